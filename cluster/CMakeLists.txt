@@ -1,0 +1,1 @@
+troupe_library(troupe_cluster LINKS troupe_config troupe_types)

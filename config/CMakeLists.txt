@@ -1,0 +1,1 @@
+troupe_library(troupe_config LINKS fmt::fmt)

@@ -1,0 +1,17 @@
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+find_package(simdjson REQUIRED)
+
+add_subdirectory(types)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/engine/types/")
+if(sources)
+add_library(troupe_engine STATIC ${sources})
+target_link_libraries(troupe_engine PUBLIC
+  troupe_config troupe_types Threads::Threads spdlog::spdlog nlohmann_json::nlohmann_json
+  simdjson::simdjson PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash)
+else()
+add_library(troupe_engine INTERFACE)
+endif()

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/device/step_batch.hpp"
+#include "engine/types/replica.hpp"
+
+namespace troupe::engine {
+
+/// A model loaded on one device, with its KV pool. It computes; it decides nothing. One thread at a
+/// time may call it.
+class executor {
+public:
+  executor() = default;
+  executor(const executor&) = delete;
+  executor& operator=(const executor&) = delete;
+  virtual ~executor() = default;
+
+  [[nodiscard]] virtual const replica_facts& facts() const = 0;
+
+  /// The most tokens that one step may hold: enough to keep the device busy, and no more, since
+  /// running streams pause for the length of a step.
+  [[nodiscard]] virtual std::uint32_t step_tokens() const = 0;
+
+  /// Writes the keys and values of every token to its block. Returns one token for each readout.
+  virtual std::vector<scored_token> run(const step_batch& batch) = 0;
+
+  /// Gives back the memory of blocks whose contents are no longer wanted. They stay usable.
+  virtual void discard(std::span<const block_id> blocks) = 0;
+};
+
+} // namespace troupe::engine

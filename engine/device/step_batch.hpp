@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/types/ids.hpp"
+#include "engine/types/sequence.hpp"
+
+namespace troupe::engine {
+
+/// A run of one sequence's tokens: a prefill chunk, or the single token of a decode.
+struct segment {
+  /// Position of the first token. All earlier positions are in the blocks already.
+  std::uint32_t first_position = 0;
+  std::span<const token_id> tokens;
+  /// Position p is in `blocks[p / block_tokens]`. Reaches at least to the last token.
+  std::span<const block_id> blocks;
+};
+
+/// What to make of the logits of one row.
+struct readout {
+  /// Rows count through the tokens of all segments, in order.
+  std::uint32_t row = 0;
+  const sampling_params* sampling = nullptr;
+  /// The sequence up to and including this row's token. Its size is the position being drawn.
+  std::span<const token_id> history;
+  /// How much of `history` is prompt.
+  std::uint32_t prompt_tokens = 0;
+  /// Present: score this token instead of drawing one.
+  std::optional<token_id> given;
+  std::optional<std::uint32_t> top_logprobs;
+};
+
+/// One step's work. It owns nothing that it points to; all of that outlives the step.
+struct step_batch {
+  std::vector<segment> segments;
+  /// By ascending row.
+  std::vector<readout> readouts;
+};
+
+} // namespace troupe::engine

@@ -1,0 +1,1 @@
+troupe_library(troupe_types LINKS fmt::fmt)

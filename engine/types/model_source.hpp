@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+
+namespace troupe::engine {
+
+/// A model whose files are all on this machine.
+struct model_source {
+  /// Holds `config.json` and the safetensors files.
+  std::filesystem::path folder;
+  /// A PEFT LoRA folder to merge onto it. Its tokenizer files, if any, take precedence.
+  std::optional<std::filesystem::path> adapter;
+};
+
+/// A model cannot be fetched, read or run. The text is one line for the user that names the file
+/// or field, its value and the way out. Trying again with the same files will not help.
+class model_error : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+} // namespace troupe::engine

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/types/ids.hpp"
+
+namespace troupe::engine {
+
+struct token_bias {
+  token_id token = 0;
+  float bias = 0;
+
+  bool operator==(const token_bias&) const = default;
+};
+
+/// How logits become a token. The defaults change nothing. In order of use: bias, penalties,
+/// temperature, top_k, top_p, min_p, and a draw that depends on (seed, choice, position) alone.
+struct sampling_params {
+  std::vector<token_bias> logit_bias;
+  /// Divides the positive logits and multiplies the negative ones, of prompt and output tokens.
+  float repetition_penalty = 1;
+  /// Subtracted once from each token in the output.
+  float presence_penalty = 0;
+  /// Subtracted for each time a token is in the output.
+  float frequency_penalty = 0;
+  /// 0 takes the likeliest token, and the lowest id among equals.
+  float temperature = 1;
+  std::optional<std::uint32_t> top_k;
+  float top_p = 1;
+  float min_p = 0;
+  std::uint64_t seed = 0;
+  /// Tells apart the sequences of one request, which share a seed.
+  std::uint32_t choice = 0;
+
+  bool operator==(const sampling_params&) const = default;
+};
+
+/// Everything needed to produce one choice. With `generated` it is the whole state of a stream, so
+/// any replica can take one over.
+struct sequence_request {
+  std::vector<token_id> prompt;
+  /// Output that an earlier attempt has delivered. The sequence goes on after it.
+  std::vector<token_id> generated;
+  sampling_params sampling;
+  /// Counts `generated` too. 0 only reads the prompt.
+  std::uint32_t max_tokens = 0;
+  /// Any of these is delivered and then ends the sequence.
+  std::vector<token_id> end_tokens;
+  /// Present: report each token's log probability, with this many likeliest alternatives.
+  std::optional<std::uint32_t> top_logprobs;
+  /// Report the same for each prompt token but the first.
+  bool score_prompt = false;
+  /// Lower runs first and is preempted last.
+  std::int32_t priority = 0;
+  /// Only sequences of equal scope share cached prefixes.
+  std::string cache_scope;
+
+  bool operator==(const sequence_request&) const = default;
+};
+
+struct token_logprob {
+  token_id token = 0;
+  float logprob = 0;
+
+  bool operator==(const token_logprob&) const = default;
+};
+
+/// Log probabilities are the model's own, before any bias, penalty or temperature.
+struct scored_token {
+  token_id token = 0;
+  std::optional<float> logprob;
+  /// Likeliest first.
+  std::vector<token_logprob> alternatives;
+
+  bool operator==(const scored_token&) const = default;
+};
+
+enum class finish_reason : std::uint8_t {
+  end_token,
+  /// Reached `max_tokens`.
+  length,
+  /// Refused: the queue is full. Another replica, or a later try, may take it.
+  overloaded,
+  /// Refused: it can never run on this replica, say because it outgrows the KV pool.
+  invalid,
+};
+
+struct sequence_end {
+  finish_reason reason = finish_reason::length;
+  /// For a refusal, the value and the limit.
+  std::string detail;
+
+  bool operator==(const sequence_end&) const = default;
+};
+
+/// What one step added to one sequence.
+struct sequence_update {
+  sequence_id id{};
+  /// In the first update of a sequence that ran: prompt tokens that came from the cache.
+  std::optional<std::uint32_t> cached_tokens;
+  /// In that same update, with `score_prompt`: one entry for each prompt token but the first.
+  std::vector<scored_token> prompt_scores;
+  std::vector<scored_token> tokens;
+  /// In the last update. A cancelled sequence gets none.
+  std::optional<sequence_end> end;
+
+  bool operator==(const sequence_update&) const = default;
+};
+
+} // namespace troupe::engine

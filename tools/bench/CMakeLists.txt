@@ -1,0 +1,1 @@
+troupe_library(troupe_bench LINKS troupe_transport)
