@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "engine/types/model_source.hpp"
+
+namespace troupe::transport {
+
+/// How far one file's download has come.
+struct download_progress {
+  enum class phase : std::uint8_t {
+    /// Another process is downloading the same file.
+    waiting,
+    downloading,
+    /// The connection failed and will be tried again; `cause` says why.
+    retrying,
+    /// Verified and in the cache.
+    done,
+  };
+
+  phase state = phase::downloading;
+  std::string repository;
+  std::string file;
+  /// Includes what an earlier run left behind.
+  std::uint64_t bytes_done = 0;
+  std::uint64_t bytes_total = 0;
+  std::string cause;
+};
+
+/// Called on the thread of `resolve_model`, several times a second while it downloads or waits. An
+/// exception from it stops the download, which a later call resumes, and reaches the caller.
+using progress_listener = std::function<void(const download_progress&)>;
+
+/// Shows progress on standard error: one redrawn line on a terminal, and otherwise a log line every
+/// few seconds.
+progress_listener progress_printer();
+
+/// Finds the files of `model`, which is a folder or a Hugging Face id with an optional `@revision`,
+/// and downloads those that the Hugging Face cache lacks. A PEFT LoRA adapter brings its base
+/// model. A model that is wholly cached costs no network request, unless a branch or tag is named:
+/// `@main` asks the hub for the newest revision. The paths returned are absolute.
+///
+/// Blocks until done. Throws `engine::model_error`.
+engine::model_source resolve_model(std::string_view model, const progress_listener& on_progress);
+
+} // namespace troupe::transport
