@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actors/framework/caf.hpp"
+#include "cluster/types/dispatch.hpp"
+#include "cluster/types/ids.hpp"
+#include "engine/types/sequence.hpp"
+
+// The messages of a request's path: ingress, router shard, worker link, and back to the ingress.
+
+namespace troupe::actors {
+
+/// A replica has taken the attempt. Comes before any of its output.
+struct dispatch_placed {
+  cluster::attempt_id attempt;
+  cluster::replica_id replica;
+};
+
+/// What one step of one replica produced for this client, over all of its attempts.
+struct step_output {
+  std::vector<cluster::attempt_update> updates;
+};
+
+/// The attempt is over, with sequences unfinished. Nothing more comes for it.
+struct dispatch_failed {
+  cluster::attempt_id attempt;
+  cluster::dispatch_failure reason = cluster::dispatch_failure::replica_lost;
+  /// One line for the user, with the value and the limit.
+  std::string detail;
+};
+
+using dispatch_client = accepts<dispatch_placed, step_output, dispatch_failed>;
+
+/// Runs all sequences of one request on one replica, waiting for a limited time if none is ready.
+///
+/// `client` gets `dispatch_placed`, then `step_output` until each sequence has ended or been
+/// cancelled; or, at any point, `dispatch_failed`. A retry is safe under a higher attempt number,
+/// with the unfinished sequences and their `generated` filled in.
+struct dispatch {
+  cluster::attempt_id attempt;
+  std::string endpoint;
+  /// At least one.
+  std::vector<engine::sequence_request> sequences;
+  dispatch_client client;
+};
+
+/// Stops work within a step. Nothing comes back, but output that was under way may still arrive.
+/// Safe to repeat, and to send for an attempt that is over.
+struct cancel_dispatch {
+  cluster::attempt_id attempt;
+  /// A position in `dispatch::sequences`. Absent: all of them.
+  std::optional<std::uint32_t> sequence;
+};
+
+/// The part of a router shard that an ingress uses.
+using dispatcher = accepts<dispatch, cancel_dispatch>;
+
+} // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_placed)
+TROUPE_LOCAL_MESSAGE(troupe::actors::step_output)
+TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_failed)
+TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch)
+TROUPE_LOCAL_MESSAGE(troupe::actors::cancel_dispatch)

@@ -1,0 +1,29 @@
+#include "cluster/types/views.hpp"
+
+namespace troupe::cluster {
+
+std::string_view to_string(replica_role role) {
+  switch (role) {
+    case replica_role::both:
+      return "both";
+  }
+  return "unknown";
+}
+
+std::string_view to_string(replica_state state) {
+  switch (state) {
+    case replica_state::pending:
+      return "pending";
+    case replica_state::starting:
+      return "starting";
+    case replica_state::ready:
+      return "ready";
+    case replica_state::draining:
+      return "draining";
+    case replica_state::failed:
+      return "failed";
+  }
+  return "unknown";
+}
+
+} // namespace troupe::cluster
