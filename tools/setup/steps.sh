@@ -1,0 +1,131 @@
+# shellcheck shell=bash
+# The set-up steps that tools/run, tools/test and .ci/ share. Each does nothing when its work is
+# done, and writes only to standard error.
+
+root=$(realpath -- "${BASH_SOURCE[0]%/*}/../..")
+build=$root/build
+venv=$build/venv
+
+say() {
+  printf 'troupe: %s\n' "$*" >&2
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    say "there is no sudo here; run this as root, then try again: $*"
+    return 1
+  fi
+}
+
+# install_packages LIST...: installs the missing Debian packages of files with one name a line.
+install_packages() {
+  local wanted missing
+  wanted=$(sed -e 's/[[:space:]]*#.*//' -e '/^$/d' -- "$@" | sort -u)
+  if ! command -v dpkg-query >/dev/null; then
+    say "this system has no apt, so it must already have the likes of: ${wanted//$'\n'/ }"
+    return
+  fi
+  mapfile -t missing < <(comm -23 <(echo "$wanted") <(installed_packages | sort -u))
+  if ((${#missing[@]} == 0)); then
+    return
+  fi
+  say "installing ${missing[*]}"
+  # One unreachable source fails the update, though the others may have all that is needed.
+  as_root apt-get update -qq </dev/null >&2 || true
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    -o DPkg::Lock::Timeout=300 "${missing[@]}" </dev/null >&2
+}
+
+installed_packages() {
+  dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p'
+}
+
+# install_requirements FILE: installs pinned Python packages into the virtual environment.
+install_requirements() {
+  local installed=$venv/${1//\//_}
+  if [[ -x $venv/bin/python ]] && cmp -s -- "$1" "$installed"; then
+    return
+  fi
+  say "installing the Python packages of ${1#"$root"/}"
+  # An environment does not survive a move, and pip's first line tells where it was made.
+  if [[ ! -x $venv/bin/python ]] || ! grep -qsF -- "$venv/" "$venv/bin/pip"; then
+    python3 -m venv --clear "$venv" >&2
+  fi
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1" >&2
+  cp -- "$1" "$installed"
+}
+
+# Prints the first line of the first of these files that exists.
+first_line_of() {
+  local file
+  for file; do
+    if [[ -r $file ]]; then
+      head -n 1 -- "$file"
+      return
+    fi
+  done
+}
+
+# Prints how many compilers this machine or container can run at once.
+parallel_jobs() {
+  if [[ -n ${CMAKE_BUILD_PARALLEL_LEVEL:-} ]]; then
+    echo "$CMAKE_BUILD_PARALLEL_LEVEL"
+    return
+  fi
+  # The files that include CAF or Beast take about this much to compile.
+  local -r job_kib=$((1536 * 1024))
+  local cores memory_kib quota period limit
+  cores=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
+  read -r quota period <<<"$(first_line_of /sys/fs/cgroup/{cpu.max,cpu/cpu.cfs_quota_us})"
+  period=${period:-$(first_line_of /sys/fs/cgroup/cpu/cpu.cfs_period_us)}
+  if [[ $quota =~ ^[0-9]+$ ]] && ((quota < cores * period)); then
+    cores=$(((quota + period - 1) / period))
+  fi
+  memory_kib=$(sed -n 's/^MemAvailable: *\([0-9]*\).*/\1/p' /proc/meminfo)
+  limit=$(first_line_of /sys/fs/cgroup/{memory.max,memory/memory.limit_in_bytes})
+  if [[ $limit =~ ^[0-9]+$ ]] && ((limit / 1024 < memory_kib)); then
+    memory_kib=$((limit / 1024))
+  fi
+  local jobs=$((memory_kib / job_kib < cores ? memory_kib / job_kib : cores))
+  echo $((jobs > 0 ? jobs : 1))
+}
+
+is_configured() {
+  [[ -f $build/build.ninja ]] &&
+    grep -qxF -- "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$build/CMakeCache.txt"
+}
+
+# Serving needs no test library, so the tests join the build only when first asked for.
+configure() {
+  if ! is_configured; then
+    cmake --fresh --log-level=WARNING -S "$root" -B "$build" -G Ninja -DTROUPE_TESTS=OFF >&2
+  fi
+}
+
+configure_with_tests() {
+  configure
+  if ! grep -qx 'TROUPE_TESTS:BOOL=ON' "$build/CMakeCache.txt"; then
+    cmake --log-level=WARNING -S "$root" -B "$build" -DTROUPE_TESTS=ON >&2
+  fi
+}
+
+# build_targets TARGET...
+build_targets() {
+  ninja -C "$build" -j "$(parallel_jobs)" "$@" </dev/null >&2
+}
+
+# exclusively COMMAND...: keeps two scripts that start together from building over each other.
+exclusively() {
+  mkdir -p -- "$build"
+  (
+    if ! flock --nonblock 9; then
+      say "waiting for another build in $build"
+      flock 9
+    fi
+    "$@" 9>&-
+  ) 9>"$build/.lock"
+}
