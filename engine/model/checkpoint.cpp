@@ -1,0 +1,76 @@
+#include "engine/model/checkpoint.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "engine/model/families/family.hpp"
+
+namespace troupe::engine {
+namespace {
+
+struct family {
+  /// The config's `model_type`.
+  std::string_view name;
+  checkpoint (*open)(const settings& config, const model_source& source);
+};
+
+constexpr auto families = std::to_array<family>({
+    {"gpt2", open_gpt2},
+    {"llama", open_llama},
+    {"mistral", open_mistral},
+    {"qwen2", open_qwen2},
+    {"qwen3", open_qwen3},
+    {"qwen3_moe", open_qwen3_moe},
+});
+
+const family& family_of(const settings& config) {
+  const auto name = config.text("model_type");
+  std::string supported;
+  for (const family& candidate : families) {
+    if (name == candidate.name) {
+      return candidate;
+    }
+    supported += supported.empty() ? "" : ", ";
+    supported += candidate.name;
+  }
+  config.refuse("model_type", "the supported families are " + supported);
+}
+
+/// The fields that change a model of any family.
+void refuse_other_kinds_of_model(const settings& config) {
+  const std::vector<std::string> classes = config.texts("architectures");
+  const auto generates_text = [](const std::string& name) {
+    return name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel");
+  };
+  if (!classes.empty() && std::ranges::none_of(classes, generates_text)) {
+    config.refuse("architectures", "only models that generate text are supported");
+  }
+  config.refuse_if_set({"quantization_config", "compression_config", "quantization"},
+                       "quantized checkpoints are not supported; serve the unquantized model, "
+                       "with --quantize int8 to save memory");
+  config.section("auto_map")
+      .refuse_if_set(
+          {"AutoModelForCausalLM"},
+          "a model's own code is never run; remove the field to serve it as its model_type");
+  config.refuse_if_set({"transformers_weights"},
+                       "the weights must be in model.safetensors or its shards");
+  config.refuse_if_set({"attention_chunk_size", "attn_logit_softcapping", "final_logit_softcapping",
+                        "dual_chunk_attention_config", "per_layer_config", "is_encoder_decoder"},
+                       "that is not supported");
+  if (!config.flag("is_causal").value_or(true)) {
+    config.refuse("is_causal", "only causal attention is supported");
+  }
+}
+
+} // namespace
+
+checkpoint open_checkpoint(const model_source& source) {
+  const settings config(source.folder / "config.json");
+  const family& kind = family_of(config);
+  refuse_other_kinds_of_model(config);
+  checkpoint model = kind.open(config, source);
+  model.shape.family = kind.name;
+  return model;
+}
+
+} // namespace troupe::engine
