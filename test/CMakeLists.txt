@@ -3,6 +3,18 @@ find_package(Catch2 2 REQUIRED)
 add_library(troupe_test_main OBJECT support/main.cpp)
 target_link_libraries(troupe_test_main PUBLIC Catch2::Catch2)
 
+# Tiny random checkpoints. The script needs numpy, which tools/test puts in the build's own Python.
+set(test_models ${PROJECT_BINARY_DIR}/test-models)
+file(GLOB tiny_model_scripts CONFIGURE_DEPENDS reference/tiny_*.py)
+add_custom_command(OUTPUT ${test_models}/written
+  COMMAND ${CMAKE_COMMAND} -E env --modify PATH=path_list_prepend:${PROJECT_BINARY_DIR}/venv/bin
+    python3 ${CMAKE_CURRENT_SOURCE_DIR}/reference/tiny_models.py ${test_models}
+  COMMAND ${CMAKE_COMMAND} -E touch ${test_models}/written
+  DEPENDS ${tiny_model_scripts}
+  COMMENT "Writing the tiny random checkpoints"
+  VERBATIM)
+add_custom_target(test_models ALL DEPENDS ${test_models}/written)
+
 # troupe_test(FOLDER target...): one Catch2 program, test_<folder>, of every file under FOLDER.
 function(troupe_test folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -14,6 +26,7 @@ function(troupe_test folder)
   target_link_libraries(${name} PRIVATE troupe_test_main ${ARGN})
   target_compile_definitions(${name} PRIVATE
     TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TROUPE_BUILD_DIR="${PROJECT_BINARY_DIR}")
+  add_dependencies(${name} test_models)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
