@@ -1,0 +1,231 @@
+#include "engine/batching/scheduler.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <string>
+#include <unordered_set>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "engine/types/invariant.hpp"
+
+namespace troupe::engine {
+namespace {
+
+sequence_update ending(sequence_id id, finish_reason reason, std::string detail = {}) {
+  return {.id = id, .end = sequence_end{.reason = reason, .detail = std::move(detail)}};
+}
+
+} // namespace
+
+scheduler::scheduler(const scheduler_limits& limits) : limits_(limits), pool_(limits.kv_blocks) {
+  invariant(limits.max_running > 0 && limits.max_running < limits.step_tokens,
+            "a step has room for a token of each running sequence, and for a prompt");
+  invariant(limits.max_waiting > 0, "every sequence passes through the queue");
+}
+
+std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_request request) {
+  if (auto fault = find_fault(request, limits_)) {
+    return ending(id, finish_reason::invalid, std::move(*fault));
+  }
+  const bool needs_only_output = !request.generated.empty() && !request.score_prompt;
+  const rank place{.priority = request.priority, .arrival = arrivals_++};
+  invariant(ranks_.try_emplace(id, place).second, "a sequence id is used once");
+  const auto& sequence = waiting_.try_emplace(place, id, std::move(request)).first->second;
+
+  // An earlier attempt may have failed between its last token and its end.
+  if (const auto reason = sequence.finished(); reason && needs_only_output) {
+    remove(id);
+    return ending(id, *reason);
+  }
+  if (waiting_.size() <= limits_.max_waiting) {
+    return std::nullopt;
+  }
+  const auto last_unstarted = std::find_if(waiting_.rbegin(), waiting_.rend(),
+                                           [](auto& entry) { return !entry.second.started(); });
+  const auto refused = last_unstarted->second.id();
+  remove(refused);
+  return ending(refused, finish_reason::overloaded,
+                fmt::format("{} sequences are waiting, and the limit is {}; try again shortly",
+                            waiting_.size(), limits_.max_waiting));
+}
+
+void scheduler::cancel(sequence_id id) {
+  const auto found = ranks_.find(id);
+  if (found == ranks_.end()) {
+    return;
+  }
+  if (!chunks_.empty() && running_.contains(found->second)) {
+    cancelled_in_step_.push_back(id);
+  } else {
+    remove(id);
+  }
+}
+
+replica_load scheduler::load() const {
+  return {
+      .running = static_cast<std::uint32_t>(running_.size()),
+      .waiting = static_cast<std::uint32_t>(waiting_.size()),
+      .kv_blocks_held = pool_.held(),
+      .kv_blocks_cached = pool_.cached(),
+      .steps = steps_,
+      .preemptions = preemptions_,
+  };
+}
+
+const step_batch& scheduler::schedule() {
+  invariant(chunks_.empty(), "a step is applied before the next is scheduled");
+  reserve_for_running();
+  while (admit_next()) {
+  }
+  fill_batch();
+  invariant(idle() || !chunks_.empty(), "the first sequence in rank makes progress");
+  return batch_;
+}
+
+std::vector<sequence_update> scheduler::apply(std::vector<scored_token> results) {
+  invariant(results.size() == batch_.readouts.size(), "each readout has a result");
+  const auto chunks = std::exchange(chunks_, {});
+  for (const auto id : std::exchange(cancelled_in_step_, {})) {
+    cancel(id);
+  }
+  std::vector<sequence_update> updates;
+  std::span<scored_token> unclaimed = results;
+  for (const auto& [owner, tokens, readouts] : chunks) {
+    const auto own_results = unclaimed.first(readouts);
+    unclaimed = unclaimed.subspan(readouts);
+    const auto found = running_.find(owner);
+    if (found == running_.end()) {
+      continue;
+    }
+    if (auto update = found->second.advance(pool_, tokens, own_results)) {
+      if (update->end) {
+        remove(update->id);
+      }
+      updates.push_back(std::move(*update));
+    }
+  }
+  ++steps_;
+  return updates;
+}
+
+void scheduler::reserve_for_running() {
+  for (auto entry = running_.begin(); entry != running_.end(); ++entry) {
+    auto& sequence = entry->second;
+    if (!sequence.decoding()) {
+      // A better priority may have overtaken it on the same prompt.
+      sequence.reuse_prefix(pool_);
+    }
+    while (!sequence.reserve(pool_)) {
+      const bool is_last = std::next(entry) == running_.end();
+      preempt_last();
+      if (is_last) {
+        return;
+      }
+    }
+  }
+}
+
+bool scheduler::admit_next() {
+  if (waiting_.empty()) {
+    return false;
+  }
+  auto& [place, candidate] = *waiting_.begin();
+  if (!step_reaches(place)) {
+    return false;
+  }
+  candidate.reuse_prefix(pool_);
+  if (awaits_prefix(place, candidate) ||
+      !(fits(candidate) || fits_by_preempting(place, candidate))) {
+    candidate.release(pool_);
+    return false;
+  }
+  while (!fits(candidate)) {
+    preempt_last();
+  }
+  invariant(candidate.reserve(pool_), "a sequence that fits gets its blocks");
+  running_.insert(waiting_.extract(place));
+  return true;
+}
+
+void scheduler::fill_batch() {
+  batch_.segments.clear();
+  batch_.readouts.clear();
+  std::uint32_t rows = 0;
+  const auto add = [&](rank place, const sequence_state& sequence) {
+    const auto tokens = std::min<std::size_t>(sequence.uncomputed(), limits_.step_tokens - rows);
+    const auto readouts_before = batch_.readouts.size();
+    sequence.plan(batch_, rows, tokens);
+    chunks_.push_back({place, tokens, batch_.readouts.size() - readouts_before});
+    rows += static_cast<std::uint32_t>(tokens);
+  };
+  for (const auto& [place, sequence] : running_) {
+    if (sequence.decoding()) {
+      add(place, sequence);
+    }
+  }
+  for (const auto& [place, sequence] : running_) {
+    if (rows < limits_.step_tokens && !sequence.decoding() && !awaits_prefix(place, sequence)) {
+      add(place, sequence);
+    }
+  }
+}
+
+// Admitting a prompt any sooner would hold blocks for nothing, and miss what is about to be cached.
+bool scheduler::step_reaches(rank place) const {
+  std::size_t tokens_ahead = 0;
+  for (const auto& [other_place, other] : running_) {
+    if (other_place < place || other.decoding()) {
+      tokens_ahead += other.uncomputed();
+    }
+  }
+  return tokens_ahead < limits_.step_tokens;
+}
+
+bool scheduler::awaits_prefix(rank place, const sequence_state& sequence) const {
+  return std::any_of(running_.begin(), running_.lower_bound(place),
+                     [&](const auto& ahead) { return sequence.can_share_work_of(ahead.second); });
+}
+
+bool scheduler::fits(const sequence_state& candidate) const {
+  auto wanted = candidate.blocks_wanted();
+  for (const auto& [place, sequence] : running_) {
+    wanted += sequence.blocks_wanted();
+  }
+  return running_.size() < limits_.max_running && wanted <= pool_.available();
+}
+
+// Asked first, so that no stream is stopped for a sequence that would have to wait all the same.
+bool scheduler::fits_by_preempting(rank place, const sequence_state& candidate) const {
+  if (running_.empty() || running_.rbegin()->first.priority <= place.priority) {
+    return false;
+  }
+  std::unordered_set<block_id> held(candidate.blocks().begin(), candidate.blocks().end());
+  auto wanted = candidate.blocks_wanted();
+  for (const auto& [other_place, other] : running_) {
+    if (other_place.priority <= place.priority) {
+      held.insert(other.blocks().begin(), other.blocks().end());
+      wanted += other.blocks_wanted();
+    }
+  }
+  return held.size() + wanted <= limits_.kv_blocks;
+}
+
+void scheduler::preempt_last() {
+  invariant(!running_.empty(), "an accepted sequence fits the pool alone");
+  auto victim = running_.extract(std::prev(running_.end()));
+  victim.mapped().release(pool_);
+  waiting_.insert(std::move(victim));
+  ++preemptions_;
+}
+
+void scheduler::remove(sequence_id id) {
+  const auto place = ranks_.at(id);
+  auto& home = running_.contains(place) ? running_ : waiting_;
+  home.at(place).release(pool_);
+  home.erase(place);
+  ranks_.erase(id);
+}
+
+} // namespace troupe::engine

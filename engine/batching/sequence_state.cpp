@@ -1,0 +1,128 @@
+#include "engine/batching/sequence_state.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/types/invariant.hpp"
+
+namespace troupe::engine {
+
+sequence_state::sequence_state(sequence_id id, sequence_request request)
+    : id_(id),
+      request_(std::move(request)),
+      prompt_tokens_(request_.prompt.size()),
+      tokens_(std::exchange(request_.prompt, {})) {
+  const auto generated = std::exchange(request_.generated, {});
+  tokens_.insert(tokens_.end(), generated.begin(), generated.end());
+}
+
+std::optional<finish_reason> sequence_state::finished() const {
+  const auto output = tokens_.size() - prompt_tokens_;
+  if (output > 0 && std::ranges::count(request_.end_tokens, tokens_.back()) > 0) {
+    return finish_reason::end_token;
+  }
+  if (output >= request_.max_tokens) {
+    return finish_reason::length;
+  }
+  return std::nullopt;
+}
+
+std::size_t sequence_state::blocks_wanted() const {
+  // The last token of the output is drawn but never computed.
+  const auto most = std::max(prompt_tokens_ + request_.max_tokens - 1, tokens_.size());
+  return blocks_for(std::min(tokens_.size() + block_tokens, most)) - blocks().size();
+}
+
+bool sequence_state::can_share_work_of(const sequence_state& other) const {
+  const auto end = table_.published_tokens() + block_tokens;
+  return end <= next_readout() && other.computed_ < end && end <= other.tokens_.size() &&
+         request_.cache_scope == other.request_.cache_scope &&
+         std::ranges::equal(first(end).tokens, other.first(end).tokens);
+}
+
+void sequence_state::reuse_prefix(block_pool& pool) {
+  pool.reuse(table_, first(next_readout()));
+  computed_ = std::max(computed_, table_.published_tokens());
+}
+
+bool sequence_state::reserve(block_pool& pool) {
+  return pool.grow(table_, tokens_.size());
+}
+
+void sequence_state::release(block_pool& pool) {
+  pool.release(table_);
+  computed_ = 0;
+}
+
+void sequence_state::plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const {
+  const std::span<const token_id> tokens = tokens_;
+  const auto end = computed_ + count;
+  batch.segments.push_back({
+      .first_position = static_cast<std::uint32_t>(computed_),
+      .tokens = tokens.subspan(computed_, count),
+      .blocks = blocks().first(blocks_for(end)),
+  });
+  const auto read = [&](std::size_t position, std::optional<token_id> given) {
+    batch.readouts.push_back({
+        .row = first_row + static_cast<std::uint32_t>(position - computed_),
+        .sampling = &request_.sampling,
+        .history = tokens.first(position + 1),
+        .prompt_tokens = static_cast<std::uint32_t>(std::min(prompt_tokens_, position + 1)),
+        .given = given,
+        .top_logprobs = request_.top_logprobs,
+    });
+  };
+  for (auto position = scored_; position < std::min(end, scored_ + unscored()); ++position) {
+    read(position, tokens[position + 1]);
+  }
+  if (end == tokens.size() && !finished()) {
+    read(end - 1, std::nullopt);
+  }
+}
+
+std::optional<sequence_update> sequence_state::advance(block_pool& pool, std::size_t count,
+                                                       std::span<scored_token> results) {
+  const auto skipped_to = std::min(computed_, prompt_tokens_);
+  cached_tokens_ += skipped_to - std::min(skipped_to, reached_);
+  computed_ += count;
+  reached_ = std::max(reached_, computed_);
+  pool.publish(table_, first(computed_));
+
+  while (unscored() > 0 && !results.empty()) {
+    prompt_scores_.push_back(std::move(results.front()));
+    results = results.subspan(1);
+    ++scored_;
+  }
+  if (uncomputed() > 0) {
+    return std::nullopt;
+  }
+
+  sequence_update update{.id = id_};
+  if (!std::exchange(reported_, true)) {
+    update.cached_tokens = static_cast<std::uint32_t>(cached_tokens_);
+    update.prompt_scores = std::exchange(prompt_scores_, {});
+  }
+  if (!finished()) {
+    invariant(results.size() == 1, "a sequence that has caught up draws one token");
+    tokens_.push_back(results.front().token);
+    update.tokens.push_back(std::move(results.front()));
+  }
+  if (const auto reason = finished()) {
+    update.end = sequence_end{.reason = *reason};
+  }
+  return update;
+}
+
+prefix sequence_state::first(std::size_t count) const {
+  return {.scope = request_.cache_scope, .tokens = std::span(tokens_).first(count)};
+}
+
+std::size_t sequence_state::next_readout() const {
+  return unscored() > 0 ? scored_ : tokens_.size() - 1;
+}
+
+std::size_t sequence_state::unscored() const {
+  return request_.score_prompt ? prompt_tokens_ - 1 - scored_ : 0;
+}
+
+} // namespace troupe::engine

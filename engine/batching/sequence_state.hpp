@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/batching/block_pool.hpp"
+#include "engine/device/step_batch.hpp"
+#include "engine/types/sequence.hpp"
+
+namespace troupe::engine {
+
+/// One sequence's progress: its tokens, how many of them are in its blocks, and what it has yet to
+/// report. Prefill, decode and recomputing are all one thing, catching up with the tokens.
+class sequence_state {
+public:
+  sequence_state(sequence_id id, sequence_request request);
+
+  [[nodiscard]] sequence_id id() const { return id_; }
+  [[nodiscard]] std::span<const block_id> blocks() const { return table_.blocks(); }
+
+  /// Tokens that are not in its blocks yet. At least 1 until it ends.
+  [[nodiscard]] std::size_t uncomputed() const { return tokens_.size() - computed_; }
+  [[nodiscard]] bool decoding() const { return uncomputed() == 1; }
+  /// Whether any step has worked on it.
+  [[nodiscard]] bool started() const { return reached_ > 0; }
+  /// Present once it is to draw no more tokens.
+  [[nodiscard]] std::optional<finish_reason> finished() const;
+
+  /// The blocks that it lacks for its tokens and one block's worth of output more.
+  [[nodiscard]] std::size_t blocks_wanted() const;
+  /// Whether `other` has yet to compute the block that this one could take from the cache next.
+  [[nodiscard]] bool can_share_work_of(const sequence_state& other) const;
+
+  /// Skips whatever the cache has, short of the first token whose logits are needed.
+  void reuse_prefix(block_pool& pool);
+  /// Takes blocks for all its tokens, or none.
+  [[nodiscard]] bool reserve(block_pool& pool);
+  /// It can go on later, by recomputing.
+  void release(block_pool& pool);
+
+  /// Appends its next `count` tokens as the rows from `first_row` on.
+  void plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const;
+  /// Takes in the results of that plan's readouts. Returns an update if there is news.
+  std::optional<sequence_update> advance(block_pool& pool, std::size_t count,
+                                         std::span<scored_token> results);
+
+private:
+  [[nodiscard]] prefix first(std::size_t count) const;
+  /// The first position whose logits are still needed, or else the last position.
+  [[nodiscard]] std::size_t next_readout() const;
+  [[nodiscard]] std::size_t unscored() const;
+
+  sequence_id id_;
+  /// Its prompt and earlier output have moved to `tokens_`.
+  sequence_request request_;
+  std::size_t prompt_tokens_;
+  std::vector<token_id> tokens_;
+  block_table table_;
+  std::size_t computed_ = 0;
+  /// The highest `computed_` after any step. Finding its own work again is no cache hit.
+  std::size_t reached_ = 0;
+  std::size_t cached_tokens_ = 0;
+  std::size_t scored_ = 0;
+  /// Gathered for the first update.
+  std::vector<scored_token> prompt_scores_;
+  bool reported_ = false;
+};
+
+} // namespace troupe::engine
