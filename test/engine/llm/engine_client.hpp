@@ -1,0 +1,102 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "engine/llm/llm_engine.hpp"
+#include "engine/types/invariant.hpp"
+#include "test/support/sequences.hpp"
+
+namespace troupe::test {
+
+/// An engine, with its reports added up so that a test can wait for them.
+class engine_client {
+public:
+  explicit engine_client(std::unique_ptr<engine::executor> device)
+      : engine_(std::move(device), [this](const engine::engine_report& report) { take(report); }) {}
+
+  engine::sequence_id submit(engine::sequence_request request) {
+    const std::scoped_lock lock(mutex_);
+    return submit_locked(std::move(request));
+  }
+
+  void cancel(engine::sequence_id id) { engine_.cancel(id); }
+
+  outcome await_end(engine::sequence_id id) {
+    const auto lock = await([&] { return outcomes_[id].end.has_value(); });
+    return outcomes_[id];
+  }
+
+  outcome run(engine::sequence_request request) { return await_end(submit(std::move(request))); }
+
+  /// All are queued by the engine's second step, since its first report has to wait for them.
+  std::vector<outcome> run_together(const std::vector<engine::sequence_request>& requests) {
+    std::vector<engine::sequence_id> ids;
+    ids.reserve(requests.size());
+    {
+      const std::scoped_lock lock(mutex_);
+      for (const auto& request : requests) {
+        ids.push_back(submit_locked(request));
+      }
+    }
+    std::vector<outcome> results;
+    results.reserve(ids.size());
+    for (const auto id : ids) {
+      results.push_back(await_end(id));
+    }
+    return results;
+  }
+
+  template <class Condition>
+  engine::replica_load await_load(Condition condition) {
+    const auto lock = await([&] { return condition(load_); });
+    return load_;
+  }
+
+  engine::replica_load load() {
+    const std::scoped_lock lock(mutex_);
+    return load_;
+  }
+
+  outcome so_far(engine::sequence_id id) {
+    const std::scoped_lock lock(mutex_);
+    return outcomes_[id];
+  }
+
+private:
+  engine::sequence_id submit_locked(engine::sequence_request request) {
+    const engine::sequence_id id{next_id_++};
+    engine_.submit(id, std::move(request));
+    return id;
+  }
+
+  template <class Condition>
+  std::unique_lock<std::mutex> await(Condition condition) {
+    std::unique_lock lock(mutex_);
+    invariant(changed_.wait_for(lock, std::chrono::minutes(5), condition), "the engine reports");
+    return lock;
+  }
+
+  void take(const engine::engine_report& report) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& update : report.updates) {
+      outcomes_[update.id].add(update);
+    }
+    load_ = report.load;
+    changed_.notify_all();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<engine::sequence_id, outcome> outcomes_;
+  engine::replica_load load_;
+  std::uint64_t next_id_ = 0;
+  engine::llm_engine engine_;
+};
+
+} // namespace troupe::test
