@@ -1,0 +1,136 @@
+#include "engine/cpu/cpu_executor.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include "engine/cpu/forward/forward_pass.hpp"
+#include "engine/cpu/kernels/selection.hpp"
+#include "engine/cpu/weights/weight_cache.hpp"
+#include "engine/device/pool_size.hpp"
+#include "engine/sampling/sampler.hpp"
+
+namespace troupe::engine::cpu {
+namespace {
+
+/// Bounds the memory for logits, which is a vocabulary of floats for each row.
+constexpr std::size_t max_logit_rows = 48;
+
+std::string_view name_of(quantization format) {
+  return format == quantization::int8 ? "int8" : "bf16";
+}
+
+std::optional<std::string> wanted_kernels() {
+  const char* name = std::getenv("TROUPE_CPU_KERNELS");
+  return name != nullptr && *name != '\0' ? std::optional<std::string>(name) : std::nullopt;
+}
+
+weight_key key_of(const replica_spec& spec, const checkpoint& source) {
+  const auto whole_path = [](const std::filesystem::path& folder) {
+    return std::filesystem::weakly_canonical(folder).string();
+  };
+  const std::string folders =
+      whole_path(spec.source.folder) + '\0' + whole_path(spec.source.adapter.value_or("/"));
+  return {
+      fmt::format("{:016x}.{}", XXH64(folders.data(), folders.size(), 0), name_of(spec.quantize)),
+      fmt::format("{}.v{}", source.fingerprint, numerics_version)};
+}
+
+/// The weights that one token is multiplied by, in all layers.
+std::size_t active_weights(const packed_model& model) {
+  const auto weights_in = [](const packed_matrix& matrix) {
+    return matrix.panels * panel_columns * matrix.groups * group_size;
+  };
+  std::size_t total = 0;
+  for (std::size_t index = 0; index < model.layers.size(); ++index) {
+    const packed_layer& layer = model.layers[index];
+    const std::optional<expert_routing>& routing = model.shape.layers[index].routing;
+    const packed_feed_forward& block = layer.feed_forward.front();
+    total += weights_in(layer.projection) + weights_in(layer.attention_output);
+    total +=
+        (routing ? routing->active : 1) * (weights_in(block.expand) + weights_in(block.contract));
+  }
+  return total;
+}
+
+class cpu_executor final : public executor {
+public:
+  explicit cpu_executor(const replica_spec& spec)
+      : cpu_(choose_kernels(supported_kernels(), wanted_kernels()), spec.grant.threads),
+        weights_(load_weights(spec)),
+        pool_(model_, facts_.kv_blocks),
+        forward_(model_, pool_, cpu_),
+        samplers_(cpu_.threads.size()) {}
+
+  [[nodiscard]] const replica_facts& facts() const override { return facts_; }
+
+  /// About a fifth of a second's work, but always enough rows to hide the reading of the weights.
+  [[nodiscard]] std::uint32_t step_tokens() const override {
+    constexpr std::size_t products_per_thread = 30'000'000'000;
+    const std::size_t tokens = products_per_thread * cpu_.threads.size() / active_weights(model_);
+    return std::clamp<std::size_t>(round_up(tokens, block_tokens), 128, 1024);
+  }
+
+  std::vector<scored_token> run(const step_batch& batch) override {
+    forward_.run(batch);
+    std::vector<scored_token> tokens(batch.readouts.size());
+    const std::size_t parts = divide_up(tokens.size(), max_logit_rows);
+    for (std::size_t index = 0; index < parts; ++index) {
+      const index_range part = even_part(tokens.size(), parts, index);
+      const float_rows logits = forward_.logits(part);
+      cpu_.threads.for_each(part.count, [&](std::size_t row, std::size_t thread) {
+        tokens[part.first + row] = samplers_[thread].read({logits[row], facts_.vocabulary_size},
+                                                          batch.readouts[part.first + row]);
+      });
+    }
+    return tokens;
+  }
+
+  void discard(std::span<const block_id> blocks) override {
+    for (const block_id block : blocks) {
+      pool_.discard(block);
+    }
+  }
+
+private:
+  /// Sets `model_` and `facts_`. A model that cannot fit is refused before any weight is read.
+  mapping load_weights(const replica_spec& spec) {
+    const checkpoint source = open_checkpoint(spec.source);
+    const packing_plan plan = arrange(source, spec.quantize, model_);
+    const model_footprint footprint{plan.bytes(), kv_pool::block_bytes(model_),
+                                    source.shape.max_context};
+    const pool_size size = size_pool(spec, footprint);
+    facts_ = {
+        .numerics_id =
+            fmt::format("cpu{}-{}-{}", numerics_version, cpu_.kernels.name, name_of(spec.quantize)),
+        .vocabulary_size = source.shape.vocabulary_size,
+        .max_context = size.max_context,
+        .kv_blocks = size.blocks,
+        .kv_block_bytes = footprint.block_bytes,
+        .weight_bytes = footprint.weight_bytes,
+        .threads = static_cast<std::uint32_t>(cpu_.threads.size()),
+    };
+    mapping weights =
+        map_weights(plan, key_of(spec, source), default_weight_folder(), cpu_.threads);
+    plan.bind(weights.data());
+    return weights;
+  }
+
+  compute cpu_;
+  packed_model model_;
+  replica_facts facts_;
+  mapping weights_;
+  kv_pool pool_;
+  forward_pass forward_;
+  std::vector<sampler> samplers_;
+};
+
+} // namespace
+
+std::unique_ptr<executor> load_cpu_executor(const replica_spec& spec) {
+  return std::make_unique<cpu_executor>(spec);
+}
+
+} // namespace troupe::engine::cpu

@@ -1,0 +1,37 @@
+#include "engine/cpu/forward/compute.hpp"
+
+namespace troupe::engine::cpu {
+
+void compute::cut_into_blocks(std::span<const matrix_rows> runs) {
+  blocks_.clear();
+  for (const matrix_rows& run : runs) {
+    const std::size_t parts = divide_up(run.rows.count, block_rows);
+    for (std::size_t index = 0; index < parts; ++index) {
+      const index_range part = even_part(run.rows.count, parts, index);
+      blocks_.push_back({run.weights, {run.rows.first + part.first, part.count}});
+    }
+  }
+}
+
+void compute::multiply_into(std::span<const matrix_rows> runs, activations input, float_rows output,
+                            bool accumulate) {
+  constexpr std::size_t tasks_per_thread = 64;
+  const std::size_t panels =
+      divide_up(runs.front().weights->panels, tasks_per_thread * threads.size());
+  for_each_piece(runs, panels, [&](const matrix_rows& block, index_range slice, auto /*thread*/) {
+    const float_rows corner{output[block.rows.first] + (slice.first * panel_columns),
+                            output.stride};
+    kernels.multiply({*block.weights, slice, input, block.rows, corner, accumulate});
+  });
+}
+
+void compute::multiply(std::span<const matrix_rows> runs, activations input, float_rows output) {
+  multiply_into(runs, input, output, false);
+}
+
+void compute::multiply_add(std::span<const matrix_rows> runs, activations input,
+                           float_rows output) {
+  multiply_into(runs, input, output, true);
+}
+
+} // namespace troupe::engine::cpu

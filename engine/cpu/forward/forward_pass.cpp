@@ -1,0 +1,81 @@
+#include "engine/cpu/forward/forward_pass.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "engine/cpu/kernels/packing.hpp"
+#include "engine/types/invariant.hpp"
+
+namespace troupe::engine::cpu {
+
+forward_pass::forward_pass(const packed_model& model, const kv_pool& pool, compute& cpu)
+    : model_(model), cpu_(cpu), attention_(model, pool, cpu), feed_forward_(model, cpu) {}
+
+void forward_pass::run(const step_batch& batch) {
+  embed(batch);
+  attention_.begin_step(rows_);
+  for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
+    attention_.project(layer, rows_, residual_);
+    // Past the last keys and values, a row matters only for its logits.
+    if (layer + 1 == model_.layers.size()) {
+      keep_only(batch.readouts);
+    }
+    if (!rows_.empty()) {
+      attention_.attend(layer, rows_, residual_);
+      feed_forward_.add_to(layer, rows_.size(), residual_);
+    }
+  }
+}
+
+float_rows forward_pass::logits(index_range readouts) {
+  const packed_matrix& matrix = model_.output ? *model_.output : model_.token_embedding;
+  const activations input = final_input_.fit(matrix.format, readouts.count, matrix.groups);
+  cpu_.normalize(
+      model_.final_norm, readouts.count, [&](auto row) { return residual_[readouts.first + row]; },
+      input);
+  const float_rows output = logits_.fit(readouts.count, matrix.panels * panel_columns);
+  const matrix_rows run{&matrix, {0, readouts.count}};
+  cpu_.multiply({&run, 1}, input, output);
+  return output;
+}
+
+void forward_pass::embed(const step_batch& batch) {
+  rows_.clear();
+  for (const segment& part : batch.segments) {
+    const std::size_t end = part.first_position + part.tokens.size();
+    invariant(end <= model_.shape.max_context, "a segment lies within the context");
+    invariant(end <= part.blocks.size() * block_tokens, "a segment has blocks for all its tokens");
+    for (std::size_t position = part.first_position; position < end; ++position) {
+      rows_.push_back({&part, position, rows_.size()});
+    }
+  }
+  const std::size_t width = model_.hidden_width;
+  residual_ = residual_buffer_.fit(rows_.size(), width);
+  cpu_.for_each_row(rows_.size(), width, [&](std::size_t index, float_rows scratch) {
+    const step_row& row = rows_[index];
+    const token_id token = row.owner->tokens[row.position - row.owner->first_position];
+    invariant(static_cast<std::uint32_t>(token) < model_.shape.vocabulary_size,
+              "a token is in the vocabulary");
+    float* hidden = residual_[index];
+    unpack_column(model_.token_embedding, token, hidden);
+    if (model_.position_embedding) {
+      unpack_column(*model_.position_embedding, row.position, scratch.data);
+      std::transform(hidden, hidden + width, scratch.data, hidden, std::plus{});
+    }
+  });
+}
+
+void forward_pass::keep_only(std::span<const readout> readouts) {
+  for (std::size_t index = 0; index < readouts.size(); ++index) {
+    const std::size_t row = readouts[index].row;
+    invariant(row < rows_.size() && (index == 0 || row > readouts[index - 1].row),
+              "readouts name rows of the step, in ascending order");
+    if (row != index) {
+      rows_[index] = rows_[row];
+      std::copy_n(residual_[row], model_.hidden_width, residual_[index]);
+    }
+  }
+  rows_.resize(readouts.size());
+}
+
+} // namespace troupe::engine::cpu

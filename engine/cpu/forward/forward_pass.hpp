@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "engine/cpu/forward/attention_block.hpp"
+#include "engine/cpu/forward/feed_forward_block.hpp"
+#include "engine/device/step_batch.hpp"
+
+namespace troupe::engine::cpu {
+
+/// Takes a step's tokens through the model.
+class forward_pass {
+public:
+  forward_pass(const packed_model& model, const kv_pool& pool, compute& cpu);
+
+  /// Runs the layers, and so fills the KV pool.
+  void run(const step_batch& batch);
+
+  /// The logits of some readouts of the last run, a row for each. The next call overwrites them.
+  float_rows logits(index_range readouts);
+
+private:
+  void embed(const step_batch& batch);
+  void keep_only(std::span<const readout> readouts);
+
+  const packed_model& model_;
+  compute& cpu_;
+  attention_block attention_;
+  feed_forward_block feed_forward_;
+  std::vector<step_row> rows_;
+  row_buffer residual_buffer_;
+  /// [rows_][hidden_width]
+  float_rows residual_;
+  activation_buffer final_input_;
+  row_buffer logits_;
+};
+
+} // namespace troupe::engine::cpu

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+
+#include "engine/device/step_batch.hpp"
+
+namespace troupe::engine::cpu {
+
+/// One token of a step.
+struct step_row {
+  const segment* owner = nullptr;
+  std::size_t position = 0;
+  /// Counted through all segments, as readouts do.
+  std::size_t index = 0;
+};
+
+} // namespace troupe::engine::cpu

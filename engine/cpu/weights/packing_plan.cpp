@@ -1,0 +1,65 @@
+#include "engine/cpu/weights/packing_plan.hpp"
+
+#include <algorithm>
+
+#include "engine/cpu/kernels/buffers.hpp"
+#include "engine/cpu/kernels/packing.hpp"
+
+namespace troupe::engine::cpu {
+
+void packing_plan::add(packed_matrix& matrix, quantization format, matrix_recipe recipe) {
+  matrix.format = format;
+  for (const matrix_recipe::output_run& run : recipe.outputs) {
+    const std::size_t end = run.outputs.target + run.outputs.source.count;
+    matrix.panels = std::max(matrix.panels, divide_up(end, panel_columns));
+  }
+  for (const placement& run : recipe.inputs) {
+    matrix.groups = std::max(matrix.groups, divide_up(run.target + run.source.count, group_size));
+  }
+  entries_.push_back({&matrix, bytes_, std::move(recipe)});
+  bytes_ += matrix.bytes();
+}
+
+void packing_plan::pack_panel(const entry& source, std::size_t panel, std::byte* target) {
+  std::vector<float> stored;
+  std::vector<float> placed(source.matrix->groups * group_size);
+  for (std::size_t column = 0; column < panel_columns; ++column) {
+    const std::size_t output = (panel * panel_columns) + column;
+    const auto run = std::ranges::find_if(source.recipe.outputs, [&](const auto& candidate) {
+      const placement& place = candidate.outputs;
+      return place.target <= output && output < place.target + place.source.count;
+    });
+    if (run == source.recipe.outputs.end()) {
+      std::ranges::fill(placed, 0.0F);
+    } else {
+      stored.resize(run->weights->columns);
+      run->weights->read_row(run->outputs.source.first + output - run->outputs.target, stored);
+      for (const placement& inputs : source.recipe.inputs) {
+        std::copy_n(&stored[inputs.source.first], inputs.source.count, &placed[inputs.target]);
+      }
+    }
+    pack_column(placed, source.matrix->format, column, target);
+  }
+}
+
+void packing_plan::fill(index_range bytes, std::byte* target) const {
+  aligned_buffer<std::byte> panel;
+  for (std::size_t offset = bytes.first; offset < bytes.end();) {
+    const entry& source =
+        *std::prev(std::ranges::upper_bound(entries_, offset, {}, &entry::offset));
+    const std::size_t panel_bytes = source.matrix->panel_bytes();
+    pack_panel(source, (offset - source.offset) / panel_bytes, panel.fit(panel_bytes));
+    const std::size_t skipped = (offset - source.offset) % panel_bytes;
+    const std::size_t taken = std::min(panel_bytes - skipped, bytes.end() - offset);
+    target = std::copy_n(panel.data() + skipped, taken, target);
+    offset += taken;
+  }
+}
+
+void packing_plan::bind(const std::byte* start) const {
+  for (const entry& source : entries_) {
+    source.matrix->data = start + source.offset;
+  }
+}
+
+} // namespace troupe::engine::cpu

@@ -1,0 +1,167 @@
+#include "engine/cpu/weights/weight_cache.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <system_error>
+
+#include <spdlog/spdlog.h>
+
+#include "engine/cpu/kernels/buffers.hpp"
+
+namespace troupe::engine::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::days unused_file_life{30};
+
+void require(bool succeeded, const char* action) {
+  if (!succeeded) {
+    throw std::system_error(errno, std::generic_category(), action);
+  }
+}
+
+class open_file {
+public:
+  open_file(const fs::path& path, int flags)
+      : descriptor_(open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600)) {}
+  open_file(const open_file&) = delete;
+  open_file& operator=(const open_file&) = delete;
+
+  ~open_file() {
+    if (is_open()) {
+      close(descriptor_);
+    }
+  }
+
+  [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
+private:
+  int descriptor_;
+};
+
+/// Work is dealt out in huge pages: a file written in those is also cached, and mapped, in them.
+template <class Body>
+void for_each_stretch(const packing_plan& plan, thread_pool& threads, const Body& body) {
+  threads.for_each(divide_up(plan.bytes(), huge_page_bytes), [&](auto task, auto thread) {
+    const std::size_t first = task * huge_page_bytes;
+    body(index_range{first, std::min(huge_page_bytes, plan.bytes() - first)}, thread);
+  });
+}
+
+void write_weights(const packing_plan& plan, const fs::path& path, thread_pool& threads) {
+  const open_file file(path, O_WRONLY | O_CREAT | O_TRUNC);
+  require(file.is_open(), "open");
+  std::vector<aligned_buffer<std::byte>> buffers(threads.size());
+  std::atomic<int> failure = 0;
+  for_each_stretch(plan, threads, [&](index_range bytes, std::size_t thread) {
+    if (failure != 0) {
+      return;
+    }
+    plan.fill(bytes, buffers[thread].fit(bytes.count));
+    const auto offset = static_cast<off_t>(bytes.first);
+    const auto length = static_cast<ssize_t>(bytes.count);
+    const ssize_t written = pwrite(file.descriptor(), buffers[thread].data(), bytes.count, offset);
+    if (written != length) {
+      failure = written < 0 ? errno : ENOSPC;
+    }
+    // Lets the disk work while the rest is packed.
+    sync_file_range(file.descriptor(), offset, length, SYNC_FILE_RANGE_WRITE);
+  });
+  errno = failure;
+  require(failure == 0 && fdatasync(file.descriptor()) == 0, "write");
+}
+
+/// A process that has one of these mapped keeps it until it ends.
+void remove_stale(const fs::path& folder, const weight_key& key) {
+  const fs::file_time_type oldest = fs::file_time_type::clock::now() - unused_file_life;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    std::error_code gone;
+    const bool outdated = entry.path().filename().string().starts_with(key.model + "-");
+    const bool ours =
+        entry.path().extension() == ".packed" || entry.path().extension() == ".partial";
+    if (ours && (outdated || entry.last_write_time(gone) < oldest)) {
+      fs::remove(entry.path(), gone);
+    }
+  }
+}
+
+std::optional<mapping> map_finished(const fs::path& path, std::size_t bytes) {
+  const open_file file(path, O_RDONLY);
+  if (!file.is_open() || lseek(file.descriptor(), 0, SEEK_END) != static_cast<off_t>(bytes)) {
+    return std::nullopt;
+  }
+  futimens(file.descriptor(), nullptr);
+  return mapping::of_file(file.descriptor(), bytes);
+}
+
+mapping map_shared(const packing_plan& plan, const weight_key& key, const fs::path& folder,
+                   thread_pool& threads) {
+  const fs::path path = folder / (key.model + "-" + key.contents + ".packed");
+  if (std::optional<mapping> found = map_finished(path, plan.bytes())) {
+    return std::move(*found);
+  }
+  fs::create_directories(folder);
+  const open_file lock(folder / (key.model + ".lock"), O_RDWR | O_CREAT);
+  require(lock.is_open() && TEMP_FAILURE_RETRY(flock(lock.descriptor(), LOCK_EX)) == 0, "lock");
+  if (std::optional<mapping> found = map_finished(path, plan.bytes())) {
+    return std::move(*found);
+  }
+  remove_stale(folder, key);
+  const fs::path partial = fs::path(path).replace_extension(".partial");
+  try {
+    write_weights(plan, partial, threads);
+  } catch (const std::system_error&) {
+    unlink(partial.c_str());
+    throw;
+  }
+  fs::rename(partial, path);
+  std::optional<mapping> written = map_finished(path, plan.bytes());
+  require(written.has_value(), "open");
+  return std::move(*written);
+}
+
+} // namespace
+
+std::optional<fs::path> default_weight_folder() {
+  constexpr std::pair<const char*, const char*> places[] = {{"TROUPE_CACHE_DIR", "weights"},
+                                                            {"XDG_CACHE_HOME", "troupe/weights"},
+                                                            {"HOME", ".cache/troupe/weights"}};
+  for (const auto& [variable, subfolder] : places) {
+    const char* value = std::getenv(variable);
+    if (value != nullptr && *value != '\0') {
+      return fs::path(value) / subfolder;
+    }
+  }
+  return std::nullopt;
+}
+
+mapping map_weights(const packing_plan& plan, const weight_key& key,
+                    const std::optional<fs::path>& folder, thread_pool& threads) {
+  std::string obstacle = "HOME is not set";
+  if (folder) {
+    try {
+      return map_shared(plan, key, *folder, threads);
+    } catch (const std::system_error& error) {
+      obstacle = fmt::format("{}: {}", folder->string(), error.code().message());
+    }
+  }
+  spdlog::warn(
+      "replicas will not share their weights ({}); point TROUPE_CACHE_DIR at a folder with {} MiB "
+      "free",
+      obstacle, divide_up(plan.bytes(), 1 << 20));
+  mapping own = mapping::anonymous(plan.bytes());
+  for_each_stretch(plan, threads, [&](index_range bytes, std::size_t /*thread*/) {
+    plan.fill(bytes, own.data() + bytes.first);
+  });
+  return own;
+}
+
+} // namespace troupe::engine::cpu
