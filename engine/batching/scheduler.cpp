@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <ranges>
 #include <string>
 #include <unordered_set>
 #include <utility>
@@ -25,7 +26,7 @@ scheduler::scheduler(const scheduler_limits& limits) : limits_(limits), pool_(li
   invariant(limits.max_waiting > 0, "every sequence passes through the queue");
 }
 
-std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_request request) {
+std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_request&& request) {
   if (auto fault = find_fault(request, limits_)) {
     return ending(id, finish_reason::invalid, std::move(*fault));
   }
@@ -42,9 +43,8 @@ std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_reques
   if (waiting_.size() <= limits_.max_waiting) {
     return std::nullopt;
   }
-  const auto last_unstarted = std::find_if(waiting_.rbegin(), waiting_.rend(),
-                                           [](auto& entry) { return !entry.second.started(); });
-  const auto refused = last_unstarted->second.id();
+  auto last_first = waiting_ | std::views::values | std::views::reverse;
+  const auto refused = (*std::ranges::find_if_not(last_first, &sequence_state::started)).id();
   remove(refused);
   return ending(refused, finish_reason::overloaded,
                 fmt::format("{} sequences are waiting, and the limit is {}; try again shortly",

@@ -33,7 +33,7 @@ public:
 
   /// Returns the last update of a sequence that ends at once. That is this one, if it is refused or
   /// has nothing left to do, or one of a worse priority whose place it takes in a full queue.
-  [[nodiscard]] std::optional<sequence_update> submit(sequence_id id, sequence_request request);
+  [[nodiscard]] std::optional<sequence_update> submit(sequence_id id, sequence_request&& request);
 
   /// No update follows. If a step is under way, a running sequence keeps its blocks until `apply`.
   void cancel(sequence_id id);

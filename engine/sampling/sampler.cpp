@@ -94,7 +94,7 @@ token_id sampler::choose(std::span<float> logits, const readout& request) {
 scored_token sampler::score(std::span<float> logits, token_id token, std::size_t alternatives) {
   invariant(token >= 0 && std::cmp_less(token, logits.size()), "a scored token has a logit");
   find_likeliest(logits, std::clamp<std::size_t>(alternatives, 1, logits.size()));
-  std::sort(candidates_.begin(), candidates_.end());
+  std::ranges::sort(candidates_, std::less{});
   const float peak = finite(candidates_.front().logit);
   const float own_logit = logits[static_cast<std::size_t>(token)];
 

@@ -88,7 +88,7 @@ void fold_tiles(std::span<Float> row, std::span<float> results, Read read, Combi
   }
 }
 
-/// 2^x for x in [-64, 0], to a relative error of 3e-7, and exactly 1 at 0.
+/// 2^x for x in [-64, 0], to a relative error of 3e-7, and exactly 1 at 0. Nonsense elsewhere.
 template <class Vector>
 Vector power_of_two(const Vector& exponent) {
   using integers = decltype(exponent < 0.0F);
@@ -97,11 +97,13 @@ Vector power_of_two(const Vector& exponent) {
   const Vector shifted = exponent + rounder;
   const Vector fraction = exponent - (shifted - rounder);
   const integers whole_power = (__builtin_bit_cast(integers, shifted) & 0xFF) << 23;
-  Vector series = fraction * 1.3264727e-3F + 9.6715126e-3F;
-  series = series * fraction + 5.5507337e-2F;
-  series = series * fraction + 2.4022242e-1F;
-  series = series * fraction + 6.9314698e-1F;
-  series = series * fraction + 1.0F;
+  // A polynomial in three independent parts, since one long chain would leave the core waiting.
+  const Vector square = fraction * fraction;
+  // NOLINTNEXTLINE(modernize-use-std-numbers): fitted with the others, and not quite ln 2.
+  const Vector low = fraction * 6.9314698e-1F + 1.0F;
+  const Vector middle = fraction * 5.5507337e-2F + 2.4022242e-1F;
+  const Vector high = fraction * 1.3264727e-3F + 9.6715126e-3F;
+  const Vector series = low + square * (middle + square * high);
   return series * __builtin_bit_cast(Vector, whole_power);
 }
 
@@ -116,10 +118,9 @@ template <class Vector>
 template <class Vector>
 [[gnu::flatten]] void weigh(std::span<float> row, float peak, float scale, std::span<float> sums) {
   const auto read = [peak, scale](float* values) {
-    const Vector lowest = Vector{} - 64.0F;
-    const Vector exponent = larger{}(Vector{}, (peak - load<Vector>(values))) * -scale;
-    const Vector power = power_of_two(larger{}(exponent, lowest));
-    const Vector weights = exponent > lowest ? power : Vector{};
+    const Vector exponent = larger{}(Vector{}, peak - load<Vector>(values)) * -scale;
+    const Vector power = power_of_two(exponent);
+    const Vector weights = exponent > -64.0F ? power : Vector{};
     std::memcpy(values, &weights, sizeof weights);
     return weights;
   };

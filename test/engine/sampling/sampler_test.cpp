@@ -155,6 +155,20 @@ TEST_CASE("a draw is the same in any sampler, with or without log probabilities"
   }
 }
 
+// A stream may move between machines and releases, so these bits must not change by accident.
+TEST_CASE("draws and log probabilities are the same on every machine") {
+  std::vector<float> logits(5003);
+  for (std::size_t token = 0; token < logits.size(); ++token) {
+    logits[token] = static_cast<float>(token * 7919 % 1009) / 100;
+  }
+  const readout request{.top_logprobs = 0};
+  CHECK(read(logits, {}, request) == scored_token{1690, -0x1.1b9b68p+3F});
+  CHECK(read(logits, {.temperature = 0.7F, .top_p = 0.5F, .seed = 1}, request) ==
+        scored_token{2117, -0x1.94a772p+2F});
+  CHECK(read(logits, {.top_k = 40, .seed = 2, .choice = 3}, request) ==
+        scored_token{3792, -0x1.8d9d36p+2F});
+}
+
 TEST_CASE("top_k keeps exactly k tokens among equals, and top_p all of them") {
   const std::vector<float> logits(200, 1.0F);
   std::set<token_id> by_count;
