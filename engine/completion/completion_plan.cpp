@@ -1,0 +1,244 @@
+#include "engine/completion/completion_plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "engine/text/incremental_decoder.hpp"
+#include "engine/types/request_error.hpp"
+
+namespace troupe::engine {
+namespace {
+
+/// A prompt up to this size is always tokenized, so that its refusal can give its exact length.
+constexpr std::size_t always_counted_bytes = 1UL << 20U;
+
+std::string field_of(const prompt_source& prompt) {
+  return std::holds_alternative<chat_prompt>(prompt) ? "messages" : "prompt";
+}
+
+text_prompt render(const text_model& model, const chat_prompt& chat) {
+  return {.text = model.render_chat({.messages = chat.messages,
+                                     .variables = chat.variables,
+                                     .add_generation_prompt = chat.add_generation_prompt,
+                                     .continue_final_message = chat.continue_final_message}),
+          .add_special_tokens = chat.add_special_tokens};
+}
+
+prompt_echo echo_of(const tokenizer& source, const prompt_source& prompt,
+                    const sequence_request& sequence) {
+  const auto* typed = std::get_if<text_prompt>(&prompt);
+  prompt_echo echo;
+  echo.text = typed != nullptr ? typed->text : source.decode(sequence.prompt, special_tokens::keep);
+  if (!sequence.score_prompt) {
+    return echo;
+  }
+  incremental_decoder decoder(source, special_tokens::keep);
+  const std::size_t length = count_characters(echo.text);
+  std::size_t offset = 0;
+  for (const token_id token : sequence.prompt) {
+    echo.offsets.push_back(std::min(offset, length));
+    const bool added_in_front =
+        offset == 0 && source.is_special(token) && !echo.text.starts_with(source.bytes(token));
+    if (!added_in_front) {
+      offset += count_characters(decoder.push(token));
+    }
+  }
+  return echo;
+}
+
+void check_logprob_entries(const completion_plan& plan, std::uint32_t alternatives) {
+  std::uint64_t tokens = 0;
+  for (const planned_prompt& prompt : plan.prompts) {
+    tokens += prompt.sequence.max_tokens + (prompt.echo ? prompt.sequence.prompt.size() : 0);
+  }
+  const std::uint64_t entries = tokens * plan.choices_per_prompt * (alternatives + 1);
+  if (entries > max_logprob_entries) {
+    throw request_error(request_fault::invalid, "logprobs",
+                        fmt::format("The reply could hold {} log probabilities, over the limit of "
+                                    "{}; lower max_tokens, n or the number of alternatives.",
+                                    entries, max_logprob_entries));
+  }
+}
+
+} // namespace
+
+std::size_t count_characters(std::string_view text) {
+  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
+}
+
+completion_planner::completion_planner(text_model model, std::uint32_t max_context)
+    : model_(std::move(model)), max_context_(max_context) {
+  for (std::uint32_t token = 0; token < model_.tokenizer().size(); ++token) {
+    longest_token_bytes_ = std::max(longest_token_bytes_,
+                                    model_.tokenizer().bytes(static_cast<token_id>(token)).size());
+  }
+}
+
+completion_plan completion_planner::plan(const completion_request& request,
+                                         const plan_conditions& conditions) const {
+  const sequence_request shared{.sampling = sampling(request.sampling, conditions.random_seed),
+                                .end_tokens = end_tokens(request),
+                                .top_logprobs = request.top_logprobs,
+                                .score_prompt = request.echo && request.top_logprobs.has_value(),
+                                .priority = request.priority,
+                                .cache_scope = request.cache_scope};
+  completion_plan result{
+      .choices_per_prompt = request.choices_per_prompt,
+      .stop_strings = request.stop_strings,
+      .specials = request.skip_special_tokens ? special_tokens::skip : special_tokens::keep};
+  for (const prompt_source& prompt : request.prompts) {
+    const auto* chat = std::get_if<chat_prompt>(&prompt);
+    planned_prompt planned{.sequence = shared,
+                           .continues_text = chat == nullptr || chat->continue_final_message};
+    sequence_request& sequence = planned.sequence;
+    sequence.prompt = prompt_tokens(prompt);
+    sequence.max_tokens = max_tokens(request, prompt, sequence.prompt.size(), conditions);
+    if (request.echo) {
+      planned.echo = echo_of(model_.tokenizer(), prompt, sequence);
+    }
+    result.prompts.push_back(std::move(planned));
+  }
+  if (request.top_logprobs) {
+    check_logprob_entries(result, *request.top_logprobs);
+  }
+  return result;
+}
+
+std::vector<token_id> completion_planner::tokenize(const prompt_source& prompt) const {
+  return encode(prompt, std::numeric_limits<std::size_t>::max());
+}
+
+std::string completion_planner::detokenize(std::span<const token_id> tokens) const {
+  for (const token_id token : tokens) {
+    // The tokenizer may know ids that the model has no row for.
+    if (token < 0 || std::cmp_greater_equal(token, model_.tokenizer().size())) {
+      check_token(token, "tokens");
+    }
+  }
+  return model_.tokenizer().decode(tokens, special_tokens::keep);
+}
+
+std::vector<token_id> completion_planner::encode(const prompt_source& prompt,
+                                                 std::size_t max_text_bytes) const {
+  if (const auto* tokens = std::get_if<token_prompt>(&prompt)) {
+    return *tokens;
+  }
+  try {
+    const auto* chat = std::get_if<chat_prompt>(&prompt);
+    const text_prompt rendered = chat != nullptr ? render(model_, *chat) : text_prompt{};
+    const text_prompt& source = chat != nullptr ? rendered : std::get<text_prompt>(prompt);
+    if (source.text.size() > max_text_bytes) {
+      throw request_error(
+          request_fault::context_exceeded, field_of(prompt),
+          fmt::format("This model's maximum context length is {} tokens, but the prompt has {} "
+                      "bytes, which is at least {} tokens; shorten it.",
+                      max_context_, source.text.size(),
+                      (source.text.size() + longest_token_bytes_ - 1) / longest_token_bytes_));
+    }
+    return model_.tokenizer().encode(
+        source.text, source.add_special_tokens ? framing::special_tokens : framing::none);
+  } catch (const text_error& error) {
+    throw request_error(request_fault::invalid, field_of(prompt), error.what());
+  }
+}
+
+std::vector<token_id> completion_planner::prompt_tokens(const prompt_source& prompt) const {
+  std::vector<token_id> tokens =
+      encode(prompt, std::max(always_counted_bytes, max_context_ * longest_token_bytes_));
+  const std::string field = field_of(prompt);
+  if (tokens.empty()) {
+    const std::optional<token_id> start = model_.start_token();
+    if (!start) {
+      throw request_error(request_fault::invalid, field,
+                          "The prompt is empty, and this model has no start token to begin from; "
+                          "give it some text.");
+    }
+    tokens.push_back(*start);
+  }
+  for (const token_id token : tokens) {
+    check_token(token, field);
+  }
+  return tokens;
+}
+
+// Clients and frameworks recognize these refusals by the words "maximum context length".
+std::uint32_t completion_planner::max_tokens(const completion_request& request,
+                                             const prompt_source& prompt, std::size_t prompt_size,
+                                             const plan_conditions& conditions) const {
+  const std::size_t least_output = request.max_tokens == 0U ? 0 : 1;
+  if (prompt_size + least_output > max_context_) {
+    throw request_error(
+        request_fault::context_exceeded, field_of(prompt),
+        fmt::format("This model's maximum context length is {} tokens, for prompt "
+                    "and answer together, but the prompt has {} tokens; shorten it.",
+                    max_context_, prompt_size));
+  }
+  auto room = static_cast<std::uint32_t>(max_context_ - prompt_size);
+  if (request.max_tokens) {
+    if (*request.max_tokens > room) {
+      throw request_error(
+          request_fault::context_exceeded, "max_tokens",
+          fmt::format("This model's maximum context length is {} tokens, but the prompt has {} "
+                      "tokens and max_tokens is {}; lower max_tokens to {}, or leave it out.",
+                      max_context_, prompt_size, *request.max_tokens, room));
+    }
+    return *request.max_tokens;
+  }
+  if (conditions.pool_tokens && *conditions.pool_tokens > prompt_size) {
+    room = std::min<std::uint64_t>(room, *conditions.pool_tokens - prompt_size);
+  }
+  return std::min(
+      room, model_.defaults().max_tokens.value_or(request.fallback_max_tokens.value_or(room)));
+}
+
+sampling_params completion_planner::sampling(const sampling_wishes& wishes,
+                                             std::uint64_t random_seed) const {
+  for (const token_bias& entry : wishes.logit_bias) {
+    check_token(entry.token, "logit_bias");
+  }
+  sampling_params params = model_.defaults().sampling;
+  params.logit_bias = wishes.logit_bias;
+  params.repetition_penalty = wishes.repetition_penalty.value_or(params.repetition_penalty);
+  params.presence_penalty = wishes.presence_penalty.value_or(params.presence_penalty);
+  params.frequency_penalty = wishes.frequency_penalty.value_or(params.frequency_penalty);
+  params.temperature = wishes.temperature.value_or(params.temperature);
+  params.top_p = wishes.top_p.value_or(params.top_p);
+  params.min_p = wishes.min_p.value_or(params.min_p);
+  params.seed = wishes.seed.value_or(random_seed);
+  if (wishes.top_k) {
+    params.top_k = wishes.top_k == 0U ? std::nullopt : wishes.top_k;
+  }
+  // A nucleus always holds the likeliest token.
+  if (params.top_p == 0) {
+    params.top_p = 1;
+    params.top_k = 1;
+  }
+  return params;
+}
+
+std::vector<token_id> completion_planner::end_tokens(const completion_request& request) const {
+  std::vector<token_id> tokens;
+  if (!request.ignore_end_tokens) {
+    tokens = model_.end_tokens();
+  }
+  for (const token_id token : request.stop_tokens) {
+    check_token(token, "stop_token_ids");
+    tokens.push_back(token);
+  }
+  return tokens;
+}
+
+void completion_planner::check_token(token_id token, std::string_view field) const {
+  if (token < 0 || std::cmp_greater_equal(token, model_.vocabulary_size())) {
+    throw request_error(
+        request_fault::invalid, std::string(field),
+        fmt::format("'{}' holds the token id {}, but this model's vocabulary has {} "
+                    "tokens, with ids from 0 to {}.",
+                    field, token, model_.vocabulary_size(), model_.vocabulary_size() - 1));
+  }
+}
+
+} // namespace troupe::engine

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace troupe::engine {
+
+enum class request_fault : std::uint8_t {
+  invalid,
+  /// Valid in its dialect, but it asks for something that is not built.
+  unsupported,
+  context_exceeded,
+  unknown_model,
+  /// A queue is full. A later try may succeed.
+  overloaded,
+  /// Nothing can serve it now. A later try may succeed.
+  unavailable,
+};
+
+/// Why a request gets no answer, or not all of it. The text is for the client, and names the value,
+/// the limit and the way out.
+class request_error : public std::runtime_error {
+public:
+  request_error(request_fault fault, std::string field, const std::string& message)
+      : std::runtime_error(message), fault_(fault), field_(std::move(field)) {}
+
+  [[nodiscard]] request_fault fault() const { return fault_; }
+
+  /// Such as `messages[2].role`. Empty if no one field is to blame.
+  [[nodiscard]] const std::string& field() const { return field_; }
+
+private:
+  request_fault fault_;
+  std::string field_;
+};
+
+} // namespace troupe::engine
