@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace troupe::transport::openai {
+
+struct model_card {
+  std::string name;
+  /// Seconds since 1970.
+  std::int64_t created = 0;
+  std::uint32_t max_context = 0;
+};
+
+std::string encode_model(const model_card& model);
+std::string encode_model_list(std::span<const model_card> models);
+
+} // namespace troupe::transport::openai

@@ -1,0 +1,99 @@
+#include "transport/openai/unbuilt_fields.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "engine/types/request_error.hpp"
+#include "transport/json/json_text.hpp"
+
+namespace troupe::transport::openai {
+namespace {
+
+struct unbuilt_field {
+  std::string_view name;
+  /// Values that ask for nothing, as compact JSON. Null always is one.
+  std::array<std::string_view, 2> harmless;
+};
+
+constexpr auto unbuilt_fields = std::to_array<unbuilt_field>({
+    // OpenAI
+    {"tools", {"[]"}},
+    {"tool_choice", {R"("none")", R"("auto")"}},
+    {"functions", {"[]"}},
+    {"function_call", {R"("none")", R"("auto")"}},
+    {"modalities", {R"(["text"])", "[]"}},
+    {"audio"},
+    {"web_search_options"},
+    {"moderation"},
+    {"reasoning_effort", {R"("none")"}},
+    {"verbosity", {R"("medium")"}},
+    {"suffix", {R"("")"}},
+    // vLLM and SGLang
+    {"structured_outputs", {"{}"}},
+    {"structural_tag"},
+    {"guided_json"},
+    {"guided_regex"},
+    {"guided_choice"},
+    {"guided_grammar"},
+    {"regex"},
+    {"ebnf"},
+    {"use_beam_search", {"false"}},
+    {"length_penalty", {"1"}},
+    {"min_tokens", {"0"}},
+    {"bad_words", {"[]"}},
+    {"allowed_token_ids"},
+    {"logits_processors", {"[]"}},
+    {"truncate_prompt_tokens"},
+    {"prompt_logprobs"},
+    {"prompt_embeds"},
+    {"chat_template"},
+    {"documents", {"[]"}},
+    {"include_stop_str_in_output", {"false"}},
+    {"return_token_ids", {"false"}},
+    {"return_tokens_as_token_ids", {"false"}},
+    {"lora_path"},
+    // llama.cpp
+    {"grammar", {R"("")"}},
+    {"json_schema"},
+    {"n_predict", {"-1"}},
+    {"n_probs", {"0"}},
+    {"repeat_penalty", {"1"}},
+    {"typical_p", {"1"}},
+    {"tfs_z", {"1"}},
+    {"top_a", {"0"}},
+    {"top_n_sigma", {"-1", "0"}},
+    {"mirostat", {"0"}},
+    {"dry_multiplier", {"0"}},
+    {"xtc_probability", {"0"}},
+    {"dynatemp_range", {"0"}},
+    {"lora", {"[]"}},
+});
+
+} // namespace
+
+void refuse_unbuilt_fields(const json::field& request) {
+  for (const auto& [name, harmless] : unbuilt_fields) {
+    const std::optional<json::field> value = request.find(name);
+    if (value && std::ranges::find(harmless, value->dump()) == harmless.end()) {
+      refuse_unbuilt(*value, harmless[0].empty()
+                                 ? "leave it out"
+                                 : fmt::format("leave it out or send {}", harmless[0]));
+    }
+  }
+  if (const std::optional<json::field> format = request.find("response_format")) {
+    const std::optional<json::field> type = format->find("type");
+    if (type && type->text() != "text") {
+      refuse_unbuilt(*format, R"(leave it out or send {"type":"text"})");
+    }
+  }
+}
+
+void refuse_unbuilt(const json::field& value, std::string_view way_out) {
+  throw engine::request_error(engine::request_fault::unsupported, value.path(),
+                              fmt::format("'{}' is {}, which is not supported; {}.", value.path(),
+                                          json::excerpt(value.dump()), way_out));
+}
+
+} // namespace troupe::transport::openai
