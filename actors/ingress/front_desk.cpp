@@ -1,0 +1,168 @@
+#include "actors/ingress/front_desk.hpp"
+
+#include <fmt/core.h>
+#include <malloc.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/machine/machine.hpp"
+#include "transport/http/content_coding.hpp"
+#include "transport/json/json_text.hpp"
+#include "transport/openai/errors.hpp"
+
+namespace troupe::actors {
+namespace {
+
+namespace http = transport::http;
+using transport::openai::error_response;
+
+constexpr std::size_t small_body_bytes = 64UL << 10U;
+constexpr std::size_t queue_bytes = 256UL << 20U;
+/// Work on a body this large leaves freed memory that is worth handing back to the system.
+constexpr std::size_t trim_after_bytes = 1UL << 20U;
+constexpr std::size_t cores_per_thread = 8;
+constexpr std::size_t max_request_id_bytes = 128;
+
+work_queue::settings queue_settings(std::string thread_name, int niceness) {
+  return {.thread_name = std::move(thread_name),
+          .threads = std::max<std::size_t>(engine::usable_cores() / cores_per_thread, 1),
+          .capacity_bytes = queue_bytes,
+          .niceness = niceness};
+}
+
+std::mt19937_64 seeded_generator() {
+  std::random_device device;
+  std::seed_seq seeds{device(), device(), device(), device()};
+  return std::mt19937_64(seeds);
+}
+
+/// The client's own id, if it sent one that is fit to repeat.
+std::string request_id_header(const http::request& request, cluster::request_id id) {
+  const std::string_view given = request.find_header("x-request-id").value_or("");
+  const bool printable =
+      std::ranges::all_of(given, [](char byte) { return byte >= ' ' && byte <= '~'; });
+  if (!given.empty() && given.size() <= max_request_id_bytes && printable) {
+    return std::string(given);
+  }
+  return to_text(id);
+}
+
+/// Whatever goes wrong in one request is that request's answer, and harms no other.
+template <class Work>
+void answering_errors(const return_address& client, const Work& work) {
+  try {
+    work();
+  } catch (const engine::request_error& error) {
+    client.send(error_response(error));
+  } catch (const http::protocol_error& error) {
+    client.send(error_response(error));
+  } catch (const std::exception& error) {
+    spdlog::error("request {} failed: {}", client.request_id, error.what());
+    client.send(error_response(http::protocol_error(
+        http::status::internal_error, "The server failed on this request; its log says why.")));
+  }
+}
+
+http::response wrong_method(const http::request& request, const route& target) {
+  http::response response = error_response(http::protocol_error(
+      http::status::method_not_allowed,
+      fmt::format("{} takes {}, not {}.", transport::json::excerpt(request.path), target.method,
+                  transport::json::excerpt(request.method))));
+  response.headers.push_back(
+      {"allow", target.method == "GET" ? "GET, HEAD" : std::string(target.method)});
+  return response;
+}
+
+} // namespace
+
+front_desk::front_desk(route_context context, credentials secrets, std::size_t max_body_bytes)
+    : context_(std::move(context)),
+      secrets_(std::move(secrets)),
+      max_body_bytes_(max_body_bytes),
+      random_(seeded_generator()),
+      last_id_(random_()),
+      small_bodies_(queue_settings("troupe-prepare", 0)),
+      // These yield to the threads that compute running streams.
+      large_bodies_(queue_settings("troupe-bulk", 5)) {}
+
+void front_desk::handle(http::request request, std::shared_ptr<http::reply> reply) {
+  const cluster::request_id id = next_id();
+  const return_address client{std::move(reply), request_id_header(request, id)};
+  answering_errors(client, [&] {
+    const auto [target, name] = find_route(request.path);
+    if (request.method != target->method) {
+      client.send(wrong_method(request, *target));
+      return;
+    }
+    check_access(target->allowed, request);
+    call incoming{.id = id, .random_seed = random_(), .name = name, .client = client};
+    if (request.method == "GET") {
+      target->serve(context_, incoming);
+    } else {
+      enqueue(*target, std::move(request), std::move(incoming));
+    }
+  });
+}
+
+http::response front_desk::refuse(const http::protocol_error& why) {
+  http::response response = error_response(why);
+  response.headers.push_back({"x-request-id", to_text(next_id())});
+  return response;
+}
+
+cluster::request_id front_desk::next_id() {
+  return cluster::request_id{++last_id_};
+}
+
+void front_desk::check_access(audience allowed, const http::request& request) const {
+  const auto is = [](std::optional<std::string_view> offered, const std::string& secret) {
+    return offered && !secret.empty() && http::matches_secret(*offered, secret);
+  };
+  if (allowed == audience::admin && !is(bearer_token(request), secrets_.admin_token)) {
+    throw http::protocol_error(http::status::unauthorized,
+                               "The admin token is missing or wrong; send it as 'Authorization: "
+                               "Bearer TOKEN'.");
+  }
+  if (allowed == audience::key_holders && secrets_.api_key &&
+      !is(bearer_token(request), *secrets_.api_key) &&
+      !is(request.find_header("x-api-key"), *secrets_.api_key)) {
+    throw http::protocol_error(http::status::unauthorized,
+                               "The API key is missing or wrong; send it as 'Authorization: Bearer "
+                               "KEY'.");
+  }
+}
+
+void front_desk::enqueue(const route& target, http::request request, call incoming) {
+  refuse_while_draining(context_.directory);
+  // A packed body may be of any size.
+  const bool large =
+      request.body.size() > small_body_bytes || request.find_header("content-encoding");
+  const std::size_t bytes = std::max(request.body.size(), small_body_bytes);
+  auto job = [this, &target, request = std::move(request),
+              incoming = std::move(incoming)]() mutable {
+    const return_address client = incoming.client;
+    if (client.reply->abandoned()) {
+      return;
+    }
+    std::size_t body_bytes = 0;
+    answering_errors(client, [&] {
+      incoming.body = http::decode_body(request, max_body_bytes_);
+      body_bytes = incoming.body.size();
+      target.serve(context_, incoming);
+    });
+    if (body_bytes > trim_after_bytes) {
+      malloc_trim(0);
+    }
+  };
+  if (!(large ? large_bodies_ : small_bodies_).try_push(bytes, std::move(job))) {
+    throw engine::request_error(
+        engine::request_fault::overloaded, "",
+        fmt::format("The requests that wait to be read are at their limit of {} bytes; try again "
+                    "shortly.",
+                    queue_bytes));
+  }
+}
+
+} // namespace troupe::actors

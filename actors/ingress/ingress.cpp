@@ -1,0 +1,182 @@
+#include "actors/ingress/ingress.hpp"
+
+#include <utility>
+
+#include "actors/ingress/front_desk.hpp"
+#include "actors/ingress/stream_table.hpp"
+#include "engine/types/invariant.hpp"
+#include "transport/http/server.hpp"
+
+namespace troupe::actors {
+
+// What the ingress's own threads and timer tell it.
+namespace ingress_news {
+
+struct completion_accepted {
+  /// Shared only because a message must be copyable.
+  std::shared_ptr<accepted_completion> request;
+};
+
+struct client_left {
+  cluster::request_id request{};
+};
+
+struct deadline_reached {};
+
+} // namespace ingress_news
+} // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::completion_accepted)
+TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::client_left)
+TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::deadline_reached)
+
+namespace troupe::actors {
+namespace {
+
+namespace http = transport::http;
+using ingress_news::client_left;
+using ingress_news::completion_accepted;
+using ingress_news::deadline_reached;
+
+using whole_interface =
+    ingress_actor::extend_with<accepts<completion_accepted, client_left, deadline_reached>>;
+
+class ingress {
+public:
+  ingress(whole_interface::pointer self, const ingress_settings& settings)
+      : self_(self),
+        router_(settings.router),
+        parent_(settings.parent),
+        loader_({.thread_name = "troupe-load"}),
+        desk_({directory_, starter()}, {settings.api_key, settings.admin_token},
+              http::limits().body_bytes),
+        server_(settings.listener->socket.get(), service()) {}
+
+  whole_interface::behavior_type behavior() {
+    return {
+        [this](const dispatch_placed& news) {
+          streams_.placed(news.attempt, news.replica, now());
+          act();
+        },
+        [this](const step_output& news) {
+          streams_.output(news.updates, now());
+          act();
+        },
+        [this](const dispatch_failed& news) {
+          streams_.failed(news.attempt, news.reason, news.detail, now());
+          act();
+        },
+        [this](const open_endpoint& order) { open(order.endpoint); },
+        [this](replicas_changed& news) {
+          directory_.set_replicas(news.endpoint, std::move(news.replicas));
+        },
+        [this](declare_ready) { directory_.advance(ingress_phase::ready); },
+        [this](drain_ingress) { drain(); },
+        [this](const completion_accepted& news) {
+          start(std::move(*news.request));
+          act();
+        },
+        [this](client_left news) {
+          streams_.client_left(news.request);
+          act();
+        },
+        [this](deadline_reached) {
+          alarms_.erase(alarms_.begin());
+          streams_.expire(now());
+          act();
+        },
+    };
+  }
+
+private:
+  [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
+
+  [[nodiscard]] whole_interface handle() const { return caf::actor_cast<whole_interface>(self_); }
+
+  [[nodiscard]] std::function<void(accepted_completion)> starter() const {
+    return [self = handle()](accepted_completion request) {
+      caf::anon_send(
+          self, completion_accepted{std::make_shared<accepted_completion>(std::move(request))});
+    };
+  }
+
+  http::service service() {
+    return {.handle = std::bind_front(&front_desk::handle, &desk_),
+            .refuse = std::bind_front(&front_desk::refuse, &desk_)};
+  }
+
+  void open(const cluster::endpoint_view& view) {
+    const bool queued = loader_.try_push(0, [this, view] {
+      try {
+        directory_.add(load_endpoint(view));
+        caf::anon_send(parent_, endpoint_opened{view.name});
+      } catch (const std::exception& error) {
+        caf::anon_send(parent_, endpoint_refused{view.name, error.what()});
+      }
+    });
+    invariant(queued, "a job of no size always fits");
+  }
+
+  void drain() {
+    if (directory_.phase() != ingress_phase::draining) {
+      directory_.advance(ingress_phase::draining);
+      server_.drain([parent = parent_] { caf::anon_send(parent, ingress_drained{}); });
+    }
+  }
+
+  void start(accepted_completion request) {
+    request.client.reply().on_abandoned(
+        [self = handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
+    streams_.start(std::move(request), now());
+  }
+
+  /// Carries out what the last event decided.
+  void act() {
+    for (router_order& order : streams_.take_orders()) {
+      if (auto* run = std::get_if<run_order>(&order)) {
+        self_->send(router_, dispatch{run->attempt, std::move(run->endpoint),
+                                      std::move(run->sequences), handle()});
+      } else {
+        const auto& cancel = std::get<cancel_order>(order);
+        self_->send(router_, cancel_dispatch{cancel.attempt, cancel.sequence});
+      }
+    }
+    const std::optional<cluster::time_point> deadline = streams_.next_deadline();
+    if (deadline && (alarms_.empty() || *deadline < *alarms_.begin())) {
+      alarms_.insert(*deadline);
+      const auto delay = std::chrono::ceil<std::chrono::milliseconds>(*deadline - now());
+      self_->delayed_send(handle(), std::max(delay, std::chrono::milliseconds(0)),
+                          deadline_reached{});
+    }
+  }
+
+  whole_interface::pointer self_;
+  dispatcher router_;
+  ingress_parent parent_;
+  endpoint_directory directory_;
+  stream_table streams_;
+  /// When each `deadline_reached` that is under way is due.
+  std::set<cluster::time_point> alarms_;
+  // These have threads that use the members above them, so they come last and end first.
+  work_queue loader_;
+  front_desk desk_;
+  http::server server_;
+};
+
+struct ingress_state {
+  static inline const char* name = "ingress";
+  std::optional<ingress> body;
+};
+
+whole_interface::behavior_type run_ingress(whole_interface::stateful_pointer<ingress_state> self,
+                                           const ingress_settings& settings) {
+  return self->state.body.emplace(self, settings).behavior();
+}
+
+} // namespace
+
+ingress_actor spawn_ingress(caf::actor_system& system, ingress_settings settings) {
+  return system.spawn(run_ingress, std::move(settings));
+}
+
+} // namespace troupe::actors

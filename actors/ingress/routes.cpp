@@ -1,0 +1,178 @@
+#include "actors/ingress/routes.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
+#include <utility>
+
+#include "transport/admin/replicas.hpp"
+#include "transport/json/json_text.hpp"
+#include "transport/openai/chat_completions.hpp"
+#include "transport/openai/models.hpp"
+#include "transport/openai/text_completions.hpp"
+#include "transport/openai/tokenization.hpp"
+
+namespace troupe::actors {
+namespace {
+
+namespace openai = transport::openai;
+using transport::http::json_response;
+
+engine::request_error unavailable(const std::string& message) {
+  return {engine::request_fault::unavailable, "", message};
+}
+
+template <transport::completion_decoder Decode>
+void complete(const route_context& context, call& incoming) {
+  const transport::decoded_completion decoded = Decode(std::move(incoming.body));
+  const std::shared_ptr<const served_endpoint> endpoint = context.directory.find(decoded.model);
+  const std::string& name = endpoint->view.name;
+  engine::completion_plan plan = endpoint->planner.plan(
+      decoded.request,
+      {.random_seed = incoming.random_seed, .pool_tokens = context.directory.pool_tokens(name)});
+  auto encoder = decoded.make_encoder(
+      {.id = to_text(incoming.id), .model = name, .created = std::time(nullptr)});
+  context.start({.id = incoming.id,
+                 .endpoint = name,
+                 .progress = std::make_unique<engine::completion_progress>(
+                     endpoint->planner.model().tokenizer(), std::move(plan)),
+                 .client = {std::move(incoming.client), std::move(encoder), decoded.stream}});
+}
+
+void tokenize(const route_context& context, call& incoming) {
+  const openai::tokenize_request request = openai::decode_tokenize(std::move(incoming.body));
+  const std::shared_ptr<const served_endpoint> endpoint = context.directory.find(request.model);
+  const std::vector<engine::token_id> tokens = endpoint->planner.tokenize(request.prompt);
+  std::optional<std::vector<std::string_view>> spellings;
+  if (request.with_spellings) {
+    spellings.emplace();
+    for (const engine::token_id token : tokens) {
+      spellings->push_back(endpoint->planner.model().tokenizer().spelling(token));
+    }
+  }
+  incoming.client.send(
+      json_response(openai::encode_tokenized(tokens, spellings, endpoint->planner.max_context())));
+}
+
+void detokenize(const route_context& context, call& incoming) {
+  const openai::detokenize_request request = openai::decode_detokenize(std::move(incoming.body));
+  const std::string text =
+      context.directory.find(request.model)->planner.detokenize(request.tokens);
+  incoming.client.send(json_response(openai::encode_detokenized(text)));
+}
+
+openai::model_card card_of(const served_endpoint& endpoint) {
+  return {endpoint.view.name, endpoint.opened_at, endpoint.planner.max_context()};
+}
+
+// Clients pick a model from this list as soon as it answers, so it must not answer with a part.
+void list_models(const route_context& context, call& incoming) {
+  if (context.directory.phase() == ingress_phase::starting) {
+    throw unavailable("The server is still starting; try again once /ready answers 200.");
+  }
+  std::vector<openai::model_card> cards;
+  for (const auto& endpoint : context.directory.endpoints()) {
+    cards.push_back(card_of(*endpoint));
+  }
+  incoming.client.send(json_response(openai::encode_model_list(cards)));
+}
+
+void show_model(const route_context& context, call& incoming) {
+  const openai::model_card card = card_of(*context.directory.find(incoming.name));
+  incoming.client.send(json_response(openai::encode_model(card)));
+}
+
+void health(const route_context& /*context*/, call& incoming) {
+  incoming.client.send(json_response(R"({"status":"ok"})"));
+}
+
+void node_ready(const route_context& context, call& incoming) {
+  refuse_while_draining(context.directory);
+  if (context.directory.phase() == ingress_phase::starting) {
+    throw unavailable("The server is still starting.");
+  }
+  incoming.client.send(json_response(R"({"status":"ready"})"));
+}
+
+// Anyone may ask, so the answer for an unknown name does not list the known ones.
+void endpoint_ready(const route_context& context, call& incoming) {
+  refuse_while_draining(context.directory);
+  std::string name;
+  try {
+    name = context.directory.find(incoming.name)->view.name;
+  } catch (const engine::request_error& error) {
+    throw engine::request_error(
+        error.fault(), "",
+        fmt::format("No endpoint '{}' is being served.", transport::json::excerpt(incoming.name)));
+  }
+  if (!context.directory.has_ready_replica(name)) {
+    throw unavailable(fmt::format("The endpoint '{}' has no ready replica.", name));
+  }
+  incoming.client.send(json_response(R"({"status":"ready"})"));
+}
+
+void list_replicas(const route_context& context, call& incoming) {
+  incoming.client.send(
+      json_response(transport::admin::encode_replicas(context.directory.replicas())));
+}
+
+constexpr auto routes = std::to_array<route>({
+    {"POST", "/v1/chat/completions", audience::key_holders,
+     complete<openai::decode_chat_completion>},
+    {"POST", "/v1/completions", audience::key_holders, complete<openai::decode_text_completion>},
+    {"POST", "/tokenize", audience::key_holders, tokenize},
+    {"POST", "/detokenize", audience::key_holders, detokenize},
+    {"GET", "/v1/models", audience::key_holders, list_models},
+    {"GET", "/v1/models/*", audience::key_holders, show_model},
+    {"GET", "/health", audience::anyone, health},
+    {"GET", "/ready", audience::anyone, node_ready},
+    {"GET", "/ready/*", audience::anyone, endpoint_ready},
+    {"GET", "/admin/v1/replicas", audience::admin, list_replicas},
+});
+
+/// Joining a base URL and a path often leaves a slash too many.
+std::string without_spare_slashes(std::string_view path) {
+  std::string tidy;
+  for (const char byte : path) {
+    if (byte != '/' || !tidy.ends_with('/')) {
+      tidy += byte;
+    }
+  }
+  if (tidy.ends_with('/')) {
+    tidy.pop_back();
+  }
+  return tidy;
+}
+
+} // namespace
+
+route_match find_route(std::string_view path) {
+  const std::string tidy = without_spare_slashes(path);
+  std::string known;
+  for (const route& candidate : routes) {
+    const std::string_view stem = candidate.path.substr(0, candidate.path.find('*'));
+    const bool takes_name = stem != candidate.path;
+    if (takes_name ? tidy.starts_with(stem) : tidy == stem) {
+      return {&candidate, tidy.substr(stem.size())};
+    }
+  }
+  for (const route& candidate : routes) {
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", candidate.path);
+  }
+  throw transport::http::protocol_error(transport::http::status::not_found,
+                                        fmt::format("There is nothing at '{}'; the routes are {}.",
+                                                    transport::json::excerpt(path), known));
+}
+
+void refuse_while_draining(const endpoint_directory& directory) {
+  if (directory.phase() == ingress_phase::draining) {
+    throw unavailable("The server is shutting down, and takes no new requests.");
+  }
+}
+
+std::string to_text(cluster::request_id id) {
+  return fmt::format("{:016x}", static_cast<std::uint64_t>(id));
+}
+
+} // namespace troupe::actors

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "actors/ingress/endpoint_directory.hpp"
+#include "actors/ingress/stream_table.hpp"
+
+namespace troupe::actors {
+
+/// What routes work with. Both may be used from any thread.
+struct route_context {
+  const endpoint_directory& directory;
+  std::function<void(accepted_completion)> start;
+};
+
+/// One request, as its route sees it.
+struct call {
+  cluster::request_id id{};
+  std::uint64_t random_seed = 0;
+  /// What stands in the path for the route's `*`.
+  std::string name;
+  std::string body;
+  return_address client;
+};
+
+enum class audience : std::uint8_t { anyone, key_holders, admin };
+
+struct route {
+  /// A GET is served on the I/O thread, and a POST on a work queue.
+  std::string_view method;
+  /// A final `*` matches the rest of a path.
+  std::string_view path;
+  audience allowed;
+  /// Answers, or starts a completion that will, or throws `engine::request_error`.
+  void (*serve)(const route_context&, call&);
+};
+
+struct route_match {
+  const route* target;
+  std::string name;
+};
+
+/// Throws `transport::http::protocol_error` if there is none.
+route_match find_route(std::string_view path);
+
+/// Throws `engine::request_error` if the ingress takes no new work.
+void refuse_while_draining(const endpoint_directory& directory);
+
+/// As clients see it.
+std::string to_text(cluster::request_id id);
+
+} // namespace troupe::actors

@@ -1,0 +1,191 @@
+#include "actors/ingress/stream_table.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe::actors {
+namespace {
+
+using engine::request_fault;
+
+std::optional<request_fault> refusal_in(const engine::sequence_update& update) {
+  if (update.end && update.end->reason == engine::finish_reason::overloaded) {
+    return request_fault::overloaded;
+  }
+  if (update.end && update.end->reason == engine::finish_reason::invalid) {
+    return request_fault::invalid;
+  }
+  return std::nullopt;
+}
+
+} // namespace
+
+void stream_table::start(accepted_completion request, time_point now) {
+  const cluster::request_id id = request.id;
+  stream& entry =
+      streams_.emplace(id, stream{.request = std::move(request), .attempt = {id, 0}}).first->second;
+  run(entry, now);
+}
+
+void stream_table::placed(cluster::attempt_id attempt, const cluster::replica_id& replica,
+                          time_point now) {
+  if (stream* entry = find(attempt)) {
+    entry->request.client.set_replica(replica);
+    enter(*entry, stage::placed, now);
+  }
+}
+
+void stream_table::output(std::span<const cluster::attempt_update> updates, time_point now) {
+  // Refusals go first, while the reply's status can still be chosen.
+  for (const cluster::attempt_update& news : updates) {
+    const std::optional<request_fault> fault = refusal_in(news.update);
+    if (stream* entry = fault ? find(news.attempt) : nullptr) {
+      turned_away(*entry, *fault, news.update.end->detail, now);
+    }
+  }
+  for (const cluster::attempt_update& news : updates) {
+    if (stream* entry = find(news.attempt)) {
+      deliver(*entry, news, now);
+    }
+  }
+}
+
+void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure reason,
+                          const std::string& detail, time_point now) {
+  stream* entry = find(attempt);
+  if (entry == nullptr) {
+    return;
+  }
+  if (reason != cluster::dispatch_failure::replica_lost) {
+    const bool full = reason == cluster::dispatch_failure::queue_full;
+    turned_away(*entry, full ? request_fault::overloaded : request_fault::unavailable, detail, now);
+  } else if (++entry->fruitless_losses >= max_fruitless_losses) {
+    fail(*entry, request_fault::unavailable,
+         fmt::format("This request lost its worker {} times in a row, which is the limit: {}",
+                     max_fruitless_losses, detail));
+  } else {
+    entry->lost_at = now;
+    run(*entry, now);
+  }
+}
+
+void stream_table::client_left(cluster::request_id id) {
+  if (const auto found = streams_.find(id); found != streams_.end()) {
+    orders_.emplace_back(cancel_order{found->second.attempt});
+    remove(found->second);
+  }
+}
+
+std::optional<stream_table::time_point> stream_table::next_deadline() const {
+  if (checks_.empty()) {
+    return std::nullopt;
+  }
+  return checks_.begin()->first;
+}
+
+void stream_table::expire(time_point now) {
+  while (!checks_.empty() && checks_.begin()->first <= now) {
+    stream& entry = streams_.at(checks_.begin()->second);
+    if (now < deadline_of(entry)) {
+      schedule_check(entry);
+    } else if (entry.at != stage::placed && entry.lost_at && now >= *entry.lost_at + resume_time) {
+      fail(entry, request_fault::unavailable,
+           fmt::format("This request lost its worker, and no other took it within {} s; try again.",
+                       resume_time.count()));
+    } else if (entry.at == stage::pausing) {
+      run(entry, now);
+    } else {
+      fail(entry, request_fault::unavailable,
+           fmt::format("This request had no output for {} minutes, which is the limit; try again.",
+                       max_silence.count()));
+    }
+  }
+}
+
+std::vector<router_order> stream_table::take_orders() {
+  return std::exchange(orders_, {});
+}
+
+stream_table::stream* stream_table::find(cluster::attempt_id attempt) {
+  const auto found = streams_.find(attempt.request);
+  if (found == streams_.end() || found->second.attempt != attempt ||
+      found->second.at == stage::pausing) {
+    return nullptr;
+  }
+  return &found->second;
+}
+
+void stream_table::run(stream& entry, time_point now) {
+  ++entry.attempt.number;
+  orders_.emplace_back(
+      run_order{entry.attempt, entry.request.endpoint, entry.request.progress->begin_attempt()});
+  enter(entry, stage::routing, now);
+}
+
+void stream_table::enter(stream& entry, stage next, time_point now) {
+  entry.at = next;
+  entry.quiet_since = now;
+  schedule_check(entry);
+}
+
+void stream_table::schedule_check(stream& entry) {
+  checks_.erase({entry.check_at, entry.request.id});
+  entry.check_at = deadline_of(entry);
+  checks_.emplace(entry.check_at, entry.request.id);
+}
+
+stream_table::time_point stream_table::deadline_of(const stream& entry) {
+  if (entry.at == stage::pausing) {
+    return entry.quiet_since + resume_pause;
+  }
+  if (entry.at == stage::routing && entry.lost_at) {
+    return *entry.lost_at + resume_time;
+  }
+  return entry.quiet_since + max_silence;
+}
+
+void stream_table::deliver(stream& entry, const cluster::attempt_update& news, time_point now) {
+  entry.quiet_since = now;
+  if (!news.update.tokens.empty()) {
+    entry.lost_at.reset();
+    entry.fruitless_losses = 0;
+  }
+  engine::completion_progress& progress = *entry.request.progress;
+  const std::optional<engine::choice_delta> delta = progress.apply(news.sequence, news.update);
+  if (!delta) {
+    return;
+  }
+  if (delta->end && !news.update.end) {
+    orders_.emplace_back(cancel_order{entry.attempt, news.sequence});
+  }
+  entry.request.client.add(*delta);
+  if (progress.finished()) {
+    entry.request.client.finish(progress.usage());
+    remove(entry);
+  }
+}
+
+// A new request is refused at once, since its client can try again. One that is being resumed
+// cannot be repeated by its client, so it waits for room.
+void stream_table::turned_away(stream& entry, request_fault fault, const std::string& detail,
+                               time_point now) {
+  if (!entry.lost_at || fault == request_fault::invalid) {
+    fail(entry, fault, detail);
+    return;
+  }
+  orders_.emplace_back(cancel_order{entry.attempt});
+  enter(entry, stage::pausing, now);
+}
+
+void stream_table::fail(stream& entry, request_fault fault, const std::string& message) {
+  orders_.emplace_back(cancel_order{entry.attempt});
+  entry.request.client.fail({fault, "", message});
+  remove(entry);
+}
+
+void stream_table::remove(stream& entry) {
+  const cluster::request_id id = entry.request.id;
+  checks_.erase({entry.check_at, id});
+  streams_.erase(id);
+}
+
+} // namespace troupe::actors

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "actors/ingress/client_stream.hpp"
+#include "cluster/types/dispatch.hpp"
+#include "cluster/types/time.hpp"
+#include "engine/completion/completion_progress.hpp"
+
+namespace troupe::actors {
+
+/// From the loss of a replica until another must have taken the request.
+inline constexpr std::chrono::seconds resume_time{60};
+/// Before asking again, when a request that lost its replica finds no room.
+inline constexpr std::chrono::milliseconds resume_pause{250};
+/// Replicas lost in a row with no output between. The request itself may be what ends them.
+inline constexpr std::uint32_t max_fruitless_losses = 4;
+/// Without any output, the time in a queue included.
+inline constexpr std::chrono::minutes max_silence{10};
+
+/// A request that is ready to run.
+struct accepted_completion {
+  cluster::request_id id{};
+  std::string endpoint;
+  std::unique_ptr<engine::completion_progress> progress;
+  client_stream client;
+};
+
+struct run_order {
+  cluster::attempt_id attempt;
+  std::string endpoint;
+  std::vector<engine::sequence_request> sequences;
+};
+
+struct cancel_order {
+  cluster::attempt_id attempt;
+  /// Absent: all of them.
+  std::optional<std::uint32_t> sequence;
+};
+
+using router_order = std::variant<run_order, cancel_order>;
+
+/// Sees each running request through to exactly one ending, on as many replicas as that takes.
+/// Events and the time go in; text goes to the clients, and orders for the router come out.
+class stream_table {
+public:
+  using time_point = cluster::time_point;
+
+  void start(accepted_completion request, time_point now);
+  void placed(cluster::attempt_id attempt, const cluster::replica_id& replica, time_point now);
+  void output(std::span<const cluster::attempt_update> updates, time_point now);
+  void failed(cluster::attempt_id attempt, cluster::dispatch_failure reason,
+              const std::string& detail, time_point now);
+  void client_left(cluster::request_id id);
+
+  /// When `expire` may next have something to do.
+  [[nodiscard]] std::optional<time_point> next_deadline() const;
+  void expire(time_point now);
+
+  /// In the order in which they must be sent.
+  std::vector<router_order> take_orders();
+
+  [[nodiscard]] std::size_t size() const { return streams_.size(); }
+
+private:
+  enum class stage : std::uint8_t { routing, placed, pausing };
+
+  struct stream {
+    accepted_completion request;
+    cluster::attempt_id attempt;
+    stage at = stage::routing;
+    /// Since when it has been at that stage with no output.
+    time_point quiet_since;
+    /// Present from the loss of a replica until the next output.
+    std::optional<time_point> lost_at;
+    std::uint32_t fruitless_losses = 0;
+    /// Its key in `checks_`: never later than its deadline. Output leaves it where it is.
+    time_point check_at;
+  };
+
+  /// Null if that attempt is over.
+  stream* find(cluster::attempt_id attempt);
+  void run(stream& entry, time_point now);
+  void enter(stream& entry, stage next, time_point now);
+  void schedule_check(stream& entry);
+  static time_point deadline_of(const stream& entry);
+  void deliver(stream& entry, const cluster::attempt_update& news, time_point now);
+  void turned_away(stream& entry, engine::request_fault fault, const std::string& detail,
+                   time_point now);
+  void fail(stream& entry, engine::request_fault fault, const std::string& message);
+  void remove(stream& entry);
+
+  std::unordered_map<cluster::request_id, stream> streams_;
+  std::set<std::pair<time_point, cluster::request_id>> checks_;
+  std::vector<router_order> orders_;
+};
+
+} // namespace troupe::actors
