@@ -12,13 +12,19 @@ namespace troupe::transport {
 /// How far one file's download has come.
 struct download_progress {
   enum class phase : std::uint8_t {
+    /// For the file's size and hash, which are still unknown.
+    asking,
     /// Another process is downloading the same file.
     waiting,
     downloading,
     /// The connection failed and will be tried again; `cause` says why.
     retrying,
+    verifying,
     /// Verified and in the cache.
     done,
+    /// The hub could not be asked for anything newer, and the cached model stands in; `cause` says
+    /// why.
+    falling_back,
   };
 
   phase state = phase::downloading;
