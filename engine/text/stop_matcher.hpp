@@ -38,8 +38,9 @@ private:
     void advance(char byte);
   };
 
+  [[nodiscard]] std::string_view held_back() const;
+
   std::vector<search> searches_;
-  std::string held_;
   std::optional<std::size_t> match_;
 };
 

@@ -1,0 +1,51 @@
+#include "engine/text/tokenizer/vocabulary.hpp"
+
+#include <bit>
+
+#include <fmt/core.h>
+
+#include "engine/types/model_source.hpp"
+
+namespace troupe::engine {
+
+void token_strings::set(token_id token, std::string_view text) {
+  if (token >= size()) {
+    extents_.resize(static_cast<std::size_t>(token) + 1);
+  }
+  extents_[token] = {.offset = static_cast<std::uint32_t>(characters_.size()),
+                     .size = static_cast<std::uint32_t>(text.size())};
+  characters_ += text;
+}
+
+vocabulary::vocabulary(json_node ids) {
+  ids.each_field([this](std::string_view spelling, json_node id) {
+    const token_id token = id.token();
+    if (!spellings_[token].empty()) {
+      throw model_error(fmt::format("the vocabulary gives id {} to two tokens", token));
+    }
+    spellings_.set(token, spelling);
+  });
+  slots_.resize(std::bit_ceil(2 * static_cast<std::size_t>(spellings_.size()) + 1));
+  for (token_id token = 0; token < spellings_.size(); ++token) {
+    if (!spellings_[token].empty()) {
+      slots_[slot_of(spellings_[token])] = token;
+    }
+  }
+}
+
+std::optional<token_id> vocabulary::find(std::string_view spelling) const {
+  return slots_[slot_of(spelling)];
+}
+
+std::size_t vocabulary::slot_of(std::string_view spelling) const {
+  const std::size_t mask = slots_.size() - 1;
+  for (std::size_t slot = std::hash<std::string_view>()(spelling) & mask;;
+       slot = (slot + 1) & mask) {
+    const std::optional<token_id> token = slots_[slot];
+    if (!token || spellings_[*token] == spelling) {
+      return slot;
+    }
+  }
+}
+
+} // namespace troupe::engine
