@@ -52,6 +52,7 @@ add_subdirectory(engine)
 add_subdirectory(cluster)
 add_subdirectory(transport)
 add_subdirectory(actors)
+add_subdirectory(tools/trace)
 add_subdirectory(tools)
 
 if(TROUPE_TESTS)

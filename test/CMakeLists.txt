@@ -50,6 +50,7 @@ troupe_test(transport/wire troupe_transport)
 troupe_test(transport/process troupe_transport)
 troupe_test(actors troupe_actors)
 troupe_test(tools/bench troupe_bench)
+troupe_test(tools/trace troupe_trace)
 
 add_executable(executor_benchmark benchmarks/executor_benchmark.cpp)
 target_link_libraries(executor_benchmark PRIVATE troupe_engine)

@@ -1,0 +1,1 @@
+troupe_library(troupe_trace LINKS troupe_transport)

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+namespace troupe::tools {
+
+using seconds = std::chrono::duration<double>;
+
+/// The most tokens that a prompt or an answer may have.
+inline constexpr std::uint32_t longest_sequence = 1U << 24U;
+
+struct trace_request {
+  /// Since the first request.
+  seconds arrival{};
+  std::uint32_t input_tokens = 0;
+  std::uint32_t output_tokens = 0;
+  /// Names the prompt's leading blocks: equal ids mean equal tokens. The last may be partly used,
+  /// and tokens past it are shared with no other request.
+  std::vector<std::uint64_t> block_ids;
+};
+
+/// The shape of some traffic, without its text.
+struct trace {
+  /// In order of arrival, and at least one. Each has at least one token in and one out.
+  std::vector<trace_request> requests;
+  /// Block i starts at token floor(i * block_tokens). Scaling makes it fractional.
+  double block_tokens = 1;
+};
+
+/// One line for the user that names the file, the line, the value and the way out.
+class trace_error : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Reads an Azure CSV or Mooncake JSONL trace, gzipped or not, going by its content. Throws
+/// `trace_error`.
+trace read_trace(const std::filesystem::path& file);
+
+/// Fits a trace to a smaller or larger server, keeping which prompts share what part.
+struct trace_scaling {
+  /// Multiplies the time between arrivals.
+  double time = 1;
+  double input = 1;
+  double output = 1;
+  /// At least 2. A longer request loses the end of its prompt, and the end of its answer if that
+  /// would take over half.
+  std::optional<std::uint32_t> max_context;
+};
+
+trace scale_trace(trace original, const trace_scaling& scaling);
+
+} // namespace troupe::tools
