@@ -1,0 +1,103 @@
+#include "config/endpoint_settings.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+
+#include <fmt/core.h>
+
+#include "config/config_error.hpp"
+#include "config/values.hpp"
+
+namespace troupe::config {
+namespace {
+
+constexpr std::size_t max_name_length = 128;
+constexpr std::uint32_t max_replicas = 256;
+constexpr std::uint32_t max_count = 1U << 24U;
+
+bool is_name_character(char letter) {
+  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
+         (letter >= '0' && letter <= '9') ||
+         std::string_view("-._~:").find(letter) != std::string_view::npos;
+}
+
+/// A URL's path would take dots alone for a step between folders.
+bool says_something(std::string_view name) {
+  return name.find_first_not_of(".-") != std::string_view::npos;
+}
+
+std::string last_part(std::string_view model) {
+  std::error_code failure;
+  std::filesystem::path path = model.substr(0, model.find('@'));
+  if (std::filesystem::exists(model, failure)) {
+    path = std::filesystem::absolute(model, failure).lexically_normal();
+  }
+  return (path.has_filename() ? path : path.parent_path()).filename();
+}
+
+} // namespace
+
+std::string default_endpoint_name(std::string_view model) {
+  std::string name;
+  for (const char letter : last_part(model)) {
+    if (is_name_character(letter)) {
+      name += letter;
+    } else if (!name.ends_with('-')) {
+      name += '-';
+    }
+  }
+  name.resize(std::min(name.size(), max_name_length));
+  return says_something(name) ? name : "model";
+}
+
+std::string parse_endpoint_name(std::string_view text) {
+  if (!says_something(text) || text.size() > max_name_length ||
+      !std::ranges::all_of(text, is_name_character)) {
+    throw config_error(fmt::format(
+        "'{}' is not a URL-safe name; use up to {} letters, digits and any of - . _ ~ :", text,
+        max_name_length));
+  }
+  return std::string(text);
+}
+
+std::uint32_t parse_replicas(std::string_view text) {
+  const std::size_t colon = text.find(':');
+  if (colon != std::string_view::npos && text.substr(0, colon) != text.substr(colon + 1)) {
+    throw config_error(
+        fmt::format("'{}' is a range, and scaling is not built yet; give one number", text));
+  }
+  return parse_whole_number(text.substr(0, colon), 1, max_replicas);
+}
+
+device_choice parse_device(std::string_view text) {
+  if (text == "auto") {
+    return device_choice::automatic;
+  }
+  if (text == "cpu") {
+    return device_choice::cpu;
+  }
+  throw config_error(fmt::format("'{}' is {}; use auto or cpu", text,
+                                 text == "cuda" ? "not built yet" : "not a device"));
+}
+
+quantize_choice parse_quantize(std::string_view text) {
+  if (text == "none") {
+    return quantize_choice::none;
+  }
+  if (text == "int8") {
+    return quantize_choice::int8;
+  }
+  throw config_error(fmt::format("'{}' is not supported; use int8 or none", text));
+}
+
+std::uint32_t parse_max_context(std::string_view text) {
+  // One token of prompt and one of output.
+  return parse_whole_number(text, 2, max_count);
+}
+
+std::uint32_t parse_kv_blocks(std::string_view text) {
+  return parse_whole_number(text, 1, max_count);
+}
+
+} // namespace troupe::config
