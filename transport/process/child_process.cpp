@@ -1,0 +1,162 @@
+#include "transport/process/child_process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <future>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace troupe::transport {
+namespace {
+
+constexpr int cannot_run_code = 127;
+
+std::vector<std::string> environment_without(const std::vector<std::string>& names) {
+  std::vector<std::string> kept;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view assignment = *entry;
+    if (std::ranges::find(names, assignment.substr(0, assignment.find('='))) == names.end()) {
+      kept.emplace_back(assignment);
+    }
+  }
+  return kept;
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) {
+    pointers.push_back(text.data());
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+void close_files_above(int last_kept) {
+  if (::close_range(static_cast<unsigned>(last_kept) + 1, ~0U, 0) == 0) {
+    return;
+  }
+  // Kernels before 5.9, and some containers, lack the call.
+  const long limit = std::min(::sysconf(_SC_OPEN_MAX), 1L << 20U);
+  for (int number = last_kept + 1; number < limit; ++number) {
+    ::close(number);
+  }
+}
+
+/// Runs between `fork` and `exec`, where another thread may have held any lock: it must not
+/// allocate.
+[[noreturn]] void become(const char* program, char** arguments, char** environment, int link,
+                         pid_t parent) {
+  ::setpgid(0, 0);
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != parent) {
+    ::_exit(cannot_run_code);
+  }
+  // Outside the terminal's foreground group, a write to it could otherwise stop the process.
+  static_cast<void>(std::signal(SIGTTOU, SIG_IGN));
+  sigset_t none;
+  sigemptyset(&none);
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+
+  ::dup2(link, inherited_link_descriptor);
+  ::fcntl(inherited_link_descriptor, F_SETFD, 0);
+  close_files_above(inherited_link_descriptor);
+  ::execve(program, arguments, environment);
+  ::_exit(cannot_run_code);
+}
+
+pid_t launch(const child_command& command, file_descriptor link) {
+  std::vector<std::string> arguments = command.arguments;
+  std::vector<std::string> environment = environment_without(command.withheld_variables);
+  std::vector<char*> argument_pointers = null_terminated(arguments);
+  std::vector<char*> environment_pointers = null_terminated(environment);
+  const pid_t parent = ::getpid();
+  const pid_t child = ::fork();
+  if (child < 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  }
+  if (child == 0) {
+    become(command.program.c_str(), argument_pointers.data(), environment_pointers.data(),
+           link.get(), parent);
+  }
+  return child;
+}
+
+siginfo_t wait_for(pid_t child, int options) {
+  siginfo_t status{};
+  while (::waitid(P_PID, static_cast<id_t>(child), &status, WEXITED | options) != 0 &&
+         errno == EINTR) {
+  }
+  return status;
+}
+
+std::string describe(const siginfo_t& status) {
+  if (status.si_code == CLD_EXITED) {
+    return fmt::format("exited with code {}", status.si_status);
+  }
+  const char* name = ::sigabbrev_np(status.si_status);
+  return name != nullptr ? fmt::format("was killed by SIG{}", name)
+                         : fmt::format("was killed by signal {}", status.si_status);
+}
+
+} // namespace
+
+socket_pair make_socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot make a socket pair");
+  }
+  return {file_descriptor(ends[0]), file_descriptor(ends[1])};
+}
+
+child_process::child_process(const child_command& command, file_descriptor link,
+                             exit_listener on_exit) {
+  // If our own parent ignored this signal, the kernel would reap our children unseen.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+
+  // The kernel kills the child when the thread that forked it ends, not the process. So it gets a
+  // thread that lasts exactly as long as it does.
+  std::packaged_task<pid_t()> start([&] { return launch(command, std::move(link)); });
+  const std::shared_future<pid_t> started = start.get_future().share();
+  std::thread thread([start = std::move(start), started, on_exit = std::move(on_exit)]() mutable {
+    start();
+    pid_t child = 0;
+    try {
+      child = started.get();
+    } catch (const std::exception&) {
+      return; // The constructor throws it.
+    }
+    on_exit(describe(wait_for(child, WNOWAIT)));
+  });
+  try {
+    pid_ = started.get();
+  } catch (...) {
+    thread.join();
+    throw;
+  }
+  parent_thread_ = std::move(thread);
+}
+
+child_process::~child_process() {
+  kill();
+  parent_thread_.join();
+  wait_for(pid_, 0);
+}
+
+void child_process::kill() const {
+  ::kill(pid_, SIGKILL);
+}
+
+} // namespace troupe::transport

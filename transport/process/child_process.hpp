@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "transport/process/file_descriptor.hpp"
+
+namespace troupe::transport {
+
+/// Where a child finds its end of the link to its parent.
+inline constexpr int inherited_link_descriptor = 3;
+
+struct child_command {
+  std::filesystem::path program;
+  /// Starting with the name that the program sees as its own.
+  std::vector<std::string> arguments;
+  /// The child inherits the environment without these.
+  std::vector<std::string> withheld_variables;
+};
+
+struct socket_pair {
+  file_descriptor near;
+  file_descriptor far;
+};
+
+/// Two connected sockets. They have no address, so nobody else can reach either. Throws
+/// `std::system_error`.
+socket_pair make_socket_pair();
+
+/// A process that cannot outlive this object, nor this process, even after `kill -9`.
+///
+/// It has a process group of its own, so a terminal's Ctrl-C does not reach it, and it inherits no
+/// file but the standard streams and `link`.
+class child_process {
+public:
+  /// Called once, on another thread, with words such as "exited with code 1".
+  using exit_listener = std::function<void(std::string)>;
+
+  /// Throws `std::system_error`. A program that cannot be run exits with code 127.
+  child_process(const child_command& command, file_descriptor link, exit_listener on_exit);
+  child_process(const child_process&) = delete;
+  child_process& operator=(const child_process&) = delete;
+  /// Kills the process and waits for it.
+  ~child_process();
+
+  [[nodiscard]] std::int32_t pid() const { return pid_; }
+
+  /// Safe after the exit too: the pid stays reserved for as long as this object lives.
+  void kill() const;
+
+private:
+  std::int32_t pid_ = 0;
+  std::thread parent_thread_;
+};
+
+} // namespace troupe::transport

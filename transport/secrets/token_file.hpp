@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace troupe::transport {
+
+/// Returns the token kept in `file`, after making a random one that only this user can read if
+/// there is none. Processes that race to make it all get the same one.
+///
+/// Throws `std::runtime_error` with one line for the user, also if others could read the file.
+std::string read_or_make_token(const std::filesystem::path& file);
+
+} // namespace troupe::transport

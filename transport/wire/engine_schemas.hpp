@@ -1,0 +1,160 @@
+#pragma once
+
+#include <tuple>
+
+#include "engine/types/replica.hpp"
+#include "engine/types/sequence.hpp"
+#include "transport/wire/codec.hpp"
+
+// How the engine's types look in a frame. A field that is not listed here does not travel.
+
+namespace troupe::transport::wire {
+
+template <>
+struct schema<engine::quantization> {
+  static constexpr auto last = engine::quantization::int8;
+};
+
+template <>
+struct schema<engine::finish_reason> {
+  static constexpr auto last = engine::finish_reason::invalid;
+};
+
+template <>
+struct schema<engine::model_source> {
+  using type = engine::model_source;
+  static constexpr std::tuple fields{
+      field{"folder", &type::folder},
+      field{"adapter", &type::adapter},
+  };
+};
+
+template <>
+struct schema<engine::resource_grant> {
+  using type = engine::resource_grant;
+  static constexpr std::tuple fields{
+      field{"threads", &type::threads},
+      field{"memory_bytes", &type::memory_bytes},
+  };
+};
+
+template <>
+struct schema<engine::replica_spec> {
+  using type = engine::replica_spec;
+  static constexpr std::tuple fields{
+      field{"source", &type::source},           field{"quantize", &type::quantize},
+      field{"max_context", &type::max_context}, field{"grant", &type::grant},
+      field{"kv_blocks", &type::kv_blocks},
+  };
+};
+
+template <>
+struct schema<engine::replica_facts> {
+  using type = engine::replica_facts;
+  static constexpr std::tuple fields{
+      field{"numerics_id", &type::numerics_id},
+      field{"vocabulary_size", &type::vocabulary_size},
+      field{"max_context", &type::max_context},
+      field{"kv_blocks", &type::kv_blocks},
+      field{"kv_block_bytes", &type::kv_block_bytes},
+      field{"weight_bytes", &type::weight_bytes},
+      field{"threads", &type::threads},
+  };
+};
+
+template <>
+struct schema<engine::replica_load> {
+  using type = engine::replica_load;
+  static constexpr std::tuple fields{
+      field{"running", &type::running},
+      field{"waiting", &type::waiting},
+      field{"kv_blocks_held", &type::kv_blocks_held},
+      field{"kv_blocks_cached", &type::kv_blocks_cached},
+      field{"steps", &type::steps},
+      field{"preemptions", &type::preemptions},
+  };
+};
+
+template <>
+struct schema<engine::token_bias> {
+  using type = engine::token_bias;
+  static constexpr std::tuple fields{
+      field{"token", &type::token},
+      field{"bias", &type::bias},
+  };
+};
+
+template <>
+struct schema<engine::sampling_params> {
+  using type = engine::sampling_params;
+  static constexpr std::tuple fields{
+      field{"logit_bias", &type::logit_bias},
+      field{"repetition_penalty", &type::repetition_penalty},
+      field{"presence_penalty", &type::presence_penalty},
+      field{"frequency_penalty", &type::frequency_penalty},
+      field{"temperature", &type::temperature},
+      field{"top_k", &type::top_k},
+      field{"top_p", &type::top_p},
+      field{"min_p", &type::min_p},
+      field{"seed", &type::seed},
+      field{"choice", &type::choice},
+  };
+};
+
+template <>
+struct schema<engine::sequence_request> {
+  using type = engine::sequence_request;
+  static constexpr std::tuple fields{
+      field{"prompt", &type::prompt},
+      field{"generated", &type::generated},
+      field{"sampling", &type::sampling},
+      field{"max_tokens", &type::max_tokens},
+      field{"end_tokens", &type::end_tokens},
+      field{"top_logprobs", &type::top_logprobs},
+      field{"score_prompt", &type::score_prompt},
+      field{"priority", &type::priority},
+      field{"cache_scope", &type::cache_scope},
+  };
+};
+
+template <>
+struct schema<engine::token_logprob> {
+  using type = engine::token_logprob;
+  static constexpr std::tuple fields{
+      field{"token", &type::token},
+      field{"logprob", &type::logprob},
+  };
+};
+
+template <>
+struct schema<engine::scored_token> {
+  using type = engine::scored_token;
+  static constexpr std::tuple fields{
+      field{"token", &type::token},
+      field{"logprob", &type::logprob},
+      field{"alternatives", &type::alternatives},
+  };
+};
+
+template <>
+struct schema<engine::sequence_end> {
+  using type = engine::sequence_end;
+  static constexpr std::tuple fields{
+      field{"reason", &type::reason},
+      field{"detail", &type::detail},
+  };
+};
+
+template <>
+struct schema<engine::sequence_update> {
+  using type = engine::sequence_update;
+  static constexpr std::tuple fields{
+      field{"id", &type::id},
+      field{"cached_tokens", &type::cached_tokens},
+      field{"prompt_scores", &type::prompt_scores},
+      field{"tokens", &type::tokens},
+      field{"end", &type::end},
+  };
+};
+
+} // namespace troupe::transport::wire

@@ -1,0 +1,110 @@
+#include "transport/wire/worker_messages.hpp"
+
+#include "transport/wire/codec.hpp"
+#include "transport/wire/engine_schemas.hpp"
+
+namespace troupe::transport::wire {
+
+template <>
+struct schema<numbered_sequence> {
+  using type = numbered_sequence;
+  static constexpr std::tuple fields{
+      field{"id", &type::id},
+      field{"request", &type::request},
+  };
+};
+
+template <>
+struct schema<load_model> {
+  using type = load_model;
+  static constexpr std::string_view kind = "load_model";
+  static constexpr std::tuple fields{
+      field{"spec", &type::spec},
+  };
+};
+
+template <>
+struct schema<submit_sequences> {
+  using type = submit_sequences;
+  static constexpr std::string_view kind = "submit_sequences";
+  static constexpr std::tuple fields{
+      field{"sequences", &type::sequences},
+  };
+};
+
+template <>
+struct schema<cancel_sequences> {
+  using type = cancel_sequences;
+  static constexpr std::string_view kind = "cancel_sequences";
+  static constexpr std::tuple fields{
+      field{"ids", &type::ids},
+  };
+};
+
+template <>
+struct schema<hello> {
+  static constexpr std::string_view kind = "hello";
+  static constexpr std::tuple<> fields{};
+};
+
+template <>
+struct schema<model_loaded> {
+  using type = model_loaded;
+  static constexpr std::string_view kind = "model_loaded";
+  static constexpr std::tuple fields{
+      field{"facts", &type::facts},
+  };
+};
+
+template <>
+struct schema<load_failed> {
+  using type = load_failed;
+  static constexpr std::string_view kind = "load_failed";
+  static constexpr std::tuple fields{
+      field{"error", &type::error},
+      field{"is_permanent", &type::is_permanent},
+  };
+};
+
+template <>
+struct schema<step_report> {
+  using type = step_report;
+  static constexpr std::string_view kind = "step_report";
+  static constexpr std::tuple fields{
+      field{"updates", &type::updates},
+      field{"load", &type::load},
+  };
+};
+
+template <>
+struct schema<receipt> {
+  using type = receipt;
+  static constexpr std::string_view kind = "receipt";
+  static constexpr std::tuple fields{
+      field{"bytes_read", &type::bytes_read},
+  };
+};
+
+template <>
+struct schema<leaving> {
+  static constexpr std::string_view kind = "leaving";
+  static constexpr std::tuple<> fields{};
+};
+
+frame encode(const to_worker& message) {
+  return frame_writer::encode(message);
+}
+
+frame encode(const from_worker& message) {
+  return frame_writer::encode(message);
+}
+
+std::optional<to_worker> decode_to_worker(const frame& bytes) {
+  return frame_reader::decode<to_worker>(bytes);
+}
+
+std::optional<from_worker> decode_from_worker(const frame& bytes) {
+  return frame_reader::decode<from_worker>(bytes);
+}
+
+} // namespace troupe::transport::wire

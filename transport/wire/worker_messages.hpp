@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/types/replica.hpp"
+#include "engine/types/sequence.hpp"
+#include "transport/wire/frame.hpp"
+
+// What a node and its worker say to each other. The link keeps order and loses nothing while both
+// live, so no message is ever sent again.
+
+namespace troupe::transport::wire {
+
+/// Answers `hello`. The worker replies with `model_loaded` or `load_failed`.
+struct load_model {
+  engine::replica_spec spec;
+};
+
+struct numbered_sequence {
+  engine::sequence_id id{};
+  engine::sequence_request request;
+};
+
+/// Only after `model_loaded`. Output comes in `step_report`s.
+struct submit_sequences {
+  std::vector<numbered_sequence> sequences;
+};
+
+struct cancel_sequences {
+  std::vector<engine::sequence_id> ids;
+};
+
+using to_worker = std::variant<load_model, submit_sequences, cancel_sequences>;
+
+/// The worker's first message.
+struct hello {};
+
+struct model_loaded {
+  engine::replica_facts facts;
+};
+
+/// The worker then waits to be ended, so that its exit cannot overtake this message.
+struct load_failed {
+  std::string error;
+  bool is_permanent = false;
+};
+
+struct step_report {
+  std::vector<engine::sequence_update> updates;
+  engine::replica_load load;
+};
+
+/// Sent now and then, so that the node can bound what it has written and the worker has not read.
+struct receipt {
+  /// The size of all frames so far.
+  std::uint64_t bytes_read = 0;
+};
+
+/// The worker got a signal to stop. The node ends it once its sequences have finished.
+struct leaving {};
+
+using from_worker = std::variant<hello, model_loaded, load_failed, step_report, receipt, leaving>;
+
+frame encode(const to_worker& message);
+frame encode(const from_worker& message);
+
+/// Absent: a kind of message that a later release has added. Both throw `wire_error`.
+std::optional<to_worker> decode_to_worker(const frame& bytes);
+std::optional<from_worker> decode_from_worker(const frame& bytes);
+
+} // namespace troupe::transport::wire
