@@ -2,6 +2,7 @@
 
 #include "actors/framework/caf.hpp"
 #include "actors/router_shard/dispatch.hpp"
+#include "cluster/types/replica_event.hpp"
 
 namespace troupe::actors {
 
@@ -20,7 +21,15 @@ struct assign {
 /// Stands for one worker in the cluster, and ends when that worker does.
 using worker_link_actor = accepts<assign, cancel_dispatch>;
 
+/// From a link to its agent. `worker_ended` here means that the link has given up on the worker and
+/// ends. Nothing comes back.
+struct worker_report {
+  cluster::replica_id replica;
+  cluster::replica_event event;
+};
+
 } // namespace troupe::actors
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::attempt_finished)
 TROUPE_LOCAL_MESSAGE(troupe::actors::assign)
+TROUPE_LOCAL_MESSAGE(troupe::actors::worker_report)

@@ -1,0 +1,29 @@
+#include "actors/framework/runtime.hpp"
+
+#include <caf/actor_system_config.hpp>
+#include <caf/io/middleman.hpp>
+
+namespace troupe::actors {
+namespace {
+
+std::unique_ptr<caf::actor_system_config> make_config(std::uint32_t threads) {
+  auto config = std::make_unique<caf::actor_system_config>();
+  config->load<caf::io::middleman>();
+  // Work stealing polls while idle.
+  config->set("scheduler.policy", caf::atom("sharing"));
+  config->set("scheduler.max-threads", threads);
+  // A frame is only copied out, which is quicker than waking another thread to do it.
+  config->set("middleman.workers", 0);
+  config->set("middleman.attach-utility-actors", true);
+  config->set("logger.file-verbosity", caf::atom("quiet"));
+  config->set("logger.console-verbosity", caf::atom("quiet"));
+  return config;
+}
+
+} // namespace
+
+runtime::runtime(std::uint32_t threads) : config_(make_config(threads)), system_(*config_) {}
+
+runtime::~runtime() = default;
+
+} // namespace troupe::actors

@@ -1,0 +1,113 @@
+#include "actors/llm_worker/llm_worker.hpp"
+
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "actors/framework/spawn.hpp"
+#include "engine/llm/llm_engine.hpp"
+#include "engine/types/invariant.hpp"
+#include "transport/wire/worker_messages.hpp"
+
+namespace troupe::actors {
+
+struct engine_loaded {
+  std::shared_ptr<engine::llm_engine> engine;
+};
+
+} // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(troupe::actors::engine_loaded)
+
+namespace troupe::actors {
+namespace {
+
+namespace wire = transport::wire;
+
+using self_type = llm_worker_actor::extend_with<accepts<engine_loaded>>;
+
+constexpr std::uint64_t bytes_between_receipts = std::uint64_t{1} << 20U;
+
+/// Blocks while the model loads.
+void load_engine(const engine::replica_spec& spec, const self_type& worker,
+                 const frame_receiver& link) {
+  // The engine's thread writes to the link itself: a way through the actor's mailbox would wake one
+  // more thread on every step.
+  const auto forward = [link](engine::engine_report report) {
+    caf::anon_send(link, wire::encode(wire::step_report{std::move(report.updates), report.load}));
+  };
+  try {
+    auto loaded = std::make_shared<engine::llm_engine>(engine::load_executor(spec), forward);
+    caf::anon_send(worker, engine_loaded{std::move(loaded)});
+  } catch (const engine::model_error& error) {
+    caf::anon_send(link, wire::encode(wire::load_failed{error.what(), true}));
+  } catch (const std::exception& error) {
+    const std::string text = fmt::format("cannot load the model: {}", error.what());
+    caf::anon_send(link, wire::encode(wire::load_failed{text, false}));
+  }
+}
+
+class llm_worker {
+public:
+  llm_worker(self_type::pointer self, frame_receiver link) : self_(self), link_(std::move(link)) {
+    self_->monitor(link_);
+    write(wire::hello{});
+  }
+
+  void handle(const wire::frame& bytes) {
+    if (auto message = wire::decode_to_worker(bytes)) {
+      std::visit([this](auto& body) { receive(std::move(body)); }, *message);
+    }
+    bytes_read_ += bytes.size();
+    if (bytes_read_ - bytes_at_last_receipt_ >= bytes_between_receipts) {
+      bytes_at_last_receipt_ = bytes_read_;
+      write(wire::receipt{bytes_read_});
+    }
+  }
+
+  void handle(engine_loaded result) {
+    loader_.join();
+    engine_ = std::move(result.engine);
+    write(wire::model_loaded{engine_->facts()});
+  }
+
+  void handle(leave_service /*order*/) { write(wire::leaving{}); }
+
+  void handle_down(const caf::down_msg& /*down*/) { self_->quit(); }
+
+private:
+  void receive(wire::load_model message) {
+    loader_ = std::jthread(load_engine, std::move(message.spec), self_type(self_), link_);
+  }
+
+  void receive(wire::submit_sequences message) {
+    invariant(engine_ != nullptr, "sequences come after the model has loaded");
+    for (wire::numbered_sequence& sequence : message.sequences) {
+      engine_->submit(sequence.id, std::move(sequence.request));
+    }
+  }
+
+  void receive(const wire::cancel_sequences& message) {
+    invariant(engine_ != nullptr, "cancellations come after the model has loaded");
+    for (const engine::sequence_id id : message.ids) {
+      engine_->cancel(id);
+    }
+  }
+
+  void write(const wire::from_worker& message) { self_->send(link_, wire::encode(message)); }
+
+  self_type::pointer self_;
+  frame_receiver link_;
+  std::jthread loader_;
+  std::shared_ptr<engine::llm_engine> engine_;
+  std::uint64_t bytes_read_ = 0;
+  std::uint64_t bytes_at_last_receipt_ = 0;
+};
+
+} // namespace
+
+llm_worker_actor spawn_llm_worker(caf::actor_system& system, frame_receiver link) {
+  return spawn_actor<self_type, llm_worker>(system, std::move(link));
+}
+
+} // namespace troupe::actors

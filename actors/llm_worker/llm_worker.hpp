@@ -1,0 +1,20 @@
+#pragma once
+
+#include "actors/framework/caf.hpp"
+#include "actors/framework/process_link.hpp"
+
+namespace troupe::actors {
+
+/// The process got a signal to stop. The worker passes that on to its node, which ends it once its
+/// sequences have finished. Safe to repeat.
+struct leave_service {};
+
+/// The frames are those of `transport/wire/worker_messages.hpp`.
+using llm_worker_actor = frame_receiver::extend_with<accepts<leave_service>>;
+
+/// Greets `link`, runs the model that it names, and ends when it does.
+llm_worker_actor spawn_llm_worker(caf::actor_system& system, frame_receiver link);
+
+} // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(troupe::actors::leave_service)

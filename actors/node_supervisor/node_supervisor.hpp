@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "actors/framework/caf.hpp"
+#include "actors/node_supervisor/node_process.hpp"
+
+namespace troupe::actors {
+
+/// The first one lets running requests finish, and the second does not. Either way the supervisor
+/// then ends.
+struct stop_node {};
+
+/// The root of a node's actors. All of them end when it does.
+using node_supervisor_actor = accepts<stop_node>;
+
+struct node_supervisor_settings {
+  node_settings node;
+  /// Called just before the supervisor ends, with one line for the user unless all went well.
+  std::function<void(std::optional<std::string>)> on_stop;
+};
+
+node_supervisor_actor spawn_node_supervisor(caf::actor_system& system,
+                                            node_supervisor_settings settings);
+
+} // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(troupe::actors::stop_node)

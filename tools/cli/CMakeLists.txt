@@ -1,0 +1,17 @@
+find_package(CLI11 REQUIRED)
+
+# Runs on every build, and touches its output only when the commit has changed.
+set(build_name_source ${CMAKE_CURRENT_BINARY_DIR}/build_name.cpp)
+add_custom_target(troupe_build_name
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_name_source}
+    -DVERSION=${PROJECT_VERSION} -DBUILD_TYPE=$<CONFIG> -P ${CMAKE_CURRENT_SOURCE_DIR}/build_name.cmake
+  BYPRODUCTS ${build_name_source}
+  COMMENT "Naming the build"
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(troupe ${sources} ${build_name_source})
+target_link_libraries(troupe PRIVATE troupe_actors troupe_bench CLI11::CLI11)
+
+# Flags are read once, and optimizing CLI11 takes longer than compiling any actor.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -1,0 +1,139 @@
+#include "tools/cli/command_line.hpp"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <limits>
+
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+
+#include "config/config_error.hpp"
+#include "config/values.hpp"
+#include "tools/cli/build_name.hpp"
+
+namespace troupe::tools {
+namespace {
+
+using config::config_error;
+
+constexpr std::array unbuilt_commands{"node", "check", "shell", "sim"};
+constexpr std::array unbuilt_flags{"--prefill", "--decode", "--tensor-parallel", "--runtime"};
+
+/// Adds a flag whose value `parse` checks and converts, and names the flag in what it throws.
+template <class Target, class Parser>
+void add_flag(CLI::App& app, const std::string& flag, const std::string& value_name,
+              const std::string& help, Target& target, Parser parse) {
+  const auto store = [flag, &target, parse](const std::string& text) {
+    try {
+      target = parse(text);
+    } catch (const config_error& error) {
+      throw config_error(fmt::format("{}: {}", flag, error.what()));
+    }
+  };
+  app.add_option_function<std::string>(flag, store, help)
+      ->type_name(value_name)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+}
+
+std::string parse_text(const std::string& text) {
+  if (text.empty()) {
+    throw config_error("it is empty");
+  }
+  return text;
+}
+
+std::uint16_t parse_port(const std::string& text) {
+  return static_cast<std::uint16_t>(
+      config::parse_whole_number(text, 0, std::numeric_limits<std::uint16_t>::max()));
+}
+
+void add_serve_flags(CLI::App& serve, config::serve_settings& settings) {
+  config::endpoint_settings& endpoint = settings.endpoint;
+  add_flag(serve, "MODEL", "", "A Hugging Face id, with an optional @revision, or a folder",
+           endpoint.model, parse_text);
+  serve.get_option("MODEL")->required()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  add_flag(serve, "--name", "NAME", "What requests call the model (default: MODEL's last part)",
+           endpoint.name, config::parse_endpoint_name);
+  add_flag(serve, "--host", "HOST", "Beyond loopback it needs a key (default: 127.0.0.1)",
+           settings.host, parse_text);
+  add_flag(serve, "--port", "PORT", "0 takes a free one and prints it (default: 8000)",
+           settings.port, parse_port);
+  add_flag(serve, "--api-key", "KEY", "The key that requests must carry (or set TROUPE_API_KEY)",
+           settings.api_key, config::parse_secret);
+  add_flag(serve, "--state-dir", "DIR", "Holds the admin token (default: ~/.local/state/troupe)",
+           settings.state_dir, parse_text);
+  add_flag(serve, "--replicas", "N", "Worker processes, which share the weights (default: 1)",
+           endpoint.replicas, config::parse_replicas);
+  add_flag(serve, "--device", "auto|cpu", "Where the model runs (default: auto)", endpoint.device,
+           config::parse_device);
+  add_flag(serve, "--quantize", "int8|none", "How weights are held (default: none, which is bf16)",
+           endpoint.quantize, config::parse_quantize);
+  add_flag(serve, "--max-context", "N", "Tokens of prompt and output (default: the model's limit)",
+           endpoint.max_context, config::parse_max_context);
+  add_flag(serve, "--kv-blocks", "N", "KV blocks for each replica (default: from free memory)",
+           endpoint.kv_blocks, config::parse_kv_blocks);
+  for (const std::string flag : unbuilt_flags) {
+    const auto refuse = [flag](const std::string& /*value*/) {
+      throw config_error(fmt::format("{} is not built yet; leave it out", flag));
+    };
+    serve.add_option_function<std::string>(flag, refuse)->group("");
+  }
+}
+
+void fill_defaults(config::serve_settings& settings) {
+  if (settings.endpoint.name.empty()) {
+    settings.endpoint.name = config::default_endpoint_name(settings.endpoint.model);
+  }
+  if (!settings.api_key) {
+    settings.api_key = config::secret_from_environment(config::api_key_variable);
+  }
+  settings.admin_token = config::secret_from_environment(config::admin_token_variable);
+}
+
+command parse_flags(std::vector<std::string> arguments) {
+  CLI::App app("Troupe serves language models through an OpenAI-compatible API.", "troupe");
+  app.set_version_flag("--version", std::string(build_name()), "Print the name of this build");
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(26);
+  config::serve_settings settings;
+  CLI::App& serve = *app.add_subcommand("serve", "Serve one model on this machine");
+  add_serve_flags(serve, settings);
+  app.add_subcommand("bench", "Measure any OpenAI-compatible server under load");
+  try {
+    std::ranges::reverse(arguments); // CLI11 takes them from the back.
+    app.parse(arguments);
+  } catch (const CLI::CallForHelp&) {
+    return text_command{app.help()};
+  } catch (const CLI::CallForVersion&) {
+    return text_command{fmt::format("{}\n", build_name())};
+  } catch (const CLI::ParseError& error) {
+    throw config_error(
+        fmt::format("{}; see `troupe {}--help`", error.what(), serve.parsed() ? "serve " : ""));
+  }
+  fill_defaults(settings);
+  return settings;
+}
+
+} // namespace
+
+command parse_command_line(std::vector<std::string> arguments) {
+  if (arguments.empty()) {
+    throw config_error("give a command, serve or bench; see `troupe --help`");
+  }
+  const std::string& name = arguments.front();
+  if (name == worker_command_name) {
+    return worker_command{};
+  }
+  if (name == "bench") {
+    return bench_arguments{{arguments.begin() + 1, arguments.end()}};
+  }
+  if (name == "serve" || name.starts_with('-')) {
+    return parse_flags(std::move(arguments));
+  }
+  const bool is_planned = std::ranges::find(unbuilt_commands, name) != unbuilt_commands.end();
+  throw config_error(fmt::format("'{}' is {}; the commands are serve and bench", name,
+                                 is_planned ? "not built yet" : "not a command"));
+}
+
+} // namespace troupe::tools

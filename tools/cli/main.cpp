@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <span>
+#include <string>
+#include <variant>
+
+#include <fmt/core.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "actors/llm_worker/worker_process.hpp"
+#include "config/config_error.hpp"
+#include "tools/bench/bench_command.hpp"
+#include "tools/cli/command_line.hpp"
+#include "tools/cli/serve_command.hpp"
+
+namespace troupe::tools {
+namespace {
+
+constexpr int done = 0;
+constexpr int failed = 1;
+constexpr int wrong_usage = 2;
+
+void prepare_to_serve() {
+  // Neither a client nor a reader of the log may end the process by going away.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  spdlog::set_default_logger(spdlog::stderr_color_mt("troupe"));
+  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$: %v");
+}
+
+int run(const text_command& command) {
+  fmt::print("{}", command.text);
+  return done;
+}
+
+int run(const config::serve_settings& settings) {
+  prepare_to_serve();
+  run_serve(settings);
+  return done;
+}
+
+int run(const bench_arguments& command) {
+  return run_bench(command.arguments);
+}
+
+int run(worker_command /*command*/) {
+  prepare_to_serve();
+  actors::run_worker_process();
+  return done;
+}
+
+/// An error may quote a file or a server, and still has to be one line that a terminal only shows.
+int report(std::string error, int exit_code) {
+  std::ranges::replace_if(
+      error, [](unsigned char letter) { return letter < ' '; }, ' ');
+  static_cast<void>(std::fputs(fmt::format("troupe: {}\n", error).c_str(), stderr));
+  return exit_code;
+}
+
+int run_program(std::span<char*> arguments) {
+  try {
+    return std::visit([](const auto& chosen) { return run(chosen); },
+                      parse_command_line({arguments.begin(), arguments.end()}));
+  } catch (const config::config_error& error) {
+    return report(error.what(), wrong_usage);
+  } catch (const std::exception& error) {
+    return report(error.what(), failed);
+  }
+}
+
+} // namespace
+} // namespace troupe::tools
+
+int main(int argc, char** argv) {
+  return troupe::tools::run_program({argv + std::min(argc, 1), argv + argc});
+}
