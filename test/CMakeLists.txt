@@ -52,5 +52,8 @@ troupe_test(actors troupe_actors)
 troupe_test(tools/bench troupe_bench)
 troupe_test(tools/trace troupe_trace)
 
+add_executable(resolve_model support/resolve_model_main.cpp)
+target_link_libraries(resolve_model PRIVATE troupe_transport)
+
 add_executable(executor_benchmark benchmarks/executor_benchmark.cpp)
 target_link_libraries(executor_benchmark PRIVATE troupe_engine)

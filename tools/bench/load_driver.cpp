@@ -76,7 +76,7 @@ private:
     request.index = index;
     request.body = plan_.body_of(index);
     auto& http = request.http;
-    http.set(CURLOPT_URL, target_.url);
+    http.set_url(target_.url);
     // A connection for each stream, as separate clients would have.
     http.set(CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
     http.set(CURLOPT_TIMEOUT_MS, std::llround(std::ceil(target_.timeout.count() * 1000)));

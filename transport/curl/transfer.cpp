@@ -61,6 +61,14 @@ void transfer::set(CURLoption option, const std::string& value) {
   invariant(result == CURLE_OK, "libcurl takes the option");
 }
 
+void transfer::set_url(const std::string& url) {
+  set(CURLOPT_URL, url);
+  // libcurl reads every proxy variable in capitals but this one, which Python's clients obey.
+  const bool is_left_to_libcurl = !url.starts_with("http:") || std::getenv("http_proxy") != nullptr;
+  curl_easy_setopt(handle(), CURLOPT_PROXY,
+                   is_left_to_libcurl ? nullptr : std::getenv("HTTP_PROXY"));
+}
+
 void transfer::set_headers(const std::vector<std::string>& lines) {
   curl_slist* list = nullptr;
   for (const auto& line : lines) {

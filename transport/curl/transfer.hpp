@@ -32,6 +32,7 @@ public:
   /// libcurl reads numbers as `long` from a variadic call, so these fix the types.
   void set(CURLoption option, std::int64_t value);
   void set(CURLoption option, const std::string& value);
+  void set_url(const std::string& url);
   /// Each is "Name: value", or "Name:" to drop one of libcurl's own.
   void set_headers(const std::vector<std::string>& lines);
 

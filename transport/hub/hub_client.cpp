@@ -236,7 +236,7 @@ void hub_client::send(const std::string& url) {
     headers.push_back("Authorization: Bearer " + settings_.token);
   }
   http_.set_headers(headers);
-  http_.set(CURLOPT_URL, url);
+  http_.set_url(url);
   const CURLcode result = http_.perform();
   if (result != CURLE_OK) {
     const bool is_untrusted = is_certificate_failure(result);
@@ -270,7 +270,10 @@ void hub_client::reject_status(const std::string& revision) const {
   }
   // The hub answers strangers with 401 both for a private repository and for none.
   if (code == "RepoNotFound" || (status == 401 && settings_.token.empty())) {
-    reject_as_missing(revision);
+    throw model_error(
+        fmt::format("{}{} is neither a folder here nor a model on {}; check the spelling, or set "
+                    "HF_TOKEN if it is private",
+                    repository, revision == "main" ? "" : "@" + revision, endpoint_.host));
   }
   const auto detail = http_.header("X-Error-Message");
   const std::string message =
@@ -283,13 +286,6 @@ void hub_client::reject_status(const std::string& revision) const {
   }
   throw model_error(message +
                     "; check the name, and that HF_TOKEN is valid and gives access to it");
-}
-
-void hub_client::reject_as_missing(const std::string& revision) const {
-  throw model_error(
-      fmt::format("{}{} is neither a folder here nor a model on {}; check the spelling, or set "
-                  "HF_TOKEN if it is private",
-                  progress_.repository, revision == "main" ? "" : "@" + revision, endpoint_.host));
 }
 
 std::string hub_client::file_url(const std::string& revision, const std::string& name) const {

@@ -55,9 +55,6 @@ public:
   void report(download_progress::phase state, const remote_file& file,
               std::uint64_t bytes_done) const;
 
-  /// For a repository or revision that the hub denies having.
-  [[noreturn]] void reject_as_missing(const std::string& revision) const;
-
 private:
   std::optional<remote_file> try_describe(const std::string& revision, const std::string& name);
   void try_download(const remote_file& file, const byte_sink& sink);

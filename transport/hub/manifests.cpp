@@ -61,6 +61,10 @@ adapter_base read_adapter_base(const fs::path& config) {
   return {.model = *model, .revision = text_of(content["revision"])};
 }
 
+bool has_chat_template(const fs::path& tokenizer_config) {
+  return !read_object(tokenizer_config)["chat_template"].is_null();
+}
+
 std::optional<std::set<std::string>> read_tree_listing(const fs::path& listing) {
   json content = read_object(listing);
   if (content["format_version"] != 1 || !content["files"].is_object()) {

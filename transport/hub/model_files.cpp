@@ -14,10 +14,11 @@ constexpr auto weights_file = "model.safetensors";
 constexpr auto weights_index_file = "model.safetensors.index.json";
 constexpr auto adapter_weights_file = "adapter_model.safetensors";
 
-constexpr std::array small_files = {model_config_file,        adapter_config_file,
-                                    "generation_config.json", tokenizer_file,
-                                    "tokenizer_config.json",  "special_tokens_map.json",
-                                    "chat_template.jinja",    "chat_template.json"};
+constexpr std::array small_files = {
+    model_config_file,  adapter_config_file,   generation_config_file,
+    tokenizer_file,     tokenizer_config_file, "special_tokens_map.json",
+    chat_template_file, "chat_template.json",  "additional_chat_templates/tool_use.jinja",
+};
 
 std::vector<std::string> find_weights(file_source& source, const std::string& label) {
   if (source.has(weights_file)) {

@@ -8,7 +8,10 @@ namespace troupe::transport {
 
 inline constexpr auto model_config_file = "config.json";
 inline constexpr auto adapter_config_file = "adapter_config.json";
+inline constexpr auto generation_config_file = "generation_config.json";
 inline constexpr auto tokenizer_file = "tokenizer.json";
+inline constexpr auto tokenizer_config_file = "tokenizer_config.json";
+inline constexpr auto chat_template_file = "chat_template.jinja";
 
 /// A folder, or a commit of a repository.
 class file_source {

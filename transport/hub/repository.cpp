@@ -9,6 +9,7 @@
 
 #include "transport/hub/blob_download.hpp"
 #include "transport/hub/hub_client.hpp"
+#include "transport/hub/manifests.hpp"
 #include "transport/hub/repository_cache.hpp"
 
 namespace troupe::transport {
@@ -116,9 +117,16 @@ private:
 
 struct cached_model {
   model_folder folder;
-  /// False if the commit may have optional files that the cache lacks.
+  /// False if the commit may have files that the cache lacks and that would change an answer.
   bool is_settled = false;
 };
+
+/// Not every client records which files a commit lacks, and rare ones are not worth a slow start.
+bool is_settled(const fs::path& snapshot, const std::set<std::string>& unknown) {
+  return !unknown.contains(generation_config_file) && !unknown.contains(tokenizer_config_file) &&
+         (!unknown.contains(chat_template_file) ||
+          has_chat_template(snapshot / tokenizer_config_file));
+}
 
 /// Absent unless the cache has enough to serve from.
 std::optional<cached_model> find_in_cache(const repository_cache& cache,
@@ -129,11 +137,11 @@ std::optional<cached_model> find_in_cache(const repository_cache& cache,
   }
   cached_commit files(cache, *commit);
   try {
-    model_folder folder = fetch_model_files(files, repository.id);
+    const model_folder folder = fetch_model_files(files, repository.id);
     if (folder.has_model && files.unknown().contains(tokenizer_file)) {
       return std::nullopt;
     }
-    return cached_model{std::move(folder), files.unknown().empty()};
+    return cached_model{folder, is_settled(folder.path, files.unknown())};
   } catch (const model_error&) {
     // The hub may have what is lacking, and if not, the same error comes again.
     return std::nullopt;
@@ -151,7 +159,9 @@ std::string find_commit(hub_client& hub, const repository_cache& cache,
       return file->commit;
     }
   }
-  hub.reject_as_missing(repository.revision);
+  throw model_error(fmt::format(
+      "{} has no {} or {}; check the spelling, and that it is a model in Hugging Face's format",
+      repository.id, model_config_file, adapter_config_file));
 }
 
 model_folder fetch_from_hub(hub_client& hub, const repository_cache& cache,
