@@ -1,7 +1,5 @@
 find_package(Catch2 2 REQUIRED)
-
-add_library(troupe_test_main OBJECT support/main.cpp)
-target_link_libraries(troupe_test_main PUBLIC Catch2::Catch2)
+add_library(troupe_test_main ALIAS Catch2::Catch2WithMain)
 
 # Tiny random checkpoints. The script needs numpy, which tools/test puts in the build's own Python.
 set(test_models ${PROJECT_BINARY_DIR}/test-models)
