@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "engine/machine/machine.hpp"
+#include "transport/http/charset.hpp"
 #include "transport/http/content_coding.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/openai/errors.hpp"
@@ -148,7 +149,8 @@ void front_desk::enqueue(const route& target, http::request request, call incomi
     }
     std::size_t body_bytes = 0;
     answering_errors(client, [&] {
-      incoming.body = http::decode_body(request, max_body_bytes_);
+      incoming.body = http::to_utf8(http::decode_body(request, max_body_bytes_),
+                                    request.find_header("content-type").value_or(""));
       body_bytes = incoming.body.size();
       target.serve(context_, incoming);
     });

@@ -2,12 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace troupe::transport::http {
 namespace {
 
-constexpr std::chrono::seconds parting_time{2};
+/// A refused client may still be sending its body, and read nothing until that is done. It is given
+/// this long after each piece, and that long in all.
+constexpr std::chrono::seconds parting_pause{2};
+constexpr std::chrono::seconds parting_time{30};
 
 } // namespace
 
@@ -47,8 +51,9 @@ void connection::on_received(std::string_view bytes) {
   if (phase_ == phase::closed) {
     return;
   }
-  const bool more_requests = phase_ != phase::parting && (!outbox_ || form_.keep_alive);
-  if (more_requests) {
+  if (phase_ == phase::parting) {
+    set_deadline(std::min(clock::now() + parting_pause, parting_began_ + parting_time));
+  } else if (!outbox_ || form_.keep_alive) {
     unread_ += bytes;
     read_request();
   }
@@ -196,7 +201,8 @@ void connection::end_reply(bool must_close) {
   } else if (must_close || !form_.keep_alive) {
     phase_ = phase::parting;
     end_sending();
-    set_deadline(clock::now() + parting_time);
+    parting_began_ = clock::now();
+    set_deadline(parting_began_ + parting_pause);
   } else {
     phase_ = phase::idle;
     set_deadline(clock::now() + pool_.bounds.idle_time);

@@ -88,6 +88,7 @@ private:
   /// Not empty exactly while a send is under way.
   std::string sending_;
   std::size_t sent_ = 0;
+  clock::time_point parting_began_;
 
   std::optional<clock::time_point> deadline_;
   std::optional<clock::time_point> alarm_;

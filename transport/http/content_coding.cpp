@@ -13,10 +13,21 @@ namespace {
 
 /// Asks zlib to tell a gzip header from a zlib one by itself.
 constexpr int either_header = MAX_WBITS + 32;
+constexpr int no_header = -MAX_WBITS;
+
+/// `deflate` should have a zlib header, but .NET and PHP send the bare stream under that name.
+bool has_header(std::string_view packed) {
+  if (packed.size() < 2) {
+    return false;
+  }
+  const unsigned first = static_cast<unsigned char>(packed[0]);
+  const unsigned both = first << 8U | static_cast<unsigned char>(packed[1]);
+  return both == 0x1F8B || ((first & 0x0FU) == Z_DEFLATED && both % 31 == 0);
+}
 
 std::string inflate_all(std::string packed, std::size_t limit_bytes) {
   z_stream stream{};
-  if (inflateInit2(&stream, either_header) != Z_OK) {
+  if (inflateInit2(&stream, has_header(packed) ? either_header : no_header) != Z_OK) {
     throw std::bad_alloc();
   }
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> cleanup(&stream, inflateEnd);

@@ -52,7 +52,7 @@ std::string explain(simdjson::error_code error, std::string_view body) {
     case simdjson::DEPTH_ERROR:
       return fmt::format("The body's JSON nests deeper than the limit of {} levels.", max_depth);
     case simdjson::UTF8_ERROR:
-      return "The body is not UTF-8; send JSON in that encoding.";
+      return "The body is not UTF-8; send it in UTF-8, or name its charset in Content-Type.";
     case simdjson::NUMBER_ERROR:
       return "The body is not valid JSON: a number is malformed or does not fit 64 bits.";
     case simdjson::UNESCAPED_CHARS:
@@ -82,6 +82,12 @@ Value read_as(dom::element value, const field& owner, std::string_view expected)
     owner.reject(expected);
   }
   return result;
+}
+
+/// PHP and Lua cannot tell an empty object from an empty array.
+bool is_empty_array(dom::element value) {
+  dom::array items;
+  return value.get(items) == simdjson::SUCCESS && items.size() == 0;
 }
 
 void check_count(const std::string& path, std::size_t count, std::size_t most) {
@@ -155,6 +161,9 @@ std::uint64_t field::bits() const {
 }
 
 std::optional<field> field::find(std::string_view name) const {
+  if (is_empty_array(value_->element)) {
+    return std::nullopt;
+  }
   std::optional<dom::element> found;
   for (const auto [key, value] : read_as<dom::object>(value_->element, *this, "an object")) {
     if (key == name) {
@@ -178,10 +187,15 @@ field field::require(std::string_view name) const {
 
 void field::for_each_member(
     std::size_t most, const std::function<void(std::string_view, const field&)>& visit) const {
+  if (is_empty_array(value_->element)) {
+    return;
+  }
   const auto members = read_as<dom::object>(value_->element, *this, "an object");
   check_count(path_, members.size(), most);
   for (const auto [key, value] : members) {
-    visit(key, field({value}, path_to(excerpt(key))));
+    if (!value.is_null()) {
+      visit(key, field({value}, path_to(excerpt(key))));
+    }
   }
 }
 

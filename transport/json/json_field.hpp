@@ -31,7 +31,7 @@ public:
   /// Any integer that fits 64 bits, signed or not.
   [[nodiscard]] std::uint64_t bits() const;
 
-  /// An object's member; the last of that name. Null counts as absent.
+  /// An object's member; the last of that name. Null counts as absent, and `[]` as `{}`.
   [[nodiscard]] std::optional<field> find(std::string_view name) const;
   [[nodiscard]] field require(std::string_view name) const;
   void for_each_member(std::size_t most,

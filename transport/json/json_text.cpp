@@ -83,7 +83,11 @@ std::string excerpt(std::string_view text) {
   if (text.size() <= excerpt_bytes) {
     return std::string(text);
   }
-  return std::string(text.substr(0, excerpt_bytes)) + "...";
+  std::size_t end = excerpt_bytes;
+  while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) {
+    --end;
+  }
+  return std::string(text.substr(0, end)) + "...";
 }
 
 } // namespace troupe::transport::json

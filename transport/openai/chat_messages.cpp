@@ -85,7 +85,8 @@ engine::chat_prompt read_chat_prompt(const json::field& request) {
   }
   chat.messages += ']';
 
-  if (const auto variables = request.find("chat_template_kwargs")) {
+  if (const auto variables = request.find("chat_template_kwargs");
+      variables && variables->dump() != "[]") {
     if (variables->type() != json::kind::object) {
       variables->reject("an object");
     }

@@ -36,10 +36,6 @@ std::string read_short_text(const json::field& value, std::size_t most_bytes) {
 }
 
 std::vector<engine::token_bias> read_logit_bias(const json::field& biases) {
-  // PHP and Lua cannot tell an empty object from an empty array.
-  if (biases.type() == json::kind::array && !biases.first_item()) {
-    return {};
-  }
   std::map<engine::token_id, float> by_token;
   biases.for_each_member(max_logit_biases, [&](std::string_view key, const json::field& bias) {
     engine::token_id token = 0;

@@ -54,6 +54,9 @@ constexpr auto unbuilt_fields = std::to_array<unbuilt_field>({
     {"return_token_ids", {"false"}},
     {"return_tokens_as_token_ids", {"false"}},
     {"lora_path"},
+    {"no_stop_trim", {"false"}},
+    {"stop_regex"},
+    {"thinking_token_budget"},
     // llama.cpp
     {"grammar", {R"("")"}},
     {"json_schema"},
@@ -69,6 +72,17 @@ constexpr auto unbuilt_fields = std::to_array<unbuilt_field>({
     {"xtc_probability", {"0"}},
     {"dynatemp_range", {"0"}},
     {"lora", {"[]"}},
+    // Names from other APIs and from transformers, which are easy to send here by mistake
+    {"system", {R"("")"}},
+    {"instructions", {R"("")"}},
+    {"stop_sequences", {"[]"}},
+    {"max_output_tokens"},
+    {"max_new_tokens"},
+    {"min_new_tokens", {"0"}},
+    {"do_sample", {"true"}},
+    {"num_beams", {"1"}},
+    {"no_repeat_ngram_size", {"0"}},
+    {"enable_thinking"},
 });
 
 } // namespace
