@@ -31,8 +31,8 @@ namespace troupe::actors {
 
 /// The typed interface of an actor that takes these messages. It converts to any narrower one.
 ///
-/// Answers are messages of their own, never CAF responses: a `request` keeps its timer until it
-/// expires even when answered, and does not fail when its peer dies.
+/// Answers are messages of their own, not CAF responses: a `request` keeps its timer until it
+/// expires even when answered, and does not fail when a peer in another process dies.
 template <class... Messages>
 using accepts = caf::typed_actor<caf::reacts_to<Messages>...>;
 

@@ -21,7 +21,7 @@ struct node_settings {
   transport::child_command worker_command;
   /// The node stops if one of these cannot be served.
   std::vector<cluster::endpoint_plan> endpoints;
-  /// Called once, on another thread, as `/ready` turns 200.
+  /// Called once, on another thread, after `/ready` has turned 200.
   std::function<void(const std::vector<cluster::replica_view>&)> on_ready;
 };
 

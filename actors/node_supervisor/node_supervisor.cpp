@@ -128,8 +128,10 @@ private:
 
   void declare_ready_if_so() {
     if (unopened_.empty() && unsettled_.empty() && !is_draining_) {
-      self_->send(ingress_, declare_ready{});
-      settings_.node.on_ready(replicas_);
+      // Whoever is told may connect at once, so the ingress has to know first.
+      self_->request(ingress_, caf::infinite, declare_ready{}).then([this] {
+        settings_.node.on_ready(replicas_);
+      });
     }
   }
 

@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -23,7 +26,17 @@ constexpr int done = 0;
 constexpr int failed = 1;
 constexpr int wrong_usage = 2;
 
+/// The number of a closed standard stream would go to the next socket, and the log with it.
+void fill_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) {
+      ::open("/dev/null", O_RDWR);
+    }
+  }
+}
+
 void prepare_to_serve() {
+  fill_standard_streams();
   // Neither a client nor a reader of the log may end the process by going away.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   spdlog::set_default_logger(spdlog::stderr_color_mt("troupe"));
