@@ -167,7 +167,7 @@ class Server:
         self.url, self.name = self.wait_for_log(r"base URL (\S+)/v1, model (\S+)\n").groups()
         parts = urlsplit(self.url)
         self.address = (parts.hostname, parts.port)
-        wait_until(lambda: self.get("/ready").status == 200, "/ready answers 200")
+        assert self.get("/ready").status == 200
         return self
 
     def wait_exit(self):

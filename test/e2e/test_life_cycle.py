@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import SMOLLM2, has_ended, tiny_model, wait_until
+from harness import SMOLLM2, TROUPE, has_ended, tiny_model, wait_until
 
 SHORT = {"prompt": "the", "max_tokens": 8, "seed": 1, "ignore_eos": True}
 LONG = SHORT | {"max_tokens": 3000}
@@ -21,6 +21,13 @@ def complete(server, request):
 
 def text_of(reply):
     return reply.json()["choices"][0]["text"]
+
+
+def is_draining(server):
+    # Connections that are idle at the moment when draining begins are closed.
+    with contextlib.suppress(ConnectionError):
+        return server.get("/ready").status == 503
+    return False
 
 
 class FrozenStream:
@@ -91,6 +98,14 @@ def test_a_stream_goes_on_unchanged_when_its_worker_is_killed(serve, replicas):
     server.wait_idle()
 
 
+def test_a_worker_is_restarted_after_the_program_was_removed(serve, tmp_path):
+    program = Path(shutil.copy(TROUPE, tmp_path))
+    server = serve(tiny_model("llama"), executable=program)
+    program.unlink()
+    server.workers()[0].kill()
+    server.wait_for_replica(state="ready", restarts=1)
+
+
 def test_a_worker_that_cannot_start_is_reported_and_tried_again(serve, tmp_path):
     model = shutil.copytree(tiny_model("llama"), tmp_path / "model")
     server = serve(model, env={"TROUPE_CACHE_DIR": tmp_path})
@@ -123,7 +138,7 @@ def test_sigterm_finishes_running_streams_first(serve, workers_too):
     server.process.terminate()
     if workers_too:
         frozen.worker.terminate()
-    wait_until(lambda: server.get("/ready").status == 503, "the node drains")
+    wait_until(lambda: is_draining(server), "the node drains")
     assert server.post("/v1/completions", SHORT | {"model": server.name}).status == 503
 
     frozen.worker.resume()
