@@ -59,6 +59,7 @@ settings checked_config(const std::filesystem::path& file) {
   if (config.text("task_type").value_or("CAUSAL_LM") != "CAUSAL_LM") {
     config.refuse("task_type", "only CAUSAL_LM adapters are supported");
   }
+  config.refuse_if_null({"lora_alpha"});
   constexpr std::string_view way_out =
       "that is not supported; merge the adapter with PEFT's merge_and_unload and serve the result";
   for (const std::string& key : config.keys()) {

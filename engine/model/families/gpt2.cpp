@@ -12,6 +12,8 @@ namespace {
 architecture read_shape(const settings& config) {
   config.refuse_if_set({"scale_attn_by_inverse_layer_idx", "add_cross_attention", "pruned_heads"},
                        "that is not supported");
+  config.refuse_if_null(
+      {"activation_function", "layer_norm_epsilon", "n_head", "scale_attn_weights"});
   const std::string activation = config.text("activation_function").value_or("gelu_new");
   if (activation != "gelu_new" && activation != "gelu_pytorch_tanh" && activation != "gelu_fast") {
     config.refuse("activation_function",

@@ -48,7 +48,11 @@ void place_windows(const settings& config, std::optional<std::uint32_t> window,
 }
 
 void place_qwen_windows(const settings& config, architecture& shape) {
-  place_windows(config, qwen_window_of(config),
+  const auto window = qwen_window_of(config);
+  if (window && !config.is_set("layer_types")) {
+    config.refuse_if_null({"max_window_layers"});
+  }
+  place_windows(config, window,
                 config.whole("max_window_layers", 0, size_limit::layers).value_or(28), shape);
 }
 
@@ -61,6 +65,7 @@ void place_experts(const settings& config, architecture& shape) {
   if (experts == 0) {
     return;
   }
+  config.refuse_if_null({"num_experts_per_tok", "norm_topk_prob"});
   const expert_routing routing{
       .experts = experts,
       .active = config.whole("num_experts_per_tok", 1, size_limit::experts).value_or(8),

@@ -115,6 +115,8 @@ layer_weights read_layer(weight_store& store, const architecture& shape, std::si
 } // namespace
 
 architecture read_llama_shape(const settings& config, const llama_defaults& defaults) {
+  config.refuse_if_null(
+      {"hidden_act", "max_position_embeddings", "num_attention_heads", "rms_norm_eps"});
   const std::string activation = config.text("hidden_act").value_or("silu");
   if (activation != "silu" && activation != "swish") {
     config.refuse("hidden_act", "only silu is supported in this family");

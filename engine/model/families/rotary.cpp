@@ -106,7 +106,11 @@ void refuse_other_rotations(const settings& place) {
 }
 
 double theta_of(const settings& config, const settings& rope) {
-  const settings& place = rope.number("rope_theta") ? rope : config;
+  const settings& place = rope.mentions("rope_theta") ? rope : config;
+  place.refuse_if_null({"rope_theta"});
+  if (!place.mentions("rope_theta") && config.section("rope_parameters").mentions("rope_theta")) {
+    config.refuse("rope_scaling", "it hides the rope_theta in rope_parameters; merge the two");
+  }
   const double theta = place.number("rope_theta").value_or(10'000);
   if (theta <= 1) {
     place.refuse("rope_theta", "it must be above 1");
@@ -139,7 +143,7 @@ void read_rotary(const settings& config, architecture& shape) {
     scale_as_yarn(rope, theta, trained_context, factor, rotary);
     shape.max_context = static_cast<std::uint32_t>(
         std::clamp<double>(trained_context * factor, shape.max_context, size_limit::context));
-  } else if (kind != "default") {
+  } else if (kind != "default" || (rope.is_set("factor") && !rope.is_set(kind_key))) {
     rope.refuse(kind_key, "the supported kinds are default, linear, llama3 and yarn");
   }
   shape.rotary = std::move(rotary);

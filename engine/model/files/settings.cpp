@@ -190,9 +190,18 @@ settings settings::section(std::string_view key) const {
 }
 
 void settings::refuse(std::string_view key, std::string_view reason) const {
-  const json* value = find(key);
-  refuse_file(path_, fmt::format("{}{} is {}, but {}", prefix_, abridged(key),
-                                 value == nullptr ? "not set" : abridged(value->dump()), reason));
+  const auto value = object_->find(std::string(key));
+  refuse_file(path_,
+              fmt::format("{}{} is {}, but {}", prefix_, abridged(key),
+                          value == object_->end() ? "not set" : abridged(value->dump()), reason));
+}
+
+void settings::refuse_if_null(std::initializer_list<std::string_view> keys) const {
+  for (const std::string_view key : keys) {
+    if (mentions(key) && find(key) == nullptr) {
+      refuse(key, "it needs a value; give one, or remove the field to take the default");
+    }
+  }
 }
 
 void settings::refuse_if_set(std::initializer_list<std::string_view> keys,

@@ -45,6 +45,8 @@ public:
   /// Throws with "FILE: KEY is VALUE, but REASON".
   [[noreturn]] void refuse(std::string_view key, std::string_view reason) const;
   void refuse_if_set(std::initializer_list<std::string_view> keys, std::string_view reason) const;
+  /// For the fields where transformers takes no null, and a default would be a silent guess.
+  void refuse_if_null(std::initializer_list<std::string_view> keys) const;
 
 private:
   [[nodiscard]] const nlohmann::ordered_json* find(std::string_view key) const;
