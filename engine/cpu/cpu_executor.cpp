@@ -115,6 +115,8 @@ private:
     mapping weights =
         map_weights(plan, key_of(spec, source), default_weight_folder(), cpu_.threads);
     plan.bind(weights.data());
+    model_.outliers = find_outlier_channels(
+        source.final_norm, source.output ? *source.output : source.token_embedding);
     return weights;
   }
 

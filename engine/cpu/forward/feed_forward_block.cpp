@@ -63,12 +63,8 @@ void feed_forward_block::add_experts(const packed_layer& weights, const expert_r
 
   // Each row adds its experts in its own order, whatever other rows chose.
   cpu_.for_each_row(rows, norm.width, [&](std::size_t row, float_rows /*scratch*/) {
-    float* sums = residual[row];
     for (const visit& chosen : visits_of(row)) {
-      const float* output = outputs[chosen.sorted_row];
-      std::transform(
-          output, output + norm.size, sums, sums,
-          [weight = chosen.weight](float part, float sum) { return sum + (weight * part); });
+      cpu_.kernels.add_scaled(outputs[chosen.sorted_row], chosen.weight, norm.size, residual[row]);
     }
   });
 }

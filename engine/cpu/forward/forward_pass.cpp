@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "engine/cpu/kernels/packing.hpp"
 #include "engine/types/invariant.hpp"
@@ -30,12 +31,25 @@ void forward_pass::run(const step_batch& batch) {
 float_rows forward_pass::logits(index_range readouts) {
   const packed_matrix& matrix = model_.output ? *model_.output : model_.token_embedding;
   const activations input = final_input_.fit(matrix.format, readouts.count, matrix.groups);
-  cpu_.normalize(
-      model_.final_norm, readouts.count, [&](auto row) { return residual_[readouts.first + row]; },
-      input);
+  const float_rows outliers = outlier_values_.fit(readouts.count, max_outlier_channels);
+  cpu_.for_each_row(readouts.count, model_.hidden_width, [&](std::size_t row, float_rows scratch) {
+    cpu_.kernels.normalize(model_.final_norm, residual_[readouts.first + row], scratch.data);
+    for (std::size_t index = 0; index < model_.outliers.size(); ++index) {
+      outliers[row][index] = std::exchange(scratch.data[model_.outliers[index].index], 0.0F);
+    }
+    cpu_.kernels.encode(scratch, input, {row, 1}, {0, matrix.groups});
+  });
   const float_rows output = logits_.fit(readouts.count, matrix.panels * panel_columns);
   const matrix_rows run{&matrix, {0, readouts.count}};
   cpu_.multiply({&run, 1}, input, output);
+  if (!model_.outliers.empty()) {
+    cpu_.threads.for_each(readouts.count, [&](std::size_t row, std::size_t /*thread*/) {
+      for (std::size_t index = 0; index < model_.outliers.size(); ++index) {
+        const std::vector<float>& weights = model_.outliers[index].weights;
+        cpu_.kernels.add_scaled(weights.data(), outliers[row][index], weights.size(), output[row]);
+      }
+    });
+  }
   return output;
 }
 

@@ -34,6 +34,7 @@ private:
   /// [rows_][hidden_width]
   float_rows residual_;
   activation_buffer final_input_;
+  row_buffer outlier_values_;
   row_buffer logits_;
 };
 

@@ -18,6 +18,7 @@ consteval kernel_set instantiate(std::string_view name) {
       .normalize = rowwise<Isa>::normalize,
       .gated_silu = rowwise<Isa>::gated_silu,
       .gelu = rowwise<Isa>::gelu,
+      .add_scaled = rowwise<Isa>::add_scaled,
       .rotate = rowwise<Isa>::rotate,
       .store_key = rowwise<Isa>::store_key,
       .store_value = rowwise<Isa>::store_value,

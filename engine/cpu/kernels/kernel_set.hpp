@@ -104,6 +104,9 @@ struct kernel_set {
   /// Applies the tanh form of gelu to the first group of each row.
   void (*gelu)(float_rows values, std::size_t rows);
 
+  /// sums += weight * values, for any `count`.
+  void (*add_scaled)(const float* values, float weight, std::size_t count, float* sums);
+
   /// `turn` has the head's layout, with cosines in its first half and sines in its second.
   void (*rotate)(float* head, const float* turn, std::size_t head_width);
 

@@ -107,6 +107,16 @@ struct rowwise {
     }
   }
 
+  static void add_scaled(const float* values, float weight, std::size_t count, float* sums) {
+    std::size_t index = 0;
+    for (; index + lanes <= count; index += lanes) {
+      math::store(sums + index, math::load(sums + index) + (weight * math::load(values + index)));
+    }
+    for (; index < count; ++index) {
+      sums[index] += weight * values[index];
+    }
+  }
+
   static void rotate(float* head, const float* turn, std::size_t head_width) {
     const std::size_t half = head_width / 2;
     for (std::size_t index = 0; index < half; index += lanes) {

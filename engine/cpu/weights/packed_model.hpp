@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/cpu/kernels/kernel_set.hpp"
+#include "engine/cpu/weights/outlier_channels.hpp"
 #include "engine/cpu/weights/packing_plan.hpp"
 #include "engine/model/checkpoint.hpp"
 
@@ -44,11 +45,12 @@ struct packed_model {
   normalization final_norm;
   /// Absent: tied to `token_embedding`.
   std::optional<packed_matrix> output;
+  std::vector<outlier_channel> outliers;
   std::vector<std::vector<float>> vectors;
 };
 
-/// Fills in all of `model` but the matrices' data, and returns the plan that makes that. Throws
-/// `model_error` for a shape that the kernels cannot run.
+/// Fills in all of `model` but the outliers and the matrices' data, and returns the plan that makes
+/// that. Throws `model_error` for a shape that the kernels cannot run.
 packing_plan arrange(const checkpoint& source, quantization format, packed_model& model);
 
 } // namespace troupe::engine::cpu
