@@ -26,6 +26,8 @@ function(troupe_test folder)
     TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TROUPE_BUILD_DIR="${PROJECT_BINARY_DIR}")
   add_dependencies(${name} test_models)
   add_test(NAME ${name} COMMAND ${name})
+  # Keeps packed weights out of the user's cache.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TROUPE_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
 endfunction()
 
 # Test bodies run once, so optimizing them costs more time than it saves.
