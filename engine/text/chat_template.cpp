@@ -60,22 +60,23 @@ value with_field(const value& source, const char* name, value content) {
   return fields;
 }
 
-/// Marks the end of a string, or of the last text in a list of parts.
-value mark_end(const value& content) {
+/// Marks the end of a string, or of the last text in a list of parts, which is put in `open_text`.
+value mark_end(const value& content, std::string& open_text) {
   if (content.is_string()) {
-    return content.text() + std::string(end_mark);
+    open_text = content.text();
+    return open_text + std::string(end_mark);
   }
   list parts = content.is_list() ? content.items() : list();
   for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
     if (const value text = jinja::subscript(*part, "text"); text.is_string()) {
-      *part = with_field(*part, "text", mark_end(text));
+      *part = with_field(*part, "text", mark_end(text, open_text));
       return parts;
     }
   }
   throw text_error("continue_final_message needs a last message with text in its content");
 }
 
-value read_messages(const chat_input& chat) {
+value read_messages(const chat_input& chat, std::string& open_text) {
   list messages = jinja::read_json(chat.messages).items();
   if (messages.empty()) {
     throw text_error("messages is empty; send at least one");
@@ -85,16 +86,18 @@ value read_messages(const chat_input& chat) {
   }
   if (chat.continue_final_message) {
     value& last = messages.back();
-    last = with_field(last, "content", mark_end(jinja::subscript(last, "content")));
+    last = with_field(last, "content", mark_end(jinja::subscript(last, "content"), open_text));
   }
   return messages;
 }
 
-std::string cut_at_mark(std::string text) {
+std::string cut_at_mark(std::string text, std::string_view open_text) {
   const std::size_t mark = text.rfind(end_mark.substr(0, end_mark.size() - 1));
-  if (mark == std::string::npos) {
+  if (mark == std::string::npos ||
+      jinja::find_text(text, jinja::strip(open_text, {}, jinja::ends::both)) == std::string::npos) {
     throw text_error(
-        "continue_final_message cannot be used: the chat template drops the last message");
+        "continue_final_message cannot be used: the chat template drops or rewrites the last "
+        "message");
   }
   const bool trims = !std::string_view(text).substr(mark).starts_with(end_mark);
   text.resize(mark);
@@ -116,10 +119,12 @@ std::string chat_template::render(const chat_input& chat) const {
   if (chat.continue_final_message && chat.add_generation_prompt) {
     throw text_error("continue_final_message needs add_generation_prompt to be false");
   }
+  std::string open_text;
   // The first of a name counts, so a request's variables can replace only those after them.
   dict variables;
   variables.emplace_back("add_generation_prompt", chat.add_generation_prompt);
-  variables.emplace_back("messages", reading("messages", [&] { return read_messages(chat); }));
+  variables.emplace_back("messages",
+                         reading("messages", [&] { return read_messages(chat, open_text); }));
   if (!chat.tools.empty()) {
     variables.emplace_back(
         "tools", reading("tools", [&] { return value(jinja::read_json(chat.tools).items()); }));
@@ -147,7 +152,7 @@ std::string chat_template::render(const chat_input& chat) const {
         fmt::format("the model's chat template fails on this chat ({})", failure.what()));
   }
   if (chat.continue_final_message) {
-    return cut_at_mark(std::move(text));
+    return cut_at_mark(std::move(text), open_text);
   }
   return text;
 }

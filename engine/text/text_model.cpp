@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "engine/model/refusal.hpp"
 #include "engine/text/text_file.hpp"
 
 namespace troupe::engine {
@@ -91,7 +92,7 @@ public:
 
   [[noreturn]] void refuse(const char* key, std::string_view expected) const {
     const json& found = fields_.at(key);
-    const std::string shown = found.is_primitive() ? found.dump() : found.type_name();
+    const std::string shown = found.is_primitive() ? abridged(found.dump()) : found.type_name();
     throw model_error(fmt::format("{}: {} is {}, and must be {}", name_, key, shown, expected));
   }
 
@@ -235,10 +236,6 @@ std::string text_model::render_chat(const chat_input& chat) const {
     throw text_error(why_no_chat_.value_or(""));
   }
   return chat_template_->render(chat);
-}
-
-std::vector<token_id> text_model::encode_chat(const chat_input& chat) const {
-  return tokenizer_.encode(render_chat(chat), framing::none);
 }
 
 } // namespace troupe::engine

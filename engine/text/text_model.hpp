@@ -31,11 +31,9 @@ public:
   /// Absent if the model can chat. Otherwise one line for the user, with the way out.
   [[nodiscard]] const std::optional<std::string>& why_no_chat() const { return why_no_chat_; }
 
-  /// Throws `text_error`, with `why_no_chat` if there is one.
+  /// Throws `text_error`, with `why_no_chat` if there is one. Start tokens are the template's to
+  /// write, so the result is to be encoded with `framing::none`.
   [[nodiscard]] std::string render_chat(const chat_input& chat) const;
-
-  /// The tokens of `render_chat`. Start tokens are the template's to write, so none is doubled.
-  [[nodiscard]] std::vector<token_id> encode_chat(const chat_input& chat) const;
 
   /// Every end token that the config, the generation config or the tokenizer names, ascending.
   [[nodiscard]] const std::vector<token_id>& end_tokens() const { return end_tokens_; }

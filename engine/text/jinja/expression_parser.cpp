@@ -181,8 +181,12 @@ node expression_parser::signed_term() {
     return postfixes(primary());
   }
   const depth_guard nested = nest();
-  const std::string_view sign = next().text;
-  return operation(sign, make(node_kind::constant, std::int64_t{0}), signed_term());
+  const bool negates = next().text == "-";
+  node result = operation("+", make(node_kind::constant, std::int64_t{0}), signed_term());
+  if (negates) {
+    result.operation = [](const value& /*zero*/, const value& number) { return negate(number); };
+  }
+  return result;
 }
 
 node expression_parser::primary() {

@@ -15,6 +15,8 @@ constexpr std::size_t allocation_steps = 2;
 
 } // namespace
 
+value::value() noexcept = default;
+
 value::value(std::string text) {
   check_text_size(text.size());
   spend(allocation_steps + text.size() / bytes_per_step);

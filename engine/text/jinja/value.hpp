@@ -26,7 +26,9 @@ enum class list_kind : std::uint8_t { plain, tuple, generator };
 /// immutable, as in the sandbox of `transformers`. Reading one as what it is not throws `error`.
 class value {
 public:
-  value() = default;
+  /// Out of line, since GCC 12 leaves `const value v = false ? f() : value()` uninitialized when it
+  /// can evaluate this at compile time.
+  value() noexcept;
   value(std::nullptr_t) : data_(nullptr) {}
   value(bool truth) : data_(truth) {}
   value(std::int64_t integer) : data_(integer) {}

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <simdjson.h>
 
+#include "engine/model/refusal.hpp"
 #include "engine/text/text_file.hpp"
 #include "engine/types/model_source.hpp"
 
@@ -38,7 +39,7 @@ void json_node::read(const std::filesystem::path& file, const std::function<void
   try {
     use(json_node(std::bit_cast<element_bytes>(root), "the top level"));
   } catch (const model_error& refusal) {
-    throw model_error(fmt::format("{}: {}", file.string(), refusal.what()));
+    refuse_file(file, refusal.what());
   }
 }
 
@@ -99,7 +100,8 @@ void json_node::each_field(const std::function<void(std::string_view, json_node)
 }
 
 void json_node::refuse(std::string_view part, std::string_view kind, std::string_view handled) {
-  throw model_error(fmt::format("{} \"{}\" is not supported (supported: {})", part, kind, handled));
+  throw model_error(
+      fmt::format("{} \"{}\" is not supported (supported: {})", part, abridged(kind), handled));
 }
 
 } // namespace troupe::engine

@@ -1,7 +1,9 @@
 #include "engine/text/tokenizer/pattern.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <new>
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -23,6 +25,14 @@ std::string describe_error(int code) {
   std::array<PCRE2_UCHAR, 256> message{};
   pcre2_get_error_message(code, message.data(), message.size());
   return reinterpret_cast<const char*>(message.data());
+}
+
+/// Enough to scan one long run of spaces several times, yet endless backtracking ends soon.
+std::uint32_t max_steps(std::size_t bytes) {
+  constexpr std::size_t at_least = 1'000'000;
+  constexpr std::size_t per_byte = 32;
+  return std::min<std::size_t>(at_least + per_byte * bytes,
+                               std::numeric_limits<std::uint32_t>::max());
 }
 
 /// Tokenizers write Oniguruma's syntax. Its \s is White_Space, while PCRE2's also takes U+180E.
@@ -53,7 +63,6 @@ std::string translate(std::string_view expression) {
 
 struct pattern::compiled {
   std::unique_ptr<pcre2_code, releaser<pcre2_code_free>> code;
-  std::unique_ptr<pcre2_match_context, releaser<pcre2_match_context_free>> context;
 };
 
 pattern pattern::literal(std::string_view text) {
@@ -78,13 +87,6 @@ pattern pattern::regex(std::string_view expression) {
   }
   // Where this fails, as when executable memory is forbidden, matching is interpreted instead.
   pcre2_jit_compile(made->code.get(), PCRE2_JIT_COMPLETE);
-  made->context.reset(pcre2_match_context_create(nullptr));
-  if (!made->context) {
-    throw std::bad_alloc();
-  }
-  // The default limit would refuse one run of ten million spaces.
-  constexpr std::uint32_t max_steps = 1'000'000'000;
-  pcre2_set_match_limit(made->context.get(), max_steps);
   pattern result;
   result.regex_ = std::move(made);
   return result;
@@ -110,10 +112,16 @@ std::optional<pattern::match> pattern::find(std::string_view text, std::size_t f
   }
   thread_local const std::unique_ptr<pcre2_match_data, releaser<pcre2_match_data_free>> found(
       pcre2_match_data_create(1, nullptr));
+  thread_local const std::unique_ptr<pcre2_match_context, releaser<pcre2_match_context_free>>
+      limits(pcre2_match_context_create(nullptr));
+  if (!found || !limits) {
+    throw std::bad_alloc();
+  }
+  pcre2_set_match_limit(limits.get(), max_steps(text.size() - from));
   // Checking the text anew for each match would take quadratic time.
   const int status =
       pcre2_match(regex_->code.get(), reinterpret_cast<PCRE2_SPTR>(text.data()), text.size(), from,
-                  PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, found.get(), regex_->context.get());
+                  PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, found.get(), limits.get());
   if (status == PCRE2_ERROR_NOMATCH) {
     return std::nullopt;
   }

@@ -94,13 +94,14 @@ struct tokenizer::pipeline {
       const bool is_special = entry.flag("special", false);
       const bool is_normalized = entry.flag("normalized", !is_special);
       added_ids[token.content] = token.id;
-      spellings.set(token.id, token.content);
-      specials.resize(spellings.size());
-      specials[token.id] = is_special;
       if (is_normalized) {
         std::string storage;
         token.content = std::string(normalize.apply(token.content, storage));
       }
+      // The normalized spelling gives back any space that the token took from the text.
+      spellings.set(token.id, token.content);
+      specials.resize(spellings.size());
+      specials[token.id] = is_special;
       (is_normalized ? normalized : raw).push_back(std::move(token));
     });
     raw_tokens = added_token_finder(std::move(raw));
