@@ -57,3 +57,6 @@ target_link_libraries(resolve_model PRIVATE troupe_transport)
 
 add_executable(executor_benchmark benchmarks/executor_benchmark.cpp)
 target_link_libraries(executor_benchmark PRIVATE troupe_engine)
+
+add_executable(text_probe support/text_probe.cpp)
+target_link_libraries(text_probe PRIVATE troupe_engine)
