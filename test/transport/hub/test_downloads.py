@@ -221,7 +221,9 @@ def test_the_token_of_a_login_is_used(hub, user):
 
 
 def test_a_proxy_is_used_unless_the_host_is_exempt(hub, user, closed_port):
-    with Site(lambda http: (hub.answer if "acme" in http.path else hub.answer_as_cdn)(http)) as proxy:
+    with Site(
+        lambda http: (hub.answer if "acme" in http.path else hub.answer_as_cdn)(http)
+    ) as proxy:
         assert contents(user.resolve(HF_ENDPOINT=closed_port, http_proxy=proxy.url)) == MODEL
         assert proxy.requests[0].path.startswith(f"{closed_port}/{NAME}/")
         assert hub.site.requests == hub.cdn.requests == []

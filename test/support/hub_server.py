@@ -128,9 +128,13 @@ class Hub:
         if action == "resolve":
             return self.send_file(http, commit, unquote(file), files.get(unquote(file)))
         if action == "tree":
-            return http.reply(200, json.dumps([tree_entry(*each) for each in files.items()]).encode())
+            return http.reply(
+                200, json.dumps([tree_entry(*each) for each in files.items()]).encode()
+            )
         siblings = [{"rfilename": each} for each in files]
-        return http.reply(200, json.dumps({"id": name, "sha": commit, "siblings": siblings}).encode())
+        return http.reply(
+            200, json.dumps({"id": name, "sha": commit, "siblings": siblings}).encode()
+        )
 
     def send_file(self, http, commit, name, content):
         headers = {"X-Repo-Commit": commit}
