@@ -130,7 +130,9 @@ class Unit:
         place = re.escape(str(self.joined)) + r":(\d+)"
         report = re.sub(place, lambda match: self.origins[int(match[1]) - 1], report)
         if "redefinition" in report or "ambiguous" in report:
-            report += "A folder's sources are compiled as one, so their private names must differ.\n"
+            report += (
+                "A folder's sources are compiled as one, so their private names must differ.\n"
+            )
         # The numbers beside quoted lines are those of the joined file.
         return re.sub(r"(?m)^ *\d+(?= \|)", lambda match: " " * len(match[0]), report)
 

@@ -79,6 +79,8 @@ void warm_up(const bench_options& options, const trace& workload) {
 
 int measure(const bench_options& options) {
   const trace workload = plan_workload(options.workload, options.seed);
+  // Refuses a wrong --extra-body before anything is sent, and in a dry run too.
+  request_body(options.request, workload, 0, options.seed);
   if (options.dry_run) {
     fmt::print("{}", format_workload(options, workload));
     return exit_done;

@@ -51,9 +51,8 @@ class Round:
     peer: float
 
 
-def measure(url: str, model: str, workload: Workload, seed: int, program: Path) -> float:
-    command = [str(program), "bench", "--url", url, "--model", model, "--seed", str(seed)]
-    command += ["--json", "--quiet", *workload.flags.split()]
+def measure(url: str, model: str, workload: Workload, bench: list[str]) -> float:
+    command = [*bench, "--url", url, "--model", model, "--json", "--quiet", *workload.flags.split()]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if not result.stdout:
         sys.exit(f"no measurement of {url}")
@@ -75,8 +74,8 @@ def run_round(arguments: argparse.Namespace, workload: Workload, number: int, se
     }
     # Taking turns to go first cancels a drift in the machine's speed.
     order = sorted(servers, reverse=number % 2 == 1)
-    figures = {name: measure(*servers[name], workload, seed, arguments.program) for name in order}
-    return Round(**figures)
+    bench = [str(arguments.program), "bench", "--seed", str(seed), *arguments.bench_flags]
+    return Round(**{name: measure(*servers[name], workload, bench) for name in order})
 
 
 def table_row(title: str, rounds: list[Round]) -> str:
@@ -90,7 +89,9 @@ def table_row(title: str, rounds: list[Round]) -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="Flags after -- go to troupe bench, for both servers."
+    )
     parser.add_argument("troupe_url")
     parser.add_argument("peer_url")
     parser.add_argument("--model", required=True, help="the model's name on Troupe")
@@ -100,7 +101,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--seed", type=int, help="of all rounds' seeds (new for each run)")
     parser.add_argument("--program", type=Path, default=RUN, help="troupe (tools/run)")
-    arguments = parser.parse_args()
+    divider = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    arguments = parser.parse_args(sys.argv[1:divider])
+    arguments.bench_flags = sys.argv[divider + 1 :]
     if arguments.rounds < 1:
         parser.error(f"--rounds is {arguments.rounds}, but must be at least 1")
     return arguments

@@ -12,7 +12,6 @@
 namespace troupe::tools {
 namespace {
 
-constexpr std::uint32_t most_requests = 10'000'000;
 constexpr std::uint32_t most_concurrency = 100'000;
 constexpr std::uint32_t default_requests_per_stream = 8;
 constexpr std::uint32_t default_requests_at_a_rate = 100;
@@ -52,7 +51,7 @@ public:
   template <typename Target>
   CLI::Option* positive(const std::string& flag, Target& target, const std::string& help) {
     const auto take = [=, &target](const std::string& value) {
-      target = Target(parse_number(flag, value, 0.0001, 1e6));
+      target = Target(parse_number(flag, value, 0.000001, 1e6));
     };
     return text(flag, "X", take, help);
   }
@@ -89,21 +88,23 @@ void add_workload_flags(flag_group flags, workload_options& workload) {
       ->excludes(concurrency);
   flags.count("--requests", workload.requests, 1, most_requests,
               "How many (8 per stream; 100 at a rate; all of a trace)");
-  auto* input = flags.count("--input-tokens", workload.input_tokens, 1, longest_sequence,
-                            "In each prompt (512)");
-  auto* output = flags.count("--output-tokens", workload.output_tokens, 1, longest_sequence,
-                             "In each answer (64)");
-  auto* prefix = flags.count("--shared-prefix", workload.shared_prefix_tokens, 0, longest_sequence,
-                             "Tokens that all prompts start with (0)");
+  flags.count("--input-tokens", workload.input_tokens, 1, longest_sequence, "In each prompt (512)");
+  flags.count("--output-tokens", workload.output_tokens, 1, longest_sequence,
+              "In each answer (64)");
+  flags.count("--shared-prefix", workload.shared_prefix_tokens, 0, longest_sequence,
+              "Tokens that all prompts start with (0)");
 
   const auto take_trace = [&workload](const std::string& file) { workload.trace_file = file; };
-  auto* trace =
-      flags.text("--trace", "FILE", take_trace, "Replay an Azure CSV or Mooncake JSONL trace");
-  trace->excludes(input, output, prefix);
+  auto* trace = flags.text("--trace", "FILE", take_trace,
+                           "Replay requests (Azure CSV, Mooncake JSONL) or rates (CSV)");
   auto& scaling = workload.scaling;
   flags.positive("--time-scale", scaling.time, "Multiplies the time between its arrivals (1)")
       ->needs(trace)
       ->excludes("--rate", "--concurrency");
+  flags
+      .positive("--rate-scale", workload.rate_scale,
+                "Multiplies its rates, if it has only rates (1)")
+      ->needs(trace);
   flags.positive("--input-scale", scaling.input, "Multiplies its prompts' lengths (1)")
       ->needs(trace);
   flags.positive("--output-scale", scaling.output, "Multiplies its answers' lengths (1)")
@@ -178,10 +179,6 @@ std::string route_url(const std::string& given, prompt_kind prompts) {
 }
 
 void complete_workload(workload_options& workload) {
-  if (workload.shared_prefix_tokens > workload.input_tokens) {
-    throw usage_error(fmt::format("--shared-prefix is {}, but --input-tokens is only {}",
-                                  workload.shared_prefix_tokens, workload.input_tokens));
-  }
   if (workload.trace_file) {
     return;
   }

@@ -11,6 +11,8 @@
 
 namespace troupe::tools {
 
+inline constexpr std::uint32_t most_requests = 10'000'000;
+
 enum class prompt_kind {
   /// Token ids to /completions, so that lengths are exact.
   ids,
@@ -49,9 +51,12 @@ struct workload_options {
   trace_scaling scaling;
   /// Absent for the whole trace.
   std::optional<std::uint32_t> requests;
-  std::uint32_t input_tokens = 512;
-  std::uint32_t output_tokens = 64;
-  std::uint32_t shared_prefix_tokens = 0;
+  /// Multiplies the rates of a trace that has only rates.
+  std::optional<double> rate_scale;
+  // For requests that no trace describes.
+  std::optional<std::uint32_t> input_tokens;
+  std::optional<std::uint32_t> output_tokens;
+  std::optional<std::uint32_t> shared_prefix_tokens;
 };
 
 struct bench_options {

@@ -8,7 +8,7 @@
 namespace troupe::tools {
 
 /// The requests to send, each no earlier than its arrival. At a fixed concurrency all arrive at
-/// once. Throws `trace_error`.
+/// once. Throws `trace_error` and `usage_error`.
 trace plan_workload(const workload_options& options, std::uint32_t seed);
 
 /// `count` requests as long as the workload's first, which share no prefix.

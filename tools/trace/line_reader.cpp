@@ -1,7 +1,6 @@
 #include "tools/trace/line_reader.hpp"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <cerrno>
 #include <cstring>

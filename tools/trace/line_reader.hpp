@@ -1,12 +1,12 @@
 #pragma once
 
+#include <zlib.h>
+
 #include <cstddef>
 #include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
-
-struct gzFile_s;
 
 namespace troupe::tools {
 

@@ -56,10 +56,13 @@ std::vector<std::uint64_t> read_block_ids(const line_reader& lines, const json& 
   }
   std::vector<std::uint64_t> ids;
   for (const json& id : *found) {
-    if (!id.is_number_integer()) {
+    // Past 2^53, two ids written with a point could read as one.
+    const bool is_whole = id.is_number_float() && std::abs(id.get<double>()) < 0x1p53 &&
+                          id.get<double>() == std::floor(id.get<double>());
+    if (!id.is_number_integer() && !is_whole) {
       reject_value(lines, "one of hash_ids", id, "an integer");
     }
-    ids.push_back(id.get<std::uint64_t>());
+    ids.push_back(static_cast<std::uint64_t>(id.get<std::int64_t>()));
   }
   return ids;
 }

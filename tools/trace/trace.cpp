@@ -20,17 +20,7 @@ void fit_to_context(trace_request& request, std::uint32_t context) {
   request.output_tokens = std::min(request.output_tokens, context - request.input_tokens);
 }
 
-} // namespace
-
-trace read_trace(const std::filesystem::path& file) {
-  line_reader lines(file);
-  if (!lines.advance()) {
-    lines.reject_file("is empty");
-  }
-  trace read = lines.line().starts_with('{') ? read_mooncake_jsonl(lines) : read_azure_csv(lines);
-  if (read.requests.empty()) {
-    lines.reject_file("has no requests");
-  }
+void normalize(trace& read) {
   std::ranges::stable_sort(read.requests, {}, &trace_request::arrival);
   const seconds start = read.requests.front().arrival;
   for (auto& request : read.requests) {
@@ -38,6 +28,32 @@ trace read_trace(const std::filesystem::path& file) {
     // Real traces record the odd empty request, which no server takes.
     request.input_tokens = std::max(request.input_tokens, 1U);
     request.output_tokens = std::max(request.output_tokens, 1U);
+  }
+}
+
+} // namespace
+
+double rate_series::expected_requests() const {
+  double total = 0;
+  for (const entry& each : windows) {
+    total += each.requests_per_second * window.count();
+  }
+  return total;
+}
+
+traffic read_traffic(const std::filesystem::path& file) {
+  line_reader lines(file);
+  if (!lines.advance()) {
+    lines.reject_file("is empty");
+  }
+  traffic read = lines.line().starts_with('{') ? read_mooncake_jsonl(lines) : read_csv(lines);
+  auto* const listed = std::get_if<trace>(&read);
+  if (listed != nullptr ? listed->requests.empty()
+                        : std::get<rate_series>(read).expected_requests() == 0) {
+    lines.reject_file("has no requests");
+  }
+  if (listed != nullptr) {
+    normalize(*listed);
   }
   return read;
 }

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <optional>
 #include <stdexcept>
+#include <variant>
 #include <vector>
 
 namespace troupe::tools {
@@ -32,15 +33,33 @@ struct trace {
   double block_tokens = 1;
 };
 
+/// How the rate of requests changed, with nothing about any one of them.
+struct rate_series {
+  struct entry {
+    /// Since the first window.
+    seconds start{};
+    double requests_per_second = 0;
+  };
+
+  /// How long each rate lasts. Nothing arrives in the gaps.
+  seconds window{};
+  /// In order of time.
+  std::vector<entry> windows;
+
+  [[nodiscard]] double expected_requests() const;
+};
+
+using traffic = std::variant<trace, rate_series>;
+
 /// One line for the user that names the file, the line, the value and the way out.
 class trace_error : public std::runtime_error {
 public:
   using std::runtime_error::runtime_error;
 };
 
-/// Reads an Azure CSV or Mooncake JSONL trace, gzipped or not, going by its content. Throws
-/// `trace_error`.
-trace read_trace(const std::filesystem::path& file);
+/// Reads a file with at least one request, gzipped or not, and tells its format by its content.
+/// Throws `trace_error`.
+traffic read_traffic(const std::filesystem::path& file);
 
 /// Fits a trace to a smaller or larger server, keeping which prompts share what part.
 struct trace_scaling {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <catch2/catch.hpp>
 
+#include "test/support/models.hpp"
 #include "tools/bench/options.hpp"
 #include "tools/bench/prompts.hpp"
 
@@ -42,14 +43,13 @@ TEST_CASE("wrong usage names the flag and the value") {
       {{"--requests", "1.5"}, "--requests is '1.5'"},
       {{"--rate", "nan"}, "--rate is 'nan'"},
       {{"--rate", "1", "--concurrency", "2"}, "excludes"},
-      {{"--trace", "t", "--input-tokens", "2"}, "excludes"},
       {{"--input-scale", "2"}, "requires --trace"},
       {{"--shared-prefix", "513"}, "--input-tokens is only 512"},
       {{"--token-range", "9:3"}, "MAX is '3'"},
       {{"--prompts", "audio"}, "ids, text or chat"},
       {{"--api-key", "a\r\nHost: b"}, "control character"},
   }));
-  CHECK_THROWS_WITH(parse(given), Contains(message));
+  CHECK_THROWS_WITH(plan_workload(parse(given).workload, 1), Contains(message));
   CHECK_THROWS_WITH(parse({}, "file:///etc/passwd"), Contains("--url is 'file:///etc/passwd'"));
 }
 
@@ -84,6 +84,38 @@ TEST_CASE("arrivals at a rate have exponential gaps") {
     longer_than_mean += gap > seconds(0.02) ? 1 : 0;
   }
   CHECK(longer_than_mean / 20'000 == Approx(std::exp(-1)).epsilon(0.03));
+}
+
+trace plan_from_file(std::string_view text, arguments given) {
+  const test::temporary_folder folder;
+  folder.write("trace", text);
+  given.insert(given.end(), {"--trace", folder.path() / "trace"});
+  return plan_workload(parse(given).workload, 7);
+}
+
+TEST_CASE("arrivals follow a series of rates") {
+  const trace workload =
+      plan_from_file("timestamp,rate\n0,100\n100,300\n300,200\n",
+                     {"--rate-scale", "0.5", "--time-scale", "0.1", "--input-tokens", "9"});
+  std::array<double, 4> per_window{};
+  for (const auto& request : workload.requests) {
+    ++per_window.at(static_cast<std::size_t>(request.arrival / seconds(10)));
+  }
+  CHECK(per_window[0] == Approx(5'000).epsilon(0.05));
+  CHECK(per_window[1] == Approx(15'000).epsilon(0.05));
+  CHECK(per_window[2] == 0);
+  CHECK(per_window[3] == Approx(10'000).epsilon(0.05));
+  CHECK(std::ranges::is_sorted(workload.requests, {}, &trace_request::arrival));
+  CHECK(workload.requests.back().input_tokens == 9);
+}
+
+TEST_CASE("flags that a trace cannot obey are refused") {
+  const std::string_view rates = "timestamp,rate\n0,1e6\n600,1e6\n";
+  const std::string_view listed = R"({"timestamp": 0, "input_length": 1, "output_length": 1})";
+  CHECK_THROWS_WITH(plan_from_file(rates, {}), Contains("about 1200000000 requests"));
+  CHECK(plan_from_file(rates, {"--requests", "3"}).requests.size() == 3);
+  CHECK_THROWS_WITH(plan_from_file(rates, {"--concurrency", "2"}), Contains("only rates"));
+  CHECK_THROWS_WITH(plan_from_file(listed, {"--input-tokens", "2"}), Contains("lists each"));
 }
 
 TEST_CASE("a request asks for a stream of fixed length, and takes extra fields") {

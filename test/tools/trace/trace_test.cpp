@@ -15,10 +15,15 @@ using Catch::Contains;
 
 const std::string header = "TIMESTAMP,ContextTokens,GeneratedTokens\n";
 
-trace read_text(std::string_view text) {
+trace read_trace(const std::filesystem::path& file) {
+  return std::get<trace>(read_traffic(file));
+}
+
+template <class Kind = trace>
+Kind read_text(std::string_view text) {
   const test::temporary_folder folder;
   folder.write("trace", text);
-  return read_trace(folder.path() / "trace");
+  return std::get<Kind>(read_traffic(folder.path() / "trace"));
 }
 
 /// "arrival in out" of each request, with the arrival in whole milliseconds.
@@ -53,6 +58,7 @@ TEST_CASE("a trace reads the same however it was saved") {
       "; 109 ;\"396\";2024/1/1 0:00:01,25\n",
       header + "2023-12-31T23:59:59.75Z,374,44\n2024-01-01 05:30:01.25+05:30,396,109",
       header + "2023-12-31 15:59:59.75 -0800,374,44\n2024-01-01 00:00:01.25+00:00,396,109",
+      header + "2023-12-31 23:59:59.75,3.74E+02,44.0\n" + second,
       R"({"timestamp": 7000, "input_length": 374, "output_length": 44.0, "hash_ids": null})"
       "\n"
       R"({"output_length": 109, "input_length": 396, "timestamp": 8500.0, "other": 1})");
@@ -77,6 +83,11 @@ TEST_CASE("a bad trace is refused with its line and value") {
       {header + "2023-02-30 10:00:00,1,1", "TIMESTAMP is '2023-02-30"},
       {header + "2023-02-03 10:00:00 PM,1,1", "TIMESTAMP is"},
       {header + std::string(2'000'000, 'x'), "line 2: it is over 1048576 bytes long"},
+      {header + time + "1.5,1", "ContextTokens is '1.5'"},
+      {"timestamp,rate\n0,5\n", "needs two timestamps"},
+      {"timestamp,rate\n0,0\n600,0\n", "has no requests"},
+      {"timestamp,rate\n0,nan\n", "rate is 'nan'"},
+      {"timestamp;rate\n1.200;5\n", "timestamp is '1.200'"},
       {start, "line 1: '{\"timestamp\""},
       {start + R"("hash_ids": []})", "output_length is missing"},
       {start + R"("output_length": 1.5})", "output_length is 1.5"},
@@ -90,7 +101,7 @@ TEST_CASE("a gzipped trace is read, unless it was cut off") {
   const auto file = folder.path() / "no-telling-name";
   gzFile stream = gzopen(file.c_str(), "wb");
   gzputs(stream,
-         R"({"timestamp": 5, "input_length": 600, "output_length": 0, "hash_ids": [7, 9]})");
+         R"({"timestamp": 5, "input_length": 600, "output_length": 0, "hash_ids": [7, 9.0]})");
   gzclose(stream);
 
   const trace read = read_trace(file);
@@ -102,6 +113,19 @@ TEST_CASE("a gzipped trace is read, unless it was cut off") {
   CHECK_THROWS_WITH(read_trace(file), Contains("truncated gzip"));
   CHECK_THROWS_WITH(read_trace(folder.path() / "none"), Contains("No such file"));
   CHECK_THROWS_WITH(read_trace(folder.path()), Contains("Is a directory"));
+}
+
+TEST_CASE("rates are summed over clients, and each lasts for the shortest step") {
+  const std::string text = GENERATE(
+      "client,timestamp,rate\n0,60,0.125\n0,240,2\n1,60,0.375\n1,120,1\n",
+      "timestamp;rate\n0;0,500\n60;1\n180;2,0\n",
+      "minute,count\n1995-07-01 00:00:00,30\n1995-07-01 00:01:00,60\n1995-07-01 00:03:00,120\n");
+  const auto series = read_text<rate_series>(text);
+  CHECK(series.window == seconds(60));
+  REQUIRE(series.windows.size() == 3);
+  CHECK(series.windows[0].requests_per_second == 0.5);
+  CHECK(series.windows[2].start == seconds(180));
+  CHECK(series.expected_requests() == 210);
 }
 
 TEST_CASE("scaling changes times, lengths and blocks together") {
@@ -129,6 +153,13 @@ TEST_CASE("the published traces are read whole") {
   REQUIRE(mooncake.requests.size() == 5'719);
   CHECK(rows(mooncake)[0] == "0 6758 500");
   CHECK(mooncake.requests[0].block_ids.size() == 14);
+  const auto requests_in = [&](const char* name) {
+    return std::get<rate_series>(read_traffic(traces / name)).expected_requests();
+  };
+  CHECK(requests_in("nasa_http_1995_07_per_minute.csv") == Approx(1'891'714));
+  CHECK(requests_in("servegen_deepseek_r1_rate_10min.csv") == Approx(1'383'669));
+  CHECK(requests_in("servegen_deepseek_r1_clients.csv") == Approx(1'383'669));
+  CHECK(requests_in("servegen_m_large_clients.csv.gz") == Approx(236'892'827));
 }
 
 } // namespace
