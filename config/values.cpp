@@ -11,9 +11,8 @@ namespace troupe::config {
 
 std::uint32_t parse_whole_number(std::string_view text, std::uint32_t least, std::uint32_t most) {
   std::uint32_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, failure] = std::from_chars(text.data(), end, value);
-  if (failure != std::errc{} || stop != end || value < least || value > most) {
+  const auto [stop, failure] = std::from_chars(text.begin(), text.end(), value);
+  if (failure != std::errc{} || stop != text.end() || value < least || value > most) {
     throw config_error(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
   }
   return value;
