@@ -1,9 +1,9 @@
 """Runs clang-tidy in parallel, and skips what has passed with the very same inputs.
 
 Parsing library headers is three quarters of clang-tidy's time, so the sources of a folder are
-joined and checked as one. Joining their text, unlike including them, keeps the checks that look only
-at the main file. A header is checked through the given sources that include it, or by itself if
-none does.
+joined and checked as one. Joining their text, unlike including them, keeps the checks that look
+only at the main file. A header is checked through the given sources that include it, or by itself
+if none does.
 """
 
 import argparse
@@ -59,7 +59,7 @@ def without_files(command: str) -> Command:
 
 
 def read_commands(build: Path) -> dict[Path, Command]:
-    commands = {}
+    commands: dict[Path, Command] = {}
     for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
         sources = [entry["file"]]
         if Path(entry["file"]).parent.name == "Unity":
