@@ -27,8 +27,13 @@ void connection::start() {
 }
 
 void connection::close_if_idle() {
-  if (phase_ == phase::idle) {
+  if (phase_ != phase::idle) {
+    return;
+  }
+  if (has_replied_) {
     close();
+  } else {
+    set_deadline(clock::now() + pool_.bounds.first_request_time);
   }
 }
 
@@ -195,6 +200,7 @@ void connection::flush() {
 }
 
 void connection::end_reply(bool must_close) {
+  has_replied_ = true;
   std::exchange(outbox_, nullptr)->detach();
   if (pool_.draining && unread_.empty()) {
     close();

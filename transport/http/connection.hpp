@@ -39,7 +39,8 @@ public:
   virtual ~connection() = default;
 
   void start();
-  /// Ends the connection unless a request is on its way in or out.
+  /// Ends the connection unless a request is on its way in or out. A new one gets a moment for
+  /// its first.
   void close_if_idle();
   void close();
 
@@ -88,6 +89,7 @@ private:
   /// Not empty exactly while a send is under way.
   std::string sending_;
   std::size_t sent_ = 0;
+  bool has_replied_ = false;
   clock::time_point parting_began_;
 
   std::optional<clock::time_point> deadline_;

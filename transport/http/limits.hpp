@@ -24,6 +24,9 @@ struct limits {
   std::chrono::milliseconds send_time = std::chrono::seconds(30);
   /// Between requests. Longer than load balancers wait, so that they close first.
   std::chrono::milliseconds idle_time = std::chrono::seconds(75);
+  /// For a new connection to begin a request once the server drains. Clients retry when a reused
+  /// connection closes under them, but not when a new one does.
+  std::chrono::milliseconds first_request_time = std::chrono::seconds(1);
 };
 
 } // namespace troupe::transport::http

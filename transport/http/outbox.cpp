@@ -114,7 +114,7 @@ outbox::outbox(std::size_t unsent_limit_bytes, std::function<void()> wake)
     : unsent_limit_bytes_(unsent_limit_bytes), wake_(std::move(wake)) {}
 
 void outbox::put(std::string bytes, state after) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (state_ != state::open || abandoned_) {
     return;
   }
@@ -141,12 +141,12 @@ void outbox::on_abandoned(std::function<void()> notice) {
 }
 
 bool outbox::abandoned() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return abandoned_;
 }
 
 outbox::state outbox::take(std::string& bytes) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   woken_ = false;
   if (bytes.empty()) {
     bytes = std::move(unsent_);
@@ -158,7 +158,7 @@ outbox::state outbox::take(std::string& bytes) {
 }
 
 outbox::state outbox::current() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return state_;
 }
 

@@ -101,12 +101,12 @@ private:
 
   void end_sending() override {
     error_code ignored;
-    socket_.shutdown(tcp_socket::shutdown_send, ignored);
+    static_cast<void>(socket_.shutdown(tcp_socket::shutdown_send, ignored));
   }
 
   void close_stream() override {
     error_code ignored;
-    socket_.close(ignored);
+    static_cast<void>(socket_.close(ignored));
     alarm_.cancel();
   }
 
@@ -192,12 +192,11 @@ private:
   void serve(int descriptor) {
     tcp_socket socket(context_);
     error_code error;
-    socket.assign(protocol_, descriptor, error);
-    if (error) {
+    if (socket.assign(protocol_, descriptor, error)) {
       ::close(descriptor);
       return;
     }
-    socket.set_option(tcp::no_delay(true), error);
+    static_cast<void>(socket.set_option(tcp::no_delay(true), error));
     std::make_shared<plain_connection>(pool_, std::move(socket))->start();
   }
 
