@@ -13,7 +13,7 @@ choice_progress::choice_progress(const tokenizer& source, const completion_plan&
       index_in_prompt_(index % plan.choices_per_prompt),
       decoder_(source, plan.specials,
                prompt_.continues_text ? prompt_.sequence.prompt : std::span<const token_id>()),
-      stops_(plan.stop_strings) {}
+      stop_strings_(plan.stop_strings) {}
 
 std::optional<choice_delta> choice_progress::apply(const sequence_update& update) {
   if (ended_) {
@@ -48,6 +48,7 @@ sequence_request choice_progress::remainder() const {
 
 void choice_progress::open(const sequence_update& update, choice_delta& delta) {
   opened_ = true;
+  stops_ = stop_matcher(stop_strings_);
   delta.opens = true;
   cached_tokens_ = update.cached_tokens.value_or(0);
   if (!prompt_.echo) {
@@ -102,9 +103,7 @@ void choice_progress::end(choice_end reason, choice_delta& delta) {
     release(stops_.push(decoder_.finish()), delta);
   }
   const bool stopped = stops_.match().has_value();
-  if (!stopped) {
-    release(stops_.finish(), delta);
-  }
+  release(stops_.finish(), delta);
   for (held_token& held : held_) {
     if (!stopped || held.begin < released_bytes_) {
       delta.tokens.push_back(std::move(held.token));

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "engine/completion/completion_plan.hpp"
@@ -50,7 +52,9 @@ private:
   std::uint32_t index_;
   std::uint32_t index_in_prompt_;
   incremental_decoder decoder_;
-  stop_matcher stops_;
+  std::span<const std::string> stop_strings_;
+  /// Its tables are several times the size of the strings, so a choice that waits has none.
+  stop_matcher stops_{std::span<const std::string>()};
   std::vector<token_id> generated_;
   std::deque<held_token> held_;
   std::size_t decoded_bytes_ = 0;

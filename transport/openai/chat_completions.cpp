@@ -101,7 +101,7 @@ public:
 
   std::string finish(const engine::token_usage& usage) override {
     std::string choices;
-    for (const auto& [index, choice] : choices_) {
+    for (const auto& [index, choice] : std::exchange(choices_, {})) {
       json::append_separator(choices);
       choices += fmt::format(
           R"({{"index":{},"message":{{"role":"assistant","content":{},"refusal":null}},)"
@@ -109,7 +109,7 @@ public:
           index, json::quote(choice.text), logprobs_ ? logprobs_of(choice.tokens) : "null",
           finish_reason(choice.end));
     }
-    return body(choices, usage);
+    return body(std::move(choices), usage);
   }
 
 private:

@@ -32,12 +32,14 @@ std::string envelope_encoder::last_events(const std::optional<engine::token_usag
   return usage_event + "data: [DONE]\n\n";
 }
 
-std::string envelope_encoder::body(std::string_view choices,
-                                   const engine::token_usage& usage) const {
-  return fmt::format(R"({}{}],"usage":{{"prompt_tokens":{},"completion_tokens":{},)"
-                     R"("total_tokens":{},"prompt_tokens_details":{{"cached_tokens":{}}}}}}})",
-                     head_, choices, usage.prompt_tokens, usage.completion_tokens,
-                     usage.prompt_tokens + usage.completion_tokens, usage.cached_tokens);
+std::string envelope_encoder::body(std::string choices, const engine::token_usage& usage) const {
+  // In place, since with log probabilities it may be very large.
+  choices.insert(0, head_);
+  choices += fmt::format(R"(],"usage":{{"prompt_tokens":{},"completion_tokens":{},)"
+                         R"("total_tokens":{},"prompt_tokens_details":{{"cached_tokens":{}}}}}}})",
+                         usage.prompt_tokens, usage.completion_tokens,
+                         usage.prompt_tokens + usage.completion_tokens, usage.cached_tokens);
+  return choices;
 }
 
 std::string_view finish_reason(std::optional<engine::choice_end> end) {

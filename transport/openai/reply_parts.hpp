@@ -23,7 +23,7 @@ protected:
   [[nodiscard]] std::string event(std::string_view choice) const;
   /// `usage` is absent if the client did not ask for it.
   [[nodiscard]] std::string last_events(const std::optional<engine::token_usage>& usage) const;
-  [[nodiscard]] std::string body(std::string_view choices, const engine::token_usage& usage) const;
+  [[nodiscard]] std::string body(std::string choices, const engine::token_usage& usage) const;
 
 private:
   /// Up to the opening bracket of `choices`.

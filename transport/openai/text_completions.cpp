@@ -106,11 +106,11 @@ public:
       return last_events(options_.include_usage ? std::optional(usage) : std::nullopt);
     }
     std::string choices;
-    for (const auto& [index, choice] : choices_) {
+    for (const auto& [index, choice] : std::exchange(choices_, {})) {
       json::append_separator(choices);
       choices += choice.to_json(index, options_.logprobs);
     }
-    return body(choices, usage);
+    return body(std::move(choices), usage);
   }
 
 private:
