@@ -20,19 +20,19 @@ std::shared_ptr<const served_endpoint> load_endpoint(const cluster::endpoint_vie
 }
 
 void endpoint_directory::add(std::shared_ptr<const served_endpoint> endpoint) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   // A swap, so that an endpoint that is replaced is freed outside the lock.
   endpoints_[endpoint->view.name].swap(endpoint);
 }
 
 void endpoint_directory::set_replicas(const std::string& endpoint,
                                       std::vector<cluster::replica_view> replicas) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   replicas_[endpoint] = std::move(replicas);
 }
 
 void endpoint_directory::advance(ingress_phase phase) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   phase_ = std::max(phase_, phase);
 }
 
@@ -40,7 +40,7 @@ std::shared_ptr<const served_endpoint> endpoint_directory::find(
     const std::optional<std::string>& model) const {
   using engine::request_error;
   using engine::request_fault;
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (const auto named = endpoints_.find(model.value_or("")); named != endpoints_.end()) {
     return named->second;
   }
@@ -68,7 +68,7 @@ std::shared_ptr<const served_endpoint> endpoint_directory::find(
 }
 
 std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoints() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<const served_endpoint>> all;
   all.reserve(endpoints_.size());
   for (const auto& [name, endpoint] : endpoints_) {
@@ -78,7 +78,7 @@ std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoint
 }
 
 std::vector<cluster::replica_view> endpoint_directory::replicas() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   std::vector<cluster::replica_view> all;
   for (const auto& [name, replicas] : replicas_) {
     all.insert(all.end(), replicas.begin(), replicas.end());
@@ -87,7 +87,7 @@ std::vector<cluster::replica_view> endpoint_directory::replicas() const {
 }
 
 bool endpoint_directory::has_ready_replica(const std::string& endpoint) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto found = replicas_.find(endpoint);
   return found != replicas_.end() &&
          std::ranges::count(found->second, cluster::replica_state::ready,
@@ -95,7 +95,7 @@ bool endpoint_directory::has_ready_replica(const std::string& endpoint) const {
 }
 
 std::optional<std::uint64_t> endpoint_directory::pool_tokens(const std::string& endpoint) const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   const auto found = replicas_.find(endpoint);
   if (found == replicas_.end()) {
     return std::nullopt;
@@ -111,7 +111,7 @@ std::optional<std::uint64_t> endpoint_directory::pool_tokens(const std::string& 
 }
 
 ingress_phase endpoint_directory::phase() const {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   return phase_;
 }
 

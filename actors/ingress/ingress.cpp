@@ -2,15 +2,14 @@
 
 #include <utility>
 
+#include "actors/framework/spawn.hpp"
 #include "actors/ingress/front_desk.hpp"
 #include "actors/ingress/stream_table.hpp"
 #include "engine/types/invariant.hpp"
 #include "transport/http/server.hpp"
 
-namespace troupe::actors {
-
 // What the ingress's own threads and timer tell it.
-namespace ingress_news {
+namespace troupe::actors::ingress_news {
 
 struct completion_accepted {
   /// Shared only because a message must be copyable.
@@ -23,8 +22,7 @@ struct client_left {
 
 struct deadline_reached {};
 
-} // namespace ingress_news
-} // namespace troupe::actors
+} // namespace troupe::actors::ingress_news
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::completion_accepted)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::client_left)
@@ -52,61 +50,42 @@ public:
               http::limits().body_bytes),
         server_(settings.listener->socket.get(), service()) {}
 
-  whole_interface::behavior_type behavior() {
-    return {
-        [this](const dispatch_placed& news) {
-          streams_.placed(news.attempt, news.replica, now());
-          act();
-        },
-        [this](const step_output& news) {
-          streams_.output(news.updates, now());
-          act();
-        },
-        [this](const dispatch_failed& news) {
-          streams_.failed(news.attempt, news.reason, news.detail, now());
-          act();
-        },
-        [this](const open_endpoint& order) { open(order.endpoint); },
-        [this](replicas_changed& news) {
-          directory_.set_replicas(news.endpoint, std::move(news.replicas));
-        },
-        [this](declare_ready) { directory_.advance(ingress_phase::ready); },
-        [this](drain_ingress) { drain(); },
-        [this](const completion_accepted& news) {
-          start(std::move(*news.request));
-          act();
-        },
-        [this](client_left news) {
-          streams_.client_left(news.request);
-          act();
-        },
-        [this](deadline_reached) {
-          alarms_.erase(alarms_.begin());
-          streams_.expire(now());
-          act();
-        },
-    };
+  void handle(const dispatch_placed& news) {
+    streams_.placed(news.attempt, news.replica, now());
+    act();
   }
 
-private:
-  [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
-
-  [[nodiscard]] whole_interface handle() const { return caf::actor_cast<whole_interface>(self_); }
-
-  [[nodiscard]] std::function<void(accepted_completion)> starter() const {
-    return [self = handle()](accepted_completion request) {
-      caf::anon_send(
-          self, completion_accepted{std::make_shared<accepted_completion>(std::move(request))});
-    };
+  void handle(const step_output& news) {
+    streams_.output(news.updates, now());
+    act();
   }
 
-  http::service service() {
-    return {.handle = std::bind_front(&front_desk::handle, &desk_),
-            .refuse = std::bind_front(&front_desk::refuse, &desk_)};
+  void handle(const dispatch_failed& news) {
+    streams_.failed(news.attempt, news.reason, news.detail, now());
+    act();
   }
 
-  void open(const cluster::endpoint_view& view) {
-    const bool queued = loader_.try_push(0, [this, view] {
+  void handle(const completion_accepted& news) {
+    accepted_completion& request = *news.request;
+    request.client.reply().on_abandoned(
+        [self = address(), id = request.id] { caf::anon_send(self, client_left{id}); });
+    streams_.start(std::move(request), now());
+    act();
+  }
+
+  void handle(client_left news) {
+    streams_.client_left(news.request);
+    act();
+  }
+
+  void handle(deadline_reached /*tick*/) {
+    alarms_.erase(alarms_.begin());
+    streams_.expire(now());
+    act();
+  }
+
+  void handle(const open_endpoint& order) {
+    const bool queued = loader_.try_push(0, [this, view = order.endpoint] {
       try {
         directory_.add(load_endpoint(view));
         caf::anon_send(parent_, endpoint_opened{view.name});
@@ -117,17 +96,34 @@ private:
     invariant(queued, "a job of no size always fits");
   }
 
-  void drain() {
+  void handle(replicas_changed news) {
+    directory_.set_replicas(news.endpoint, std::move(news.replicas));
+  }
+
+  void handle(declare_ready /*order*/) { directory_.advance(ingress_phase::ready); }
+
+  void handle(drain_ingress /*order*/) {
     if (directory_.phase() != ingress_phase::draining) {
       directory_.advance(ingress_phase::draining);
       server_.drain([parent = parent_] { caf::anon_send(parent, ingress_drained{}); });
     }
   }
 
-  void start(accepted_completion request) {
-    request.client.reply().on_abandoned(
-        [self = handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
-    streams_.start(std::move(request), now());
+private:
+  [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
+
+  [[nodiscard]] whole_interface address() const { return caf::actor_cast<whole_interface>(self_); }
+
+  [[nodiscard]] std::function<void(accepted_completion)> starter() const {
+    return [self = address()](accepted_completion request) {
+      caf::anon_send(
+          self, completion_accepted{std::make_shared<accepted_completion>(std::move(request))});
+    };
+  }
+
+  http::service service() {
+    return {.handle = std::bind_front(&front_desk::handle, &desk_),
+            .refuse = std::bind_front(&front_desk::refuse, &desk_)};
   }
 
   /// Carries out what the last event decided.
@@ -135,7 +131,7 @@ private:
     for (router_order& order : streams_.take_orders()) {
       if (auto* run = std::get_if<run_order>(&order)) {
         self_->send(router_, dispatch{run->attempt, std::move(run->endpoint),
-                                      std::move(run->sequences), handle()});
+                                      std::move(run->sequences), address()});
       } else {
         const auto& cancel = std::get<cancel_order>(order);
         self_->send(router_, cancel_dispatch{cancel.attempt, cancel.sequence});
@@ -145,7 +141,7 @@ private:
     if (deadline && (alarms_.empty() || *deadline < *alarms_.begin())) {
       alarms_.insert(*deadline);
       const auto delay = std::chrono::ceil<std::chrono::milliseconds>(*deadline - now());
-      self_->delayed_send(handle(), std::max(delay, std::chrono::milliseconds(0)),
+      self_->delayed_send(address(), std::max(delay, std::chrono::milliseconds(0)),
                           deadline_reached{});
     }
   }
@@ -163,20 +159,10 @@ private:
   http::server server_;
 };
 
-struct ingress_state {
-  static inline const char* name = "ingress";
-  std::optional<ingress> body;
-};
-
-whole_interface::behavior_type run_ingress(whole_interface::stateful_pointer<ingress_state> self,
-                                           const ingress_settings& settings) {
-  return self->state.body.emplace(self, settings).behavior();
-}
-
 } // namespace
 
 ingress_actor spawn_ingress(caf::actor_system& system, ingress_settings settings) {
-  return system.spawn(run_ingress, std::move(settings));
+  return spawn_actor<whole_interface, ingress>(system, std::move(settings));
 }
 
 } // namespace troupe::actors

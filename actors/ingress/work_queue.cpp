@@ -22,7 +22,7 @@ work_queue::work_queue(const settings& wanted) : capacity_bytes_(wanted.capacity
 
 work_queue::~work_queue() {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     stopping_ = true;
   }
   changed_.notify_all();
@@ -33,7 +33,7 @@ work_queue::~work_queue() {
 
 bool work_queue::try_push(std::size_t bytes, std::function<void()> job) {
   {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (waiting_bytes_ + bytes > capacity_bytes_) {
       return false;
     }

@@ -15,7 +15,7 @@ from api import (
     edited_model,
     refusal,
 )
-from harness import Server, tiny_model
+from harness import Server, tiny_model, wait_until
 
 POOL_TOKENS = 8 * BLOCK_TOKENS
 
@@ -68,8 +68,8 @@ def test_after_preemption(tiny, cramped):
     before = cramped.replicas()[0]["preemptions"]
     body = scored(12, 20, n=6, max_tokens=POOL_TOKENS // 2)
     assert answer(cramped, body)["choices"] == answer(tiny, body)["choices"]
+    wait_until(lambda: cramped.replicas()[0]["preemptions"] > before, "a preemption is counted")
     cramped.wait_idle()
-    assert cramped.replicas()[0]["preemptions"] > before
 
 
 def test_prompts_that_only_fit_one_at_a_time_take_turns(tiny, cramped):

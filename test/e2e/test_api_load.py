@@ -54,8 +54,7 @@ def steps_when_idle(server):
 def test_leaving_in_decode_stops_the_work(tiny, stream):
     before = steps_when_idle(tiny)
     with pending(tiny, endless(stream=stream)):
-        wait_until(lambda: load(tiny)["steps"] > before + 2, "it decodes")
-        assert load(tiny)["kv_blocks_held"] > 0
+        wait_until(lambda: load(tiny)["steps"] > before + 10 and sequences(tiny), "it decodes")
     assert steps_when_idle(tiny) < before + 4000
 
 
@@ -116,6 +115,8 @@ def test_a_client_that_stops_reading_is_cut_off(tiny):
     with pending(tiny, body, CHAT) as connection:
         response = connection.getresponse()
         assert texts(tiny, chat()) == expected
+        # The counters reach the admin API later than the tokens reach their client.
+        wait_until(lambda: load(tiny)["steps"] > before + 100, "the counters show the stream")
         assert steps_when_idle(tiny) < before + 4000
         with pytest.raises((http.client.IncompleteRead, ConnectionResetError)):
             response.read()
