@@ -1,6 +1,7 @@
 """How a node and its workers start, fail and stop."""
 
 import contextlib
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -144,7 +145,9 @@ def test_sigterm_finishes_running_streams_first(serve, workers_too):
     frozen.worker.resume()
     assert frozen.read_text() == expected
     assert server.wait_exit() == 0
-    assert "restarts" not in server.log()
+    # A worker that has left may be replaced before the node is gone, but none may end otherwise.
+    ends = set(re.findall(r"its worker (.*)", server.log()))
+    assert ends <= ({"was told to stop"} if workers_too else set())
 
 
 def test_a_second_signal_stops_at_once(serve):
@@ -164,9 +167,11 @@ def test_a_worker_told_to_stop_finishes_its_streams_and_is_replaced(serve):
     frozen = FrozenStream(server)
     frozen.worker.terminate()
     frozen.worker.resume()
-    assert frozen.read_text() == text_of(complete(server, LONG))
+    text = frozen.read_text()
     replica = server.wait_for_replica(state="ready", restarts=1)
     assert replica["last_error"] == "its worker was told to stop"
+    assert replica["steps"] == 0, "the stream was left to the next worker"
+    assert text == text_of(complete(server, LONG))
 
 
 def test_replicas_take_turns_and_agree(serve):
