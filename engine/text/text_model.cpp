@@ -60,9 +60,8 @@ public:
     return found == fields_.end() || found->is_null() ? nullptr : &*found;
   }
 
-  template <class number_type>
-  [[nodiscard]] std::optional<number_type> number(const char* key, double lowest,
-                                                  double highest) const {
+  template <class Number>
+  [[nodiscard]] std::optional<Number> number(const char* key, double lowest, double highest) const {
     const json* found = find(key);
     if (found == nullptr) {
       return std::nullopt;
@@ -70,7 +69,7 @@ public:
     if (!found->is_number() || found->get<double>() < lowest || found->get<double>() > highest) {
       refuse(key, fmt::format("a number from {} to {}", lowest, highest));
     }
-    return found->get<number_type>();
+    return found->get<Number>();
   }
 
   /// A number or a list of them. Ids that the model cannot give, such as -1, are left out.
@@ -217,7 +216,7 @@ text_model::text_model(const model_source& source) : tokenizer_(tokenizer_file(s
   };
   end_tokens_ = tokens_for("eos_token");
   std::ranges::sort(end_tokens_);
-  end_tokens_.erase(std::unique(end_tokens_.begin(), end_tokens_.end()), end_tokens_.end());
+  end_tokens_.erase(std::ranges::unique(end_tokens_).begin(), end_tokens_.end());
   if (const auto starts = tokens_for("bos_token"); !starts.empty()) {
     start_token_ = starts.front();
   }

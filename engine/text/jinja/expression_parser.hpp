@@ -25,8 +25,8 @@ public:
   /// Throws `error`, which names the next token.
   [[noreturn]] void refuse(std::string_view expected) const;
 
-  template <class... nodes>
-  [[nodiscard]] node make(node_kind kind, value label = {}, nodes... parts) const {
+  template <class... Nodes>
+  [[nodiscard]] node make(node_kind kind, value label = {}, Nodes... parts) const {
     node made{.kind = kind, .line = peek().line, .label = std::move(label)};
     (made.add(std::move(parts)), ...);
     return made;

@@ -14,12 +14,12 @@
 namespace troupe::engine::jinja {
 namespace {
 
-template <class number_type>
-std::optional<number_type> parse(std::string_view text, auto... base) {
+template <class Number>
+std::optional<Number> parse(std::string_view text, auto... base) {
   spend_on_text(text.size());
   text = strip(text, {}, ends::both);
   text.remove_prefix(text.starts_with('+') ? 1 : 0);
-  number_type number{};
+  Number number{};
   const auto result = std::from_chars(text.begin(), text.end(), number, base...);
   if (result.ec != std::errc() || result.ptr != text.end()) {
     return std::nullopt;

@@ -110,16 +110,16 @@ value count_of(const value& self, const arguments& given) {
   return std::int64_t{std::ssize(split(text.text(), wanted.text(), no_limit, ends::start)) - 1};
 }
 
-value replaced(const value& self, const arguments& given) {
+value with_replacements(const value& self, const arguments& given) {
   return replace(self.text(), given.get(0, "old").text(), given.get(1, "new").text(),
                  given.get(2, "count", no_limit).integer());
 }
 
-value joined(const value& self, const arguments& given) {
+value joining(const value& self, const arguments& given) {
   return join(iterate(given.get(0, "iterable")).items(), self.text());
 }
 
-value formatted(const value& self, const arguments& given) {
+value filled_in(const value& self, const arguments& given) {
   return format_braces(self.text(), given);
 }
 
@@ -142,7 +142,7 @@ value field(const value& self, const arguments& given) {
   return found == nullptr ? given.get(1, "default", nullptr) : *found;
 }
 
-value field_pairs(const value& self, const arguments& /*given*/) {
+value field_items(const value& self, const arguments& /*given*/) {
   return pairs(self.fields());
 }
 
@@ -175,7 +175,7 @@ builtin find_method(const value& self, std::string_view name) {
       {"count", count_of},
       {"endswith", has_affix<ends::end>},
       {"find", position<ends::start>},
-      {"format", formatted},
+      {"format", filled_in},
       {"index", index_of},
       {"isalnum", consists_of<is_letter_or_digit>},
       {"isalpha", consists_of<is_letter>},
@@ -183,13 +183,13 @@ builtin find_method(const value& self, std::string_view name) {
       {"islower", is_in_case<to_lower, to_upper>},
       {"isspace", consists_of<is_space>},
       {"isupper", is_in_case<to_upper, to_lower>},
-      {"join", joined},
+      {"join", joining},
       {"lower", with_case<to_lower>},
       {"lstrip", stripped<ends::start>},
       {"partition", partition<ends::start>},
       {"removeprefix", without_affix<ends::start>},
       {"removesuffix", without_affix<ends::end>},
-      {"replace", replaced},
+      {"replace", with_replacements},
       {"rfind", position<ends::end>},
       {"rpartition", partition<ends::end>},
       {"rsplit", parts<ends::end>},
@@ -203,7 +203,7 @@ builtin find_method(const value& self, std::string_view name) {
   };
   static const method_table of_lists{{"copy", itself}, {"count", count_of}, {"index", index_of}};
   static const method_table of_dicts{
-      {"copy", itself},     {"get", field},           {"items", field_pairs},
+      {"copy", itself},     {"get", field},           {"items", field_items},
       {"keys", field_keys}, {"values", field_values},
   };
   if (self.is_string()) {

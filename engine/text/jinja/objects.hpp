@@ -15,12 +15,12 @@ namespace troupe::engine::jinja {
 /// Owns the objects of one rendering.
 class object_pool {
 public:
-  template <class kind, class... parameters>
-  kind* make(parameters&&... given) {
+  template <class Object, class... Parameters>
+  Object* make(Parameters&&... given) {
     // About the bytes of an object, in steps, since none is freed before the end.
     spend(4);
-    auto made = std::make_unique<kind>(std::forward<parameters>(given)...);
-    kind* result = made.get();
+    auto made = std::make_unique<Object>(std::forward<Parameters>(given)...);
+    Object* result = made.get();
     objects_.push_back(std::move(made));
     return result;
   }

@@ -11,8 +11,6 @@
 namespace troupe::engine::jinja {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
-
 /// Work that decodes each character is slower than a copy.
 void spend_on_characters(std::size_t bytes) {
   spend_on_text(4 * bytes);
@@ -73,7 +71,7 @@ list split_at(std::string_view text, std::string_view separator, std::int64_t li
   list parts;
   while (std::ssize(parts) != limit) {
     const std::size_t found = find_text(text, separator);
-    if (found == npos) {
+    if (found == std::string_view::npos) {
       break;
     }
     parts.emplace_back(text.substr(0, found));
@@ -102,11 +100,11 @@ std::int64_t count_characters(std::string_view text) {
 
 std::size_t find_text(std::string_view text, std::string_view part) {
   if (part.empty() || part.size() > text.size()) {
-    return part.empty() ? 0 : npos;
+    return part.empty() ? 0 : std::string_view::npos;
   }
   const auto* found =
       static_cast<const char*>(memmem(text.data(), text.size(), part.data(), part.size()));
-  const std::size_t offset = found == nullptr ? npos : found - text.data();
+  const std::size_t offset = found == nullptr ? std::string_view::npos : found - text.data();
   spend_on_text(std::min(offset, text.size()) + part.size());
   return offset;
 }
@@ -114,8 +112,9 @@ std::size_t find_text(std::string_view text, std::string_view part) {
 std::string_view strip(std::string_view text, const value& characters, ends where) {
   const auto is_unwanted = [&](std::string_view character) {
     spend(1);
-    return characters.is_absent() ? is_space(unicode::first_character(character).code)
-                                  : find_text(characters.text(), character) != npos;
+    return characters.is_absent()
+               ? is_space(unicode::first_character(character).code)
+               : find_text(characters.text(), character) != std::string_view::npos;
   };
   while (where != ends::end && !text.empty()) {
     const std::size_t size = unicode::first_character(text).size;
@@ -178,9 +177,9 @@ std::string replace(std::string_view text, std::string_view part, std::string_vi
   for (std::int64_t count = 0; count != limit; ++count) {
     std::size_t found = find_text(text, part);
     if (part.empty() && count > 0) {
-      found = text.empty() ? npos : unicode::first_character(text).size;
+      found = text.empty() ? std::string_view::npos : unicode::first_character(text).size;
     }
-    if (found == npos) {
+    if (found == std::string_view::npos) {
       break;
     }
     append(out, text.substr(0, found));

@@ -73,9 +73,9 @@ private:
   using shared_list = std::shared_ptr<const list>;
   using shared_dict = std::shared_ptr<const dict>;
 
-  template <class type>
+  template <class Type>
   [[nodiscard]] bool holds() const {
-    return std::holds_alternative<type>(data_);
+    return std::holds_alternative<Type>(data_);
   }
 
   void contain(const value& part);

@@ -214,7 +214,8 @@ private:
         merger.add(*token);
       }
       const bool is_unknown = !token && !spell_as_bytes(spelling, merger);
-      if (is_unknown && unknown_ && !(fuse_unknown_ && after_unknown)) {
+      const bool is_fused = fuse_unknown_ && after_unknown;
+      if (is_unknown && unknown_ && !is_fused) {
         merger.add(*unknown_);
       }
       after_unknown = is_unknown;

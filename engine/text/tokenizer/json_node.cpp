@@ -14,9 +14,9 @@ namespace troupe::engine {
 
 using simdjson::dom::element;
 
-template <class wanted>
-wanted json_node::as(std::string_view expected) const {
-  wanted result{};
+template <class Wanted>
+Wanted json_node::as(std::string_view expected) const {
+  Wanted result{};
   if (std::bit_cast<element>(element_).get(result) != simdjson::SUCCESS) {
     throw model_error(fmt::format("expected {} in \"{}\"", expected, field_));
   }

@@ -42,8 +42,8 @@ private:
 
   json_node(element_bytes element, std::string_view field) : element_(element), field_(field) {}
 
-  template <class wanted>
-  [[nodiscard]] wanted as(std::string_view expected) const;
+  template <class Wanted>
+  [[nodiscard]] Wanted as(std::string_view expected) const;
 
   element_bytes element_;
   std::string_view field_;

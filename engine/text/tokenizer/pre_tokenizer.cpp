@@ -43,7 +43,8 @@ struct split {
     std::size_t done = 0;
     bool after_delimiter = false;
     const auto end_word = [&] {
-      if (word_begin < done && !(after_delimiter && behavior == delimiters::removed)) {
+      const bool is_dropped = after_delimiter && behavior == delimiters::removed;
+      if (word_begin < done && !is_dropped) {
         sink(piece.part(word_begin, done));
       }
       word_begin = done;
