@@ -15,7 +15,6 @@ namespace troupe::engine {
 namespace {
 
 using limits = std::numeric_limits<float>;
-constexpr std::size_t tile_size = tile_kernels::tile_size;
 
 float without_nan(float logit) {
   return std::isnan(logit) ? -limits::infinity() : logit;
@@ -26,15 +25,15 @@ float finite(float logit) {
 }
 
 std::span<const float> tile_of(std::span<const float> row, std::size_t tile) {
-  const auto rest = row.subspan(tile * tile_size);
-  return rest.first(std::min(tile_size, rest.size()));
+  const auto rest = row.subspan(tile * tile_kernels::tile_size);
+  return rest.first(std::min(tile_kernels::tile_size, rest.size()));
 }
 
 /// The index of the first `value` in a tile that is known to hold it.
 std::size_t find_in_tile(std::span<const float> row, std::size_t tile, float value) {
   const auto values = tile_of(row, tile);
   const auto found = std::ranges::find(values, value, without_nan);
-  return tile * tile_size + static_cast<std::size_t>(found - values.begin());
+  return tile * tile_kernels::tile_size + static_cast<std::size_t>(found - values.begin());
 }
 
 double total(std::span<const float> sums) {
@@ -193,7 +192,7 @@ std::size_t sampler::draw(std::span<float> logits, const readout& request) {
 
 std::size_t sampler::locate(std::span<const float> weights, float least, double target) const {
   const auto tile = descend(tile_sums_, least, target);
-  return tile * tile_size + descend(tile_of(weights, tile), least, target);
+  return tile * tile_kernels::tile_size + descend(tile_of(weights, tile), least, target);
 }
 
 std::size_t sampler::find_peak(std::span<const float> logits) {
@@ -226,7 +225,7 @@ void sampler::find_likeliest(std::span<const float> logits, std::size_t count) {
     if (tile_maxima_[tile] < bound) {
       continue;
     }
-    auto token = static_cast<token_id>(tile * tile_size);
+    auto token = static_cast<token_id>(tile * tile_kernels::tile_size);
     for (const float logit : tile_of(logits, tile)) {
       if (without_nan(logit) >= bound) {
         candidates_.push_back({without_nan(logit), token});
