@@ -16,6 +16,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Exactness needs every rounding to be the one that the source spells out, so the compiler may not
 # fuse a multiply with an add.
 add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes each joined source for a header, where a member of a private type would be a fault.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
 find_program(CCACHE ccache)
@@ -47,6 +51,28 @@ function(troupe_library name)
   endif()
 endfunction()
 
+# troupe_join_folders(DIRECTORY): with CMAKE_UNITY_BUILD, compiles the sources of each folder as one
+# unit, which parses and instantiates library templates once for all of them. A source with compile
+# options of its own stays apart.
+function(troupe_join_folders directory)
+  get_directory_property(targets DIRECTORY ${directory} BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+    get_property(sources TARGET ${target} PROPERTY SOURCES)
+    foreach(source IN LISTS sources)
+      cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${directory})
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+      string(MAKE_C_IDENTIFIER ${folder} group)
+      set_source_files_properties(${source} DIRECTORY ${directory} PROPERTIES UNITY_GROUP ${group})
+    endforeach()
+  endforeach()
+  get_directory_property(children DIRECTORY ${directory} SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    troupe_join_folders(${child})
+  endforeach()
+endfunction()
+
 add_subdirectory(config)
 add_subdirectory(engine)
 add_subdirectory(cluster)
@@ -59,3 +85,7 @@ if(TROUPE_TESTS)
   enable_testing()
   add_subdirectory(test)
 endif()
+
+troupe_join_folders(${PROJECT_SOURCE_DIR})
+# Actors share a precompiled header instead, so that an edit recompiles one file.
+set_target_properties(troupe_actors PROPERTIES UNITY_BUILD OFF)

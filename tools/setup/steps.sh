@@ -102,7 +102,8 @@ is_configured() {
 # Serving needs no test library, so the tests join the build only when first asked for.
 configure() {
   if ! is_configured; then
-    cmake --fresh --log-level=WARNING -S "$root" -B "$build" -G Ninja -DTROUPE_TESTS=OFF >&2
+    cmake --fresh --log-level=WARNING -S "$root" -B "$build" -G Ninja \
+      -DCMAKE_UNITY_BUILD=ON -DTROUPE_TESTS=OFF >&2
   fi
 }
 
