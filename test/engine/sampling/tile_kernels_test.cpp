@@ -11,8 +11,6 @@
 namespace troupe::engine {
 namespace {
 
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
 struct passes {
   std::vector<float> maxima;
   std::vector<float> weights;
@@ -40,18 +38,18 @@ TEST_CASE("tile kernels match a plain reference, and each other bit for bit") {
   std::mt19937_64 random(size);
   std::vector<float> row(size);
   std::ranges::generate(row, [&] { return std::uniform_real_distribution(-30.F, 10.F)(random); });
-  for (const float odd : {std::nanf(""), infinity, -infinity, peak, std::nanf("")}) {
+  for (const float odd : {std::nanf(""), INFINITY, -INFINITY, peak, std::nanf("")}) {
     row[random() % size] = odd;
   }
 
   const auto got = run_passes(tile_kernels::fastest(), row);
   CHECK(got == run_passes(tile_kernels::portable(), row));
 
-  std::vector<float> maxima(got.maxima.size(), -infinity);
+  std::vector<float> maxima(got.maxima.size(), -INFINITY);
   std::vector<double> sums(maxima.size());
   std::vector<double> partial_sums(maxima.size());
   for (std::size_t index = 0; index < size; ++index) {
-    const float logit = std::isnan(row[index]) ? -infinity : row[index];
+    const float logit = std::isnan(row[index]) ? -INFINITY : row[index];
     const double exponent = (std::min(logit, peak) - peak) * scale;
     const double weight = exponent > -64 ? std::exp2(exponent) : 0;
     REQUIRE(std::abs(got.weights[index] - weight) <= 3e-7 * weight);

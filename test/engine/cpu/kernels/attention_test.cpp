@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t heads = 3;
 constexpr std::size_t positions = (2 * span_tokens) + 10;
-constexpr float scale = 0.5F;
+constexpr float score_scale = 0.5F;
 
 /// One KV head of one sequence, in pages whose unwritten slots hold NaN.
 class context {
@@ -51,8 +51,8 @@ public:
       const std::span mixed(&output[head * width_], width_);
       double total = 0;
       for (std::size_t key = first_seen(position); key <= position; ++key) {
-        const double weight =
-            std::exp(scale * std::inner_product(query, query + width_, &keys_[key * width_], 0.0));
+        const double weight = std::exp(
+            score_scale * std::inner_product(query, query + width_, &keys_[key * width_], 0.0));
         total += weight;
         for (std::size_t index = 0; index < width_; ++index) {
           mixed[index] += weight * values_[(key * width_) + index];
@@ -80,7 +80,7 @@ private:
                         .first_query_position = tokens.first,
                         .first_key_position = span * span_tokens,
                         .window = window_,
-                        .scale = scale,
+                        .scale = score_scale,
                         .next_page = page(0),
                         .partials = partials};
     for (std::size_t index = 0; index < span_blocks; ++index) {
