@@ -29,7 +29,7 @@ class Workload:
 WORKLOADS = {
     "batch": Workload(
         "16 at once, 512 tokens in, 64 out",
-        "--concurrency 16 --requests 32 --input-tokens 512 --output-tokens 64",
+        "--concurrency 16 --requests 16 --input-tokens 512 --output-tokens 64",
         ("total_tokens_per_second",),
     ),
     "prefill": Workload(
