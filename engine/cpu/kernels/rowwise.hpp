@@ -39,7 +39,7 @@ struct rowwise {
 #pragma GCC unroll 16
     for (std::size_t vector = 0; vector < group_vectors; ++vector) {
       const ints levels = math::nearest_integer(values[vector] * inverse);
-      math::store(target + (vector * lanes), __builtin_convertvector(levels, typename Isa::bytes));
+      math::store(target + (vector * lanes), math::low_bytes(levels));
       sums += levels;
     }
     return {peak * (1 / int8_limit), math::sum(sums * -int8_zero_point)};

@@ -32,7 +32,7 @@ struct vector_types {
   typedef std::int32_t ints __attribute__((vector_size(4 * count)));
   typedef std::uint32_t words __attribute__((vector_size(4 * count)));
   typedef std::uint16_t halves __attribute__((vector_size(2 * count)));
-  typedef std::int8_t bytes __attribute__((vector_size(count)));
+  typedef std::int8_t half_bytes __attribute__((vector_size(2 * count)));
   // NOLINTEND(modernize-use-using)
 };
 
@@ -154,6 +154,15 @@ struct vector_math {
       const words bits = as_words(values);
       return __builtin_convertvector((bits + 0x7fffU + ((bits >> 16) & 1U)) >> 16, halves);
     }
+  }
+
+  /// A shuffle, because GCC 12 converts a vector of 32 bits to one of 8 lane by lane.
+  [[gnu::always_inline]] static auto low_bytes(ints values) {
+    const auto bytes =
+        __builtin_bit_cast(typename Isa::half_bytes, __builtin_convertvector(values, halves));
+    return [bytes]<std::size_t... lane>(std::index_sequence<lane...>) {
+      return __builtin_shufflevector(bytes, bytes, (2 * lane)...);
+    }(std::make_index_sequence<lanes>{});
   }
 
   [[gnu::always_inline]] static floats widen(const bf16* values) {
