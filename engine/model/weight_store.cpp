@@ -36,6 +36,7 @@ const stored_tensor& weight_store::take_base(const std::string& name,
 
 const stored_tensor& weight_store::replaced(const std::string& name, const stored_tensor& base) {
   const stored_tensor* copy = adapter_ ? adapter_->take_replacement(name, base.shape) : nullptr;
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the stock owns both.
   return copy == nullptr ? base : *copy;
 }
 

@@ -2,13 +2,11 @@
 
 import json
 
-MERGES = [
-    pair.split()
-    for pair in (
-        "Ġ t, h e, Ġt he, i n, Ġ a, e r, o n, r e, Ġ s, a t, e n, Ġ o, Ġ w, i s, o r, i t, a n, "
-        "e s, in g, n d, Ġa nd, Ġo f, Ġt o, l l, Ã ©, Ġ Ġ, Ċ Ċ, o u, Ġ i, a r, e d, l e"
-    ).split(", ")
-]
+PAIRS = (
+    "Ġ t, h e, Ġt he, i n, Ġ a, e r, o n, r e, Ġ s, a t, e n, Ġ o, Ġ w, i s, o r, i t, a n, "
+    "e s, in g, n d, Ġa nd, Ġo f, Ġt o, l l, Ã ©, Ġ Ġ, Ċ Ċ, o u, Ġ i, a r, e d, l e"
+)
+MERGES = [pair.split() for pair in PAIRS.split(", ")]
 SPECIALS = ["<|end|>", "<|turn|>", "<|pad|>"]
 END_TOKEN = 256 + len(MERGES)
 TOKENS = END_TOKEN + len(SPECIALS)

@@ -68,7 +68,11 @@ def score(model, tokens):
         # Entry p is of token p + 1, given the tokens up to p.
         "logprobs": rounded(logprobs[positions, tokens[1:]]),
         "likeliest": [
-            {"position": at, "tokens": top.indices[at].tolist(), "logprobs": rounded(top.values[at])}
+            {
+                "position": at,
+                "tokens": top.indices[at].tolist(),
+                "logprobs": rounded(top.values[at]),
+            }
             for at in positions
             if at % 64 in (0, 63) or at == positions[-1]
         ],

@@ -166,7 +166,7 @@ std::map<std::string, std::vector<std::string>> parse_index(const mapped_file& i
 }
 
 bool stays_in_folder(const std::filesystem::path& name) {
-  return name.is_relative() && std::find(name.begin(), name.end(), "..") == name.end();
+  return name.is_relative() && std::ranges::find(name, std::filesystem::path("..")) == name.end();
 }
 
 tensor_archive open_shards(const std::filesystem::path& path) {

@@ -158,8 +158,7 @@ std::vector<std::string> settings::texts(std::string_view key) const {
   if (list == nullptr) {
     return {};
   }
-  if (!list->is_array() ||
-      !std::all_of(list->begin(), list->end(), std::mem_fn(&json::is_string))) {
+  if (!list->is_array() || !std::ranges::all_of(*list, &json::is_string)) {
     refuse(key, "it must be a list of strings");
   }
   return list->get<std::vector<std::string>>();
@@ -170,8 +169,7 @@ std::vector<std::uint64_t> settings::indices(std::string_view key) const {
   if (list == nullptr) {
     return {};
   }
-  if (!list->is_array() ||
-      !std::all_of(list->begin(), list->end(), std::mem_fn(&json::is_number_unsigned))) {
+  if (!list->is_array() || !std::ranges::all_of(*list, &json::is_number_unsigned)) {
     refuse(key, "it must be a list of whole numbers");
   }
   return list->get<std::vector<std::uint64_t>>();

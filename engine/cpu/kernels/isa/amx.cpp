@@ -57,6 +57,7 @@ struct tile_instructions {
   /// For int8, signed inputs times unsigned weights.
   template <class Value, int sums, int inputs, int weights>
   static void dot() {
+    // NOLINTNEXTLINE(bugprone-branch-clone): it does not read the assembly.
     if constexpr (std::is_same_v<Value, bf16>) {
       asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0"
                    :

@@ -12,7 +12,7 @@ namespace troupe::engine::cpu {
 /// What the instruction sets from AVX-512 VNNI upwards share. `Isa` is the one deriving from this,
 /// which makes these functions local to its file.
 template <class Isa>
-struct avx512_base : vector_types<16> {
+struct avx512_base : vector_types<16> { // NOLINT(bugprone-crtp-*): none is ever constructed.
   static constexpr std::size_t registers = 32;
   static constexpr std::size_t int8_rows = 6;
   static constexpr bool signed_weights = false;

@@ -154,7 +154,7 @@ TEST_CASE("packed weights read back exactly in bf16, and within half a level in 
 TEST_CASE("every kernel set passes the start-up self-check") {
   const kernel_set kernels = each_multiplier();
   CAPTURE(kernels.name);
-  CHECK(self_check(kernels).value_or("") == "");
+  CHECK(self_check(kernels).value_or("passed") == "passed");
 }
 
 TEST_CASE("kernels that fail the self-check are never used") {
