@@ -61,13 +61,13 @@ std::string parse_endpoint_name(std::string_view text) {
   return std::string(text);
 }
 
-std::uint32_t parse_replicas(std::string_view text) {
+replica_range parse_replicas(std::string_view text) {
   const std::size_t colon = text.find(':');
-  if (colon != std::string_view::npos && text.substr(0, colon) != text.substr(colon + 1)) {
-    throw config_error(
-        fmt::format("'{}' is a range, and scaling is not built yet; give one number", text));
+  const std::uint32_t least = parse_whole_number(text.substr(0, colon), 1, max_replicas);
+  if (colon == std::string_view::npos) {
+    return {least, least};
   }
-  return parse_whole_number(text.substr(0, colon), 1, max_replicas);
+  return {least, parse_whole_number(text.substr(colon + 1), least, max_replicas)};
 }
 
 device_choice parse_device(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,18 +12,44 @@ enum class device_choice : std::uint8_t { automatic, cpu };
 
 enum class quantize_choice : std::uint8_t { none, int8 };
 
+using label_set = std::map<std::string, std::string>;
+
+/// Until there is a scaler, a range runs its minimum.
+struct replica_range {
+  std::uint32_t min = 1;
+  std::uint32_t max = 1;
+
+  bool operator==(const replica_range&) const = default;
+};
+
+/// What each replica is granted. Absent: a share of its node.
+struct resource_settings {
+  std::optional<std::uint32_t> cpus;
+  /// For weights and KV cache together.
+  std::optional<std::uint64_t> memory_bytes;
+
+  bool operator==(const resource_settings&) const = default;
+};
+
 /// One model, served under one name.
 struct endpoint_settings {
   std::string name;
   /// A Hugging Face id with an optional `@revision`, or a folder.
   std::string model;
-  std::uint32_t replicas = 1;
+  replica_range replicas;
   device_choice device = device_choice::automatic;
   quantize_choice quantize = quantize_choice::none;
   /// Absent: the model's own limit.
   std::optional<std::uint32_t> max_context;
   /// Absent: derived from the memory at hand.
   std::optional<std::uint32_t> kv_blocks;
+  resource_settings resources;
+  /// A node must have all of these to run a replica.
+  label_set node_labels;
+  /// Added to each worker's environment.
+  std::map<std::string, std::string> env;
+
+  bool operator==(const endpoint_settings&) const = default;
 };
 
 /// The last part of the model's path without its revision, with `-` for what a name cannot hold.
@@ -32,7 +59,7 @@ std::string default_endpoint_name(std::string_view model);
 
 /// A name is safe in a URL's path and in a header.
 std::string parse_endpoint_name(std::string_view text);
-std::uint32_t parse_replicas(std::string_view text);
+replica_range parse_replicas(std::string_view text);
 device_choice parse_device(std::string_view text);
 quantize_choice parse_quantize(std::string_view text);
 std::uint32_t parse_max_context(std::string_view text);

@@ -3,123 +3,191 @@
 #include <algorithm>
 #include <utility>
 
-#include "engine/types/invariant.hpp"
+#include <fmt/core.h>
 
 namespace troupe::cluster {
 namespace {
 
-/// A node's start waits through this many failures that another try might cure.
+/// Whoever waits for a replica waits through this many failures that another try might cure.
 constexpr std::uint32_t failed_starts_to_settle = 3;
+
+engine::replica_spec spec_of(const assignment& order, const engine::model_source& source) {
+  const bool is_int8 = order.settings.quantize == config::quantize_choice::int8;
+  return {.source = source,
+          .quantize = is_int8 ? engine::quantization::int8 : engine::quantization::none,
+          .max_context = order.settings.max_context,
+          .grant = order.grant,
+          .kv_blocks = order.settings.kv_blocks};
+}
 
 } // namespace
 
-replica_set::replica_set(const endpoint_plan& plan, const std::string& node) {
-  invariant(!plan.placements.empty(), "an endpoint has a replica");
-  for (const replica_placement& placement : plan.placements) {
-    slot replica{.spec = plan.spec};
-    replica.view.id = {plan.endpoint.name, static_cast<std::uint32_t>(slots_.size())};
-    replica.view.node = node;
-    if (const auto* grant = std::get_if<engine::resource_grant>(&placement)) {
-      replica.spec.grant = *grant;
-      replica.phase = paused{time_point::min()};
-    } else {
-      replica.view.state = replica_state::pending;
-      replica.view.last_error = std::get<no_room>(placement).reason;
-      replica.has_settled = true;
-    }
-    slots_.push_back(std::move(replica));
+replica_effects replica_set::follow(const cluster_view& view, time_point now) {
+  if (is_closed_ || !view.order) {
+    return {};
   }
+  replica_effects effects = keep_only(view.order->assignments);
+  for (const assignment& order : view.order->assignments) {
+    // An earlier replica with this id may still be ending. A later view then starts this one.
+    const auto [found, is_new] = slots_.try_emplace(order.replica);
+    slot& replica = found->second;
+    if (is_new) {
+      replica.order = order;
+      replica.view = {order.replica, view.self, order.revision, order.settings.model};
+    }
+    find_model(replica, view);
+  }
+  std::ranges::move(tick(now), std::back_inserter(effects));
+  return effects;
 }
 
 replica_effects replica_set::tick(time_point now) {
   replica_effects effects;
-  for (slot& replica : slots_) {
+  for (auto& [id, replica] : slots_) {
     const auto* pause = std::get_if<paused>(&replica.phase);
-    if (pause == nullptr || pause->until > now) {
+    if (pause == nullptr || pause->until > now || !replica.source) {
       continue;
     }
-    if (replica.view.state == replica_state::failed) {
+    if (pause->until != time_point::min()) {
       ++replica.view.restarts;
     }
     replica.phase = starting{};
     replica.view.state = replica_state::starting;
-    effects.emplace_back(launch_worker{replica.view.id, replica.spec});
+    effects.emplace_back(
+        launch_worker{id, spec_of(replica.order, *replica.source), replica.order.settings.env});
   }
-  settle(effects);
   return effects;
 }
 
-replica_effects replica_set::apply(const replica_id& replica, const replica_event& event,
+replica_effects replica_set::apply(const replica_id& replica, const replica_event& news,
                                    time_point now) {
-  slot& subject = slots_.at(replica.index);
-  replica_effects effects =
-      std::visit([&](const auto& details) { return on(subject, details, now); }, event);
-  settle(effects);
-  return effects;
+  const auto found = slots_.find(replica);
+  if (found == slots_.end()) {
+    return {};
+  }
+  if (found->second.is_retired && std::holds_alternative<worker_ended>(news)) {
+    slots_.erase(found);
+    return {};
+  }
+  return std::visit([&](const auto& details) { return on(found->second, details, now); }, news);
+}
+
+replica_effects replica_set::close() {
+  is_closed_ = true;
+  return keep_only({});
+}
+
+replica_effects replica_set::restart(const replica_id& replica, time_point now) {
+  const auto found = slots_.find(replica);
+  if (found == slots_.end()) {
+    return {};
+  }
+  found->second.backoff = {};
+  if (auto* pause = std::get_if<paused>(&found->second.phase)) {
+    pause->until = std::min(pause->until, now);
+    return tick(now);
+  }
+  found->second.view.state = replica_state::draining;
+  return {dismiss_worker{replica}};
 }
 
 std::vector<replica_view> replica_set::views() const {
   std::vector<replica_view> views;
   views.reserve(slots_.size());
-  for (const slot& replica : slots_) {
+  for (const auto& [id, replica] : slots_) {
     views.push_back(replica.view);
   }
   return views;
 }
 
-replica_effects replica_set::on(slot& replica, const worker_started& event, time_point /*now*/) {
-  replica.view.pid = event.pid;
+void replica_set::find_model(slot& replica, const cluster_view& view) {
+  const std::string& model = replica.order.settings.model;
+  if (const auto source = view.sources.find(model); source != view.sources.end()) {
+    replica.source = source->second;
+  }
+  const std::vector<model_summary>& models = view.find_node(view.self)->status.models;
+  const auto summary = std::ranges::find(models, model, &model_summary::model);
+  if (!replica.source && summary != models.end() && summary->error) {
+    replica.view.state = replica_state::failed;
+    replica.view.last_error = summary->error;
+    replica.view.has_settled = true;
+  }
+}
+
+replica_effects replica_set::keep_only(const std::vector<assignment>& wanted) {
+  replica_effects effects;
+  for (auto& [id, replica] : slots_) {
+    if (!replica.is_retired && std::ranges::find(wanted, replica.order) == wanted.end()) {
+      replica.is_retired = true;
+      replica.view.state = replica_state::draining;
+      effects.emplace_back(dismiss_worker{id});
+    }
+  }
+  std::erase_if(slots_, [](const auto& entry) {
+    return entry.second.is_retired && std::holds_alternative<paused>(entry.second.phase);
+  });
+  return effects;
+}
+
+replica_effects replica_set::on(slot& replica, const worker_started& news, time_point /*now*/) {
+  replica.view.pid = news.pid;
   return {};
 }
 
-replica_effects replica_set::on(slot& replica, const worker_loaded& event, time_point now) {
+replica_effects replica_set::on(slot& replica, const worker_loaded& news, time_point now) {
   if (replica.view.state == replica_state::draining) {
     return {};
   }
   replica.phase = serving{now};
-  replica.has_settled = true;
-  replica.has_served = true;
   replica.view.state = replica_state::ready;
-  replica.view.facts = event.facts;
-  return {admit_traffic{replica.view.id}};
+  replica.view.facts = news.facts;
+  replica.view.has_settled = true;
+  replica.view.is_suspect = false;
+  const std::string id = to_string(replica.view.id);
+  return {event{"replica_ready", id, fmt::format("replica {} is ready", id)}};
 }
 
-replica_effects replica_set::on(slot& replica, const worker_load_changed& event,
+replica_effects replica_set::on(slot& replica, const worker_load_changed& news,
                                 time_point /*now*/) {
-  replica.view.load = event.load;
+  replica.view.load = news.load;
   return {};
 }
 
-replica_effects replica_set::on(slot& replica, const worker_leaving& /*event*/,
+replica_effects replica_set::on(slot& replica, const worker_health_changed& news,
                                 time_point /*now*/) {
+  replica.view.health = news.health;
+  return {};
+}
+
+replica_effects replica_set::on(slot& replica, const worker_leaving& news, time_point /*now*/) {
   replica.view.state = replica_state::draining;
-  return {withhold_traffic{replica.view.id}};
+  replica.view.is_suspect = news.is_suspect;
+  return {};
 }
 
-replica_effects replica_set::on(slot& replica, const worker_ended& event, time_point now) {
+replica_effects replica_set::on(slot& replica, const worker_ended& news, time_point now) {
   const auto* service = std::get_if<serving>(&replica.phase);
-  const time_point restart =
-      now + (service != nullptr ? replica.backoff.after_crash(now - service->since)
-                                : replica.backoff.after_failed_start());
-  replica.phase = paused{restart};
-  if (event.is_permanent || replica.backoff.failed_starts() >= failed_starts_to_settle) {
-    replica.has_settled = true;
+  const duration pause = service != nullptr ? replica.backoff.after_crash(now - service->since)
+                                            : replica.backoff.after_failed_start();
+  replica_view& view = replica.view;
+  const bool was_suspected = news.cause == end_cause::hung || news.cause == end_cause::frozen;
+  // One that cannot start again is broken, and holds up no other replica's restart.
+  view.is_suspect = service != nullptr && (view.is_suspect || was_suspected);
+  replica.phase = paused{now + pause};
+  if (news.is_permanent || replica.backoff.failed_starts() >= failed_starts_to_settle) {
+    view.has_settled = true;
   }
-  replica.view.state = replica_state::failed;
-  replica.view.last_error = event.error;
-  replica.view.pid.reset();
-  replica.view.facts.reset();
-  replica.view.load = {};
-  return {await_restart{replica.view.id, restart, event.error}};
-}
-
-void replica_set::settle(replica_effects& effects) {
-  if (has_settled_ || !std::ranges::all_of(slots_, &slot::has_settled)) {
-    return;
-  }
-  has_settled_ = true;
-  const bool any_served = std::ranges::any_of(slots_, &slot::has_served);
-  effects.emplace_back(start_settled{any_served ? std::nullopt : slots_.front().view.last_error});
+  view.state = replica_state::failed;
+  view.last_error = news.error;
+  view.pid.reset();
+  view.facts.reset();
+  view.load = {};
+  view.health = {};
+  const std::string id = to_string(view.id);
+  return {await_restart{now + pause},
+          event{"replica_failed", id,
+                fmt::format("replica {} restarts in {:.1f} s: {}", id,
+                            std::chrono::duration<double>(pause).count(), news.error)}};
 }
 
 } // namespace troupe::cluster

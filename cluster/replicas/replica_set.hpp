@@ -1,66 +1,61 @@
 #pragma once
 
-#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "cluster/replicas/restart_backoff.hpp"
-#include "cluster/types/plan.hpp"
+#include "cluster/types/cluster_view.hpp"
+#include "cluster/types/event.hpp"
 #include "cluster/types/replica_event.hpp"
-#include "cluster/types/time.hpp"
-#include "cluster/types/views.hpp"
 
 namespace troupe::cluster {
 
 struct launch_worker {
   replica_id replica;
   engine::replica_spec spec;
+  std::map<std::string, std::string> env;
 };
 
-struct admit_traffic {
-  replica_id replica;
-};
-
-struct withhold_traffic {
+/// The worker is to finish its sequences, and end.
+struct dismiss_worker {
   replica_id replica;
 };
 
 /// Call `tick` at this time.
 struct await_restart {
-  replica_id replica;
   time_point when;
-  std::string error;
 };
 
-/// Each replica has been ready or has been given up on for now. It comes once.
-struct start_settled {
-  /// Present if none got ready: why the first did not.
-  std::optional<std::string> error;
-};
-
-using replica_effect =
-    std::variant<launch_worker, admit_traffic, withhold_traffic, await_restart, start_settled>;
+using replica_effect = std::variant<launch_worker, dismiss_worker, await_restart, event>;
 using replica_effects = std::vector<replica_effect>;
 
-/// Keeps a worker running for each placed replica of one endpoint.
+/// Keeps a worker running for each replica that is assigned to one node. It needs no leader.
 class replica_set {
 public:
-  replica_set(const endpoint_plan& plan, const std::string& node);
+  /// Starts the replicas that the view's order has added, once their models are here, and drains
+  /// those that it has dropped.
+  [[nodiscard]] replica_effects follow(const cluster_view& view, time_point now);
 
-  /// Launches the workers that are due, which at first is all of them.
+  /// Launches the workers that are due.
   [[nodiscard]] replica_effects tick(time_point now);
 
-  [[nodiscard]] replica_effects apply(const replica_id& replica, const replica_event& event,
+  [[nodiscard]] replica_effects apply(const replica_id& replica, const replica_event& news,
                                       time_point now);
+
+  /// Drains every replica, and starts no more.
+  [[nodiscard]] replica_effects close();
+
+  /// Has the replica's worker replaced once it has finished its sequences, or cuts its pause short.
+  [[nodiscard]] replica_effects restart(const replica_id& replica, time_point now);
 
   [[nodiscard]] std::vector<replica_view> views() const;
 
 private:
-  struct unplaced {};
   struct paused {
-    time_point until;
+    time_point until = time_point::min();
   };
   struct starting {};
   struct serving {
@@ -68,25 +63,28 @@ private:
   };
 
   struct slot {
+    assignment order;
     replica_view view;
-    engine::replica_spec spec;
-    std::variant<unplaced, paused, starting, serving> phase;
+    /// Absent while the model is being fetched.
+    std::optional<engine::model_source> source;
+    std::variant<paused, starting, serving> phase;
     restart_backoff backoff;
-    /// The node's start no longer waits for it.
-    bool has_settled = false;
-    bool has_served = false;
+    /// It is gone once its worker has ended.
+    bool is_retired = false;
   };
 
-  static replica_effects on(slot& replica, const worker_started& event, time_point now);
-  static replica_effects on(slot& replica, const worker_loaded& event, time_point now);
-  static replica_effects on(slot& replica, const worker_load_changed& event, time_point now);
-  static replica_effects on(slot& replica, const worker_leaving& event, time_point now);
-  static replica_effects on(slot& replica, const worker_ended& event, time_point now);
+  static replica_effects on(slot& replica, const worker_started& news, time_point now);
+  static replica_effects on(slot& replica, const worker_loaded& news, time_point now);
+  static replica_effects on(slot& replica, const worker_load_changed& news, time_point now);
+  static replica_effects on(slot& replica, const worker_health_changed& news, time_point now);
+  static replica_effects on(slot& replica, const worker_leaving& news, time_point now);
+  static replica_effects on(slot& replica, const worker_ended& news, time_point now);
 
-  void settle(replica_effects& effects);
+  static void find_model(slot& replica, const cluster_view& view);
+  replica_effects keep_only(const std::vector<assignment>& wanted);
 
-  std::vector<slot> slots_;
-  bool has_settled_ = false;
+  std::map<replica_id, slot> slots_;
+  bool is_closed_ = false;
 };
 
 } // namespace troupe::cluster

@@ -19,6 +19,8 @@ public:
 
   /// Since something last served.
   [[nodiscard]] std::uint32_t failed_starts() const { return failed_starts_; }
+  /// In a row, each soon after the start before it.
+  [[nodiscard]] std::uint32_t recent_crashes() const { return recent_crashes_; }
 
 private:
   std::uint32_t failed_starts_ = 0;

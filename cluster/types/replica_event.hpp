@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "cluster/types/views.hpp"
 #include "engine/types/replica.hpp"
 
 namespace troupe::cluster {
@@ -20,18 +21,37 @@ struct worker_load_changed {
   engine::replica_load load;
 };
 
-/// It was asked to stop, and will once its sequences have finished.
-struct worker_leaving {};
+struct worker_health_changed {
+  replica_health health;
+};
+
+/// It will stop once its sequences have finished.
+struct worker_leaving {
+  /// It is being drained for being slow.
+  bool is_suspect = false;
+};
+
+enum class end_cause : std::uint8_t {
+  /// It was told to stop, or something outside the node killed it. No request is to blame.
+  stopped,
+  /// It aborted, faulted or exited by itself.
+  crashed,
+  /// Its engine, or one request in it, was stuck while the process ran.
+  hung,
+  /// The whole process was suspended, which no request can cause.
+  frozen,
+};
 
 struct worker_ended {
   /// One line for the user.
   std::string error;
   /// The model's files or the grant are at fault, so the next worker will likely fail too.
   bool is_permanent = false;
+  end_cause cause = end_cause::stopped;
 };
 
 /// What happens to a replica's worker. `worker_ended` comes last, and exactly once for each start.
 using replica_event =
-    std::variant<worker_started, worker_loaded, worker_load_changed, worker_leaving, worker_ended>;
+    std::variant<worker_started, worker_loaded, worker_load_changed, worker_health_changed, worker_leaving, worker_ended>;
 
 } // namespace troupe::cluster

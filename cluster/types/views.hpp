@@ -6,20 +6,9 @@
 #include <string_view>
 
 #include "cluster/types/ids.hpp"
-#include "engine/types/model_source.hpp"
 #include "engine/types/replica.hpp"
 
 namespace troupe::cluster {
-
-/// What an ingress needs to serve an endpoint.
-struct endpoint_view {
-  std::string name;
-  /// The model as the user typed it. Requests may use it in place of the name.
-  std::string alias;
-  engine::model_source source;
-  /// Absent: the model's own limit.
-  std::optional<std::uint32_t> max_context;
-};
 
 enum class replica_role : std::uint8_t { both };
 
@@ -34,13 +23,37 @@ enum class replica_state : std::uint8_t {
   failed,
 };
 
+enum class node_state : std::uint8_t {
+  /// Not heard from yet, and not for long enough to be down.
+  joining,
+  up,
+  /// Is being drained, or is shutting down.
+  draining,
+  down,
+};
+
+std::string_view to_string(node_state state);
 std::string_view to_string(replica_role role);
 std::string_view to_string(replica_state state);
 
-/// A replica as the admin API shows it.
+/// What a replica's health watcher has measured.
+struct replica_health {
+  /// Work done in each second of stepping. Only replicas of one revision and grant compare.
+  std::optional<double> speed;
+
+  bool operator==(const replica_health&) const = default;
+};
+
+/// A replica as routers and the admin API see it. A node that was cut off may come back with an id
+/// that another has taken since, so only id and node together are unique.
 struct replica_view {
   replica_id id;
+  /// Empty while it is pending.
   std::string node;
+  /// Of its endpoint's settings.
+  std::uint64_t revision = 0;
+  /// As the settings name it. Tokens mean the same only to replicas of one model.
+  std::string model;
   replica_role role = replica_role::both;
   replica_state state = replica_state::starting;
   /// Present while it has a worker.
@@ -49,9 +62,16 @@ struct replica_view {
   std::optional<engine::replica_facts> facts;
   /// `steps` is as of the last change to any other field.
   engine::replica_load load;
+  replica_health health;
   std::uint32_t restarts = 0;
   /// Why it is pending, or why its previous worker ended.
   std::optional<std::string> last_error;
+  /// It is not ready because it was killed or drained on suspicion.
+  bool is_suspect = false;
+  /// It has been ready, or has failed in a way that nobody should wait out.
+  bool has_settled = false;
+
+  bool operator==(const replica_view&) const = default;
 };
 
 } // namespace troupe::cluster

@@ -16,6 +16,8 @@ struct resource_grant {
   std::uint32_t threads = 1;
   /// For weights and KV pool together.
   std::uint64_t memory_bytes = 0;
+
+  bool operator==(const resource_grant&) const = default;
 };
 
 /// What a replica is told to run.
@@ -39,6 +41,8 @@ struct replica_facts {
   std::uint64_t kv_block_bytes = 0;
   std::uint64_t weight_bytes = 0;
   std::uint32_t threads = 0;
+
+  bool operator==(const replica_facts&) const = default;
 };
 
 /// A replica's load after its latest step.

@@ -1,0 +1,28 @@
+#include "cluster/types/cluster_view.hpp"
+
+#include <algorithm>
+
+namespace troupe::cluster {
+
+const desired_state& cluster_view::desired() const {
+  static const desired_state nothing;
+  return order ? order->desired : nothing;
+}
+
+const node_view* cluster_view::find_node(std::string_view name) const {
+  const auto found = std::ranges::find(nodes, name, &node_view::name);
+  return found == nodes.end() ? nullptr : &*found;
+}
+
+std::vector<replica_view> cluster_view::replicas() const {
+  std::vector<replica_view> all = order ? order->pending : std::vector<replica_view>();
+  for (const node_view& node : nodes) {
+    if (node.is_alive()) {
+      all.insert(all.end(), node.status.replicas.begin(), node.status.replicas.end());
+    }
+  }
+  std::ranges::stable_sort(all, {}, &replica_view::id);
+  return all;
+}
+
+} // namespace troupe::cluster

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/cluster_settings.hpp"
+
+namespace troupe::cluster {
+
+enum class drain_mode : std::uint8_t {
+  none,
+  /// Replacements start first, and an endpoint's last replica stays until it has one.
+  gentle,
+  /// Replacements start first where there is room, and no replica stays.
+  forced,
+};
+
+struct node_record {
+  config::node_settings settings;
+  drain_mode drain = drain_mode::none;
+
+  bool operator==(const node_record&) const = default;
+};
+
+struct endpoint_record {
+  config::endpoint_settings settings;
+  /// The state's `version` at its last change, and so its ETag.
+  std::uint64_t version = 0;
+  /// The state's `version` at the last change that needs new workers: a restart, or any change but
+  /// one of `replicas`. So an endpoint that is deleted and made again repeats no revision.
+  std::uint64_t revision = 0;
+
+  bool operator==(const endpoint_record&) const = default;
+};
+
+/// Each role may do all that those before it may.
+enum class admin_role : std::uint8_t { read, operate, admin };
+
+struct token_record {
+  std::string name;
+  std::string sha256;
+  admin_role role = admin_role::read;
+
+  bool operator==(const token_record&) const = default;
+};
+
+/// All that the store holds. Where replicas run is not in it: a leader learns that from the nodes.
+/// Each list is sorted by name.
+struct desired_state {
+  /// Of the leader that last saved it.
+  std::uint64_t term = 0;
+  /// 1 as seeded from the config file, and one more for each change by an operator.
+  std::uint64_t version = 0;
+  std::vector<node_record> nodes;
+  std::vector<endpoint_record> endpoints;
+  std::vector<config::tenant_settings> tenants;
+  std::vector<token_record> tokens;
+
+  bool operator==(const desired_state&) const = default;
+};
+
+/// The entry of one of those lists with that name, or null.
+template <class List>
+auto* find_named(List& list, std::string_view name) {
+  for (auto& entry : list) {
+    if constexpr (requires { entry.settings; }) {
+      if (entry.settings.name == name) {
+        return &entry;
+      }
+    } else if (entry.name == name) {
+      return &entry;
+    }
+  }
+  return static_cast<decltype(list.data())>(nullptr);
+}
+
+} // namespace troupe::cluster

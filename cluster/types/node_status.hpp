@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/types/node_order.hpp"
+#include "cluster/types/views.hpp"
+
+namespace troupe::cluster {
+
+struct machine_capacity {
+  std::uint32_t cores = 1;
+  std::uint64_t memory_bytes = 0;
+
+  bool operator==(const machine_capacity&) const = default;
+};
+
+/// What a node has learnt about a model by fetching it.
+struct model_summary {
+  std::string model;
+  std::uint64_t parameters = 0;
+  /// Present: the latest try failed.
+  std::optional<std::string> error;
+
+  bool operator==(const model_summary&) const = default;
+};
+
+/// One actor of a node's supervision tree.
+struct actor_view {
+  /// Names from the root down, joined by `/`.
+  std::string path;
+  /// A supervisor's, such as `one-for-one`. Empty for a leaf.
+  std::string strategy;
+  /// False while it waits to be restarted.
+  bool is_running = true;
+  std::uint32_t restarts = 0;
+  std::optional<std::string> last_error;
+
+  bool operator==(const actor_view&) const = default;
+};
+
+/// All that a node has to say about itself. It goes to every other node, and is its heartbeat.
+struct node_status {
+  config::node_settings settings;
+  /// Drawn at random when the node's process starts.
+  std::uint64_t incarnation = 0;
+  std::int32_t pid = 0;
+  machine_capacity capacity;
+  /// It has been told to shut down.
+  bool is_stopping = false;
+  /// Of the last order that it obeyed.
+  order_stamp obeyed;
+  /// Present while its controller leads.
+  std::optional<std::uint64_t> leads_in_term;
+  std::vector<assignment> assignments;
+  std::vector<replica_view> replicas;
+  std::vector<model_summary> models;
+  /// Parents before their children.
+  std::vector<actor_view> tree;
+
+  bool operator==(const node_status&) const = default;
+};
+
+} // namespace troupe::cluster

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/endpoint_settings.hpp"
+
+namespace troupe::config {
+
+struct host_port {
+  /// A name or an address; an IPv6 address without its brackets.
+  std::string host;
+  std::uint16_t port = 0;
+
+  bool operator==(const host_port&) const = default;
+};
+
+/// As in `127.0.0.1:7400` or `[::1]:7400`.
+std::string to_string(const host_port& address);
+
+struct node_settings {
+  std::string name;
+  /// Where peers reach it. A controller's etcd takes the next two ports.
+  host_port address;
+  /// Where it binds, if that is not `address`.
+  std::optional<host_port> listen;
+  /// Present: it is an ingress.
+  std::optional<host_port> http;
+  /// Present: `/admin` is served here and not at `http`.
+  std::optional<host_port> admin_http;
+  bool controller = false;
+  std::string rack;
+  std::string region;
+  label_set labels;
+  /// Absent: detected.
+  std::optional<std::uint32_t> cpus;
+  std::optional<std::uint64_t> memory_bytes;
+
+  bool operator==(const node_settings&) const = default;
+};
+
+struct tenant_settings {
+  std::string name;
+  /// In lower-case hex. The loader hashes the key that `key_env` names, and keeps no key.
+  std::string key_sha256;
+
+  bool operator==(const tenant_settings&) const = default;
+};
+
+/// PEM files.
+struct certificate_files {
+  /// The chain, starting with the holder's own.
+  std::filesystem::path certificate;
+  std::filesystem::path key;
+};
+
+/// The config file. Its paths are absolute, relative ones having been taken from its folder.
+struct cluster_settings {
+  std::string name;
+  std::filesystem::path state_dir;
+  /// Beyond loopback, allows inference without keys and links without TLS.
+  bool insecure = false;
+  /// Present: links use mutual TLS, with `ca.pem`, `NODE.pem` and `NODE.key` from this folder.
+  std::optional<std::filesystem::path> tls_dir;
+  /// Present: ingresses serve HTTPS.
+  std::optional<certificate_files> https;
+  /// Of an existing etcd. Empty: SQLite for one controller, and an etcd of their own for several.
+  std::vector<std::string> etcd_urls;
+  std::vector<node_settings> nodes;
+  std::vector<endpoint_settings> endpoints;
+  std::vector<tenant_settings> tenants;
+};
+
+} // namespace troupe::config

@@ -1,0 +1,280 @@
+#pragma once
+
+#include <tuple>
+
+#include "cluster/types/node_order.hpp"
+#include "cluster/types/node_status.hpp"
+#include "transport/wire/engine_schemas.hpp"
+
+// How the cluster's types look in a frame, and so on disk. A field that is not listed here is lost.
+
+namespace troupe::transport::wire {
+
+template <>
+struct schema<config::device_choice> {
+  static constexpr auto last = config::device_choice::cpu;
+};
+
+template <>
+struct schema<config::quantize_choice> {
+  static constexpr auto last = config::quantize_choice::int8;
+};
+
+template <>
+struct schema<cluster::drain_mode> {
+  static constexpr auto last = cluster::drain_mode::forced;
+};
+
+template <>
+struct schema<cluster::admin_role> {
+  static constexpr auto last = cluster::admin_role::admin;
+};
+
+template <>
+struct schema<cluster::replica_role> {
+  static constexpr auto last = cluster::replica_role::both;
+};
+
+template <>
+struct schema<cluster::replica_state> {
+  static constexpr auto last = cluster::replica_state::failed;
+};
+
+template <>
+struct schema<config::host_port> {
+  using type = config::host_port;
+  static constexpr std::tuple fields{
+      field{"host", &type::host},
+      field{"port", &type::port},
+  };
+};
+
+template <>
+struct schema<config::node_settings> {
+  using type = config::node_settings;
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"address", &type::address},
+      field{"listen", &type::listen},
+      field{"http", &type::http},
+      field{"admin_http", &type::admin_http},
+      field{"controller", &type::controller},
+      field{"rack", &type::rack},
+      field{"region", &type::region},
+      field{"labels", &type::labels},
+      field{"cpus", &type::cpus},
+      field{"memory_bytes", &type::memory_bytes},
+  };
+};
+
+template <>
+struct schema<config::replica_range> {
+  using type = config::replica_range;
+  static constexpr std::tuple fields{
+      field{"min", &type::min},
+      field{"max", &type::max},
+  };
+};
+
+template <>
+struct schema<config::resource_settings> {
+  using type = config::resource_settings;
+  static constexpr std::tuple fields{
+      field{"cpus", &type::cpus},
+      field{"memory_bytes", &type::memory_bytes},
+  };
+};
+
+template <>
+struct schema<config::endpoint_settings> {
+  using type = config::endpoint_settings;
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"model", &type::model},
+      field{"replicas", &type::replicas},
+      field{"device", &type::device},
+      field{"quantize", &type::quantize},
+      field{"max_context", &type::max_context},
+      field{"kv_blocks", &type::kv_blocks},
+      field{"resources", &type::resources},
+      field{"node_labels", &type::node_labels},
+      field{"env", &type::env},
+  };
+};
+
+template <>
+struct schema<config::tenant_settings> {
+  using type = config::tenant_settings;
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"key_sha256", &type::key_sha256},
+  };
+};
+
+template <>
+struct schema<cluster::node_record> {
+  using type = cluster::node_record;
+  static constexpr std::tuple fields{
+      field{"settings", &type::settings},
+      field{"drain", &type::drain},
+  };
+};
+
+template <>
+struct schema<cluster::endpoint_record> {
+  using type = cluster::endpoint_record;
+  static constexpr std::tuple fields{
+      field{"settings", &type::settings},
+      field{"version", &type::version},
+      field{"revision", &type::revision},
+  };
+};
+
+template <>
+struct schema<cluster::token_record> {
+  using type = cluster::token_record;
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"sha256", &type::sha256},
+      field{"role", &type::role},
+  };
+};
+
+template <>
+struct schema<cluster::desired_state> {
+  using type = cluster::desired_state;
+  static constexpr std::string_view kind = "desired_state";
+  static constexpr std::tuple fields{
+      field{"term", &type::term},
+      field{"version", &type::version},
+      field{"nodes", &type::nodes},
+      field{"endpoints", &type::endpoints},
+      field{"tenants", &type::tenants},
+      field{"tokens", &type::tokens},
+  };
+};
+
+template <>
+struct schema<cluster::replica_id> {
+  using type = cluster::replica_id;
+  static constexpr std::tuple fields{
+      field{"endpoint", &type::endpoint},
+      field{"index", &type::index},
+  };
+};
+
+template <>
+struct schema<cluster::replica_health> {
+  using type = cluster::replica_health;
+  static constexpr std::tuple fields{
+      field{"speed", &type::speed},
+  };
+};
+
+template <>
+struct schema<cluster::replica_view> {
+  using type = cluster::replica_view;
+  static constexpr std::tuple fields{
+      field{"id", &type::id},
+      field{"node", &type::node},
+      field{"revision", &type::revision},
+      field{"model", &type::model},
+      field{"role", &type::role},
+      field{"state", &type::state},
+      field{"pid", &type::pid},
+      field{"facts", &type::facts},
+      field{"load", &type::load},
+      field{"health", &type::health},
+      field{"restarts", &type::restarts},
+      field{"last_error", &type::last_error},
+      field{"is_suspect", &type::is_suspect},
+      field{"has_settled", &type::has_settled},
+  };
+};
+
+template <>
+struct schema<cluster::order_stamp> {
+  using type = cluster::order_stamp;
+  static constexpr std::tuple fields{
+      field{"term", &type::term},
+      field{"reign", &type::reign},
+      field{"serial", &type::serial},
+  };
+};
+
+template <>
+struct schema<cluster::assignment> {
+  using type = cluster::assignment;
+  static constexpr std::tuple fields{
+      field{"replica", &type::replica},
+      field{"revision", &type::revision},
+      field{"settings", &type::settings},
+      field{"grant", &type::grant},
+      field{"weight_bytes", &type::weight_bytes},
+  };
+};
+
+template <>
+struct schema<cluster::node_order> {
+  using type = cluster::node_order;
+  static constexpr std::string_view kind = "node_order";
+  static constexpr std::tuple fields{
+      field{"stamp", &type::stamp},
+      field{"leader", &type::leader},
+      field{"desired", &type::desired},
+      field{"assignments", &type::assignments},
+      field{"pending", &type::pending},
+  };
+};
+
+template <>
+struct schema<cluster::machine_capacity> {
+  using type = cluster::machine_capacity;
+  static constexpr std::tuple fields{
+      field{"cores", &type::cores},
+      field{"memory_bytes", &type::memory_bytes},
+  };
+};
+
+template <>
+struct schema<cluster::model_summary> {
+  using type = cluster::model_summary;
+  static constexpr std::tuple fields{
+      field{"model", &type::model},
+      field{"parameters", &type::parameters},
+      field{"error", &type::error},
+  };
+};
+
+template <>
+struct schema<cluster::actor_view> {
+  using type = cluster::actor_view;
+  static constexpr std::tuple fields{
+      field{"path", &type::path},
+      field{"strategy", &type::strategy},
+      field{"is_running", &type::is_running},
+      field{"restarts", &type::restarts},
+      field{"last_error", &type::last_error},
+  };
+};
+
+template <>
+struct schema<cluster::node_status> {
+  using type = cluster::node_status;
+  static constexpr std::string_view kind = "node_status";
+  static constexpr std::tuple fields{
+      field{"settings", &type::settings},
+      field{"incarnation", &type::incarnation},
+      field{"pid", &type::pid},
+      field{"capacity", &type::capacity},
+      field{"is_stopping", &type::is_stopping},
+      field{"obeyed", &type::obeyed},
+      field{"leads_in_term", &type::leads_in_term},
+      field{"assignments", &type::assignments},
+      field{"replicas", &type::replicas},
+      field{"models", &type::models},
+      field{"tree", &type::tree},
+  };
+};
+
+} // namespace troupe::transport::wire
