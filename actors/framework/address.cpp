@@ -2,25 +2,17 @@
 
 namespace troupe::actors {
 
+void actor_slot::vacate() {
+  const std::scoped_lock lock(mutex_);
+  actor_ = nullptr;
+}
+
 void actor_slot::fill(const caf::actor& actor) {
   const std::scoped_lock lock(mutex_);
-  if (is_closed_) {
-    return;
-  }
   actor_ = actor;
   for (caf::message& message : std::exchange(early_, {})) {
     caf::anon_send(actor_, std::move(message));
   }
-}
-
-void actor_slot::close() {
-  // Letting go of an actor can run its destructor, which may send.
-  caf::actor last;
-  std::vector<caf::message> unsent;
-  const std::scoped_lock lock(mutex_);
-  is_closed_ = true;
-  last.swap(actor_);
-  unsent.swap(early_);
 }
 
 void actor_slot::send(caf::message message) {
@@ -28,7 +20,7 @@ void actor_slot::send(caf::message message) {
   if (const caf::actor actor = actor_) {
     lock.unlock();
     caf::anon_send(actor, std::move(message));
-  } else if (!is_closed_) {
+  } else {
     early_.push_back(std::move(message));
   }
 }

@@ -13,10 +13,10 @@ namespace troupe::actors {
 /// Holds whichever actor now fills one place in a node's tree. Any thread may call it.
 class actor_slot {
 public:
-  /// Hands the first actor what was sent before it started.
+  /// Keeps messages for the actor that is about to start.
+  void vacate();
+  /// Hands the actor what was kept for it.
   void fill(const caf::actor& actor);
-  /// Drops the actor and all that is sent from now on, which breaks cycles at the node's end.
-  void close();
   void send(caf::message message);
   [[nodiscard]] caf::actor current() const;
 
@@ -24,7 +24,6 @@ private:
   mutable std::mutex mutex_;
   caf::actor actor_;
   std::vector<caf::message> early_;
-  bool is_closed_ = false;
 };
 
 /// Reaches a supervised actor across its restarts. What is sent between its end and its restart is
@@ -50,7 +49,7 @@ public:
     slot_->send(caf::make_message(std::move(message)));
   }
 
-  /// For monitoring. Null until the first start, and an ended actor during a restart.
+  /// For monitoring. During a restart it is null, or an actor that has ended.
   [[nodiscard]] Handle current() const { return caf::actor_cast<Handle>(slot_->current()); }
 
   [[nodiscard]] const std::shared_ptr<actor_slot>& slot() const { return slot_; }

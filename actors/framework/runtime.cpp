@@ -12,6 +12,8 @@ std::unique_ptr<caf::actor_system_config> make_config(std::uint32_t threads) {
   // Work stealing polls while idle.
   config->set("scheduler.policy", caf::atom("sharing"));
   config->set("scheduler.max-threads", threads);
+  // No actor with a long mailbox may hold up a heartbeat.
+  config->set("scheduler.max-throughput", 64);
   // A frame is only copied out, which is quicker than waking another thread to do it.
   config->set("middleman.workers", 0);
   config->set("middleman.attach-utility-actors", true);

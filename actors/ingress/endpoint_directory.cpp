@@ -12,7 +12,7 @@
 
 namespace troupe::actors {
 
-std::shared_ptr<const served_endpoint> load_endpoint(const cluster::endpoint_view& view) {
+std::shared_ptr<const served_endpoint> load_endpoint(const endpoint_view& view) {
   const std::uint32_t own_limit = engine::open_checkpoint(view.source).shape.max_context;
   const std::uint32_t max_context = std::min(view.max_context.value_or(own_limit), own_limit);
   return std::make_shared<const served_endpoint>(
@@ -21,14 +21,35 @@ std::shared_ptr<const served_endpoint> load_endpoint(const cluster::endpoint_vie
 
 void endpoint_directory::add(std::shared_ptr<const served_endpoint> endpoint) {
   const std::scoped_lock lock(mutex_);
+  withheld_.erase(endpoint->view.name);
   // A swap, so that an endpoint that is replaced is freed outside the lock.
   endpoints_[endpoint->view.name].swap(endpoint);
 }
 
-void endpoint_directory::set_replicas(const std::string& endpoint,
-                                      std::vector<cluster::replica_view> replicas) {
+void endpoint_directory::withhold(const std::string& endpoint, std::string reason) {
   const std::scoped_lock lock(mutex_);
-  replicas_[endpoint] = std::move(replicas);
+  withheld_[endpoint] = std::move(reason);
+}
+
+void endpoint_directory::remove(const std::string& endpoint) {
+  const std::scoped_lock lock(mutex_);
+  endpoints_.erase(endpoint);
+  withheld_.erase(endpoint);
+}
+
+void endpoint_directory::set_view(std::shared_ptr<const cluster::cluster_view> view) {
+  decltype(replicas_) summaries;
+  for (const cluster::replica_view& replica : view->replicas()) {
+    replica_summary& summary = summaries[{replica.id.endpoint, replica.model}];
+    summary.has_ready = summary.has_ready || replica.state == cluster::replica_state::ready;
+    if (replica.facts) {
+      const std::uint64_t tokens = std::uint64_t{replica.facts->kv_blocks} * engine::block_tokens;
+      summary.pool_tokens = std::min(summary.pool_tokens.value_or(tokens), tokens);
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  view_.swap(view);
+  replicas_.swap(summaries);
 }
 
 void endpoint_directory::advance(ingress_phase phase) {
@@ -44,8 +65,13 @@ std::shared_ptr<const served_endpoint> endpoint_directory::find(
   if (const auto named = endpoints_.find(model.value_or("")); named != endpoints_.end()) {
     return named->second;
   }
+  if (const auto held = withheld_.find(model.value_or("")); held != withheld_.end()) {
+    throw request_error(
+        request_fault::unavailable, "",
+        fmt::format("The model '{}' cannot be served now: {}.", held->first, held->second));
+  }
   for (const auto& [name, endpoint] : endpoints_) {
-    if (model ? endpoint->view.alias == *model : endpoints_.size() == 1) {
+    if (model ? endpoint->view.model == *model : endpoints_.size() + withheld_.size() == 1) {
       return endpoint;
     }
   }
@@ -77,37 +103,27 @@ std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoint
   return all;
 }
 
-std::vector<cluster::replica_view> endpoint_directory::replicas() const {
+std::shared_ptr<const cluster::cluster_view> endpoint_directory::view() const {
   const std::scoped_lock lock(mutex_);
-  std::vector<cluster::replica_view> all;
-  for (const auto& [name, replicas] : replicas_) {
-    all.insert(all.end(), replicas.begin(), replicas.end());
-  }
-  return all;
+  return view_;
 }
 
-bool endpoint_directory::has_ready_replica(const std::string& endpoint) const {
+bool endpoint_directory::has_replica(const std::string& endpoint, const std::string& model) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = replicas_.find(endpoint);
-  return found != replicas_.end() &&
-         std::ranges::count(found->second, cluster::replica_state::ready,
-                            &cluster::replica_view::state) > 0;
+  return replicas_.contains({endpoint, model});
 }
 
-std::optional<std::uint64_t> endpoint_directory::pool_tokens(const std::string& endpoint) const {
+bool endpoint_directory::has_ready_replica(const std::string& endpoint,
+                                           const std::string& model) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = replicas_.find(endpoint);
-  if (found == replicas_.end()) {
-    return std::nullopt;
-  }
-  std::optional<std::uint64_t> least;
-  for (const cluster::replica_view& replica : found->second) {
-    if (replica.facts) {
-      const std::uint64_t tokens = std::uint64_t{replica.facts->kv_blocks} * engine::block_tokens;
-      least = std::min(least.value_or(tokens), tokens);
-    }
-  }
-  return least;
+  const auto found = replicas_.find({endpoint, model});
+  return found != replicas_.end() && found->second.has_ready;
+}
+
+std::optional<std::uint64_t> endpoint_directory::pool_tokens(const endpoint_view& endpoint) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = replicas_.find({endpoint.name, endpoint.model});
+  return found == replicas_.end() ? std::nullopt : found->second.pool_tokens;
 }
 
 ingress_phase endpoint_directory::phase() const {

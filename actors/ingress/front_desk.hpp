@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "actors/framework/work_queue.hpp"
 #include "actors/ingress/endpoint_directory.hpp"
 #include "actors/ingress/routes.hpp"
-#include "actors/ingress/work_queue.hpp"
 
 namespace troupe::actors {
 

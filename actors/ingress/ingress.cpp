@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "actors/framework/spawn.hpp"
+#include "actors/ingress/endpoint_opener.hpp"
 #include "actors/ingress/front_desk.hpp"
 #include "actors/ingress/stream_table.hpp"
 #include "engine/types/invariant.hpp"
@@ -22,11 +23,19 @@ struct client_left {
 
 struct deadline_reached {};
 
+struct endpoint_loaded {
+  endpoint_view wanted;
+  /// Null if it could not be.
+  std::shared_ptr<const served_endpoint> endpoint;
+  std::string error;
+};
+
 } // namespace troupe::actors::ingress_news
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::completion_accepted)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::client_left)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::deadline_reached)
+TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::endpoint_loaded)
 
 namespace troupe::actors {
 namespace {
@@ -35,9 +44,10 @@ namespace http = transport::http;
 using ingress_news::client_left;
 using ingress_news::completion_accepted;
 using ingress_news::deadline_reached;
+using ingress_news::endpoint_loaded;
 
-using whole_interface =
-    ingress_actor::extend_with<accepts<completion_accepted, client_left, deadline_reached>>;
+using whole_interface = ingress_actor::extend_with<
+    accepts<completion_accepted, client_left, deadline_reached, endpoint_loaded>>;
 
 class ingress {
 public:
@@ -45,6 +55,7 @@ public:
       : self_(self),
         router_(settings.router),
         parent_(settings.parent),
+        opener_(directory_, now()),
         loader_({.thread_name = "troupe-load"}),
         desk_({directory_, starter()}, {settings.api_key, settings.admin_token},
               http::limits().body_bytes),
@@ -68,7 +79,7 @@ public:
   void handle(const completion_accepted& news) {
     accepted_completion& request = *news.request;
     request.client.reply().on_abandoned(
-        [self = address(), id = request.id] { caf::anon_send(self, client_left{id}); });
+        [self = own_handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
     streams_.start(std::move(request), now());
     act();
   }
@@ -84,38 +95,56 @@ public:
     act();
   }
 
-  void handle(const open_endpoint& order) {
-    const bool queued = loader_.try_push(0, [this, view = order.endpoint] {
+  void handle(view_changed news) {
+    directory_.set_view(std::move(news.view));
+    follow_view();
+  }
+
+  void handle(endpoint_loaded news) {
+    if (news.endpoint) {
+      opener_.loaded(std::move(news.endpoint));
+    } else {
+      opener_.refused(news.wanted, news.error, now());
+      parent_.send(endpoint_refused{news.wanted.name, news.error});
+    }
+    follow_view();
+  }
+
+private:
+  void follow_view() {
+    const std::shared_ptr<const cluster::cluster_view> view = directory_.view();
+    for (const endpoint_view& wanted : opener_.follow(*view, now())) {
+      load(wanted);
+    }
+    if (view->own().is_stopping && directory_.phase() != ingress_phase::draining) {
+      directory_.advance(ingress_phase::draining);
+      server_.drain([parent = parent_] { parent.send(ingress_drained{}); });
+    }
+    if (directory_.phase() == ingress_phase::starting && opener_.has_started(*view, now())) {
+      directory_.advance(ingress_phase::ready);
+      parent_.send(ingress_ready{view});
+    }
+  }
+
+  void load(const endpoint_view& wanted) {
+    const bool queued = loader_.try_push(0, [self = own_handle(), wanted] {
       try {
-        directory_.add(load_endpoint(view));
-        caf::anon_send(parent_, endpoint_opened{view.name});
+        caf::anon_send(self, endpoint_loaded{wanted, load_endpoint(wanted)});
       } catch (const std::exception& error) {
-        caf::anon_send(parent_, endpoint_refused{view.name, error.what()});
+        caf::anon_send(self, endpoint_loaded{wanted, nullptr, error.what()});
       }
     });
     invariant(queued, "a job of no size always fits");
   }
 
-  void handle(replicas_changed news) {
-    directory_.set_replicas(news.endpoint, std::move(news.replicas));
-  }
-
-  void handle(declare_ready /*order*/) { directory_.advance(ingress_phase::ready); }
-
-  void handle(drain_ingress /*order*/) {
-    if (directory_.phase() != ingress_phase::draining) {
-      directory_.advance(ingress_phase::draining);
-      server_.drain([parent = parent_] { caf::anon_send(parent, ingress_drained{}); });
-    }
-  }
-
-private:
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
 
-  [[nodiscard]] whole_interface address() const { return caf::actor_cast<whole_interface>(self_); }
+  [[nodiscard]] whole_interface own_handle() const {
+    return caf::actor_cast<whole_interface>(self_);
+  }
 
   [[nodiscard]] std::function<void(accepted_completion)> starter() const {
-    return [self = address()](accepted_completion request) {
+    return [self = own_handle()](accepted_completion request) {
       caf::anon_send(
           self, completion_accepted{std::make_shared<accepted_completion>(std::move(request))});
     };
@@ -130,26 +159,27 @@ private:
   void act() {
     for (router_order& order : streams_.take_orders()) {
       if (auto* run = std::get_if<run_order>(&order)) {
-        self_->send(router_, dispatch{run->attempt, std::move(run->endpoint),
-                                      std::move(run->sequences), address()});
+        router_.send(dispatch{run->attempt, std::move(run->endpoint), std::move(run->sequences),
+                              own_handle()});
       } else {
         const auto& cancel = std::get<cancel_order>(order);
-        self_->send(router_, cancel_dispatch{cancel.attempt, cancel.sequence});
+        router_.send(cancel_dispatch{cancel.attempt, cancel.sequence});
       }
     }
     const std::optional<cluster::time_point> deadline = streams_.next_deadline();
     if (deadline && (alarms_.empty() || *deadline < *alarms_.begin())) {
       alarms_.insert(*deadline);
       const auto delay = std::chrono::ceil<std::chrono::milliseconds>(*deadline - now());
-      self_->delayed_send(address(), std::max(delay, std::chrono::milliseconds(0)),
+      self_->delayed_send(own_handle(), std::max(delay, std::chrono::milliseconds(0)),
                           deadline_reached{});
     }
   }
 
   whole_interface::pointer self_;
-  dispatcher router_;
-  ingress_parent parent_;
+  address<dispatcher> router_;
+  address<ingress_parent> parent_;
   endpoint_directory directory_;
+  endpoint_opener opener_;
   stream_table streams_;
   /// When each `deadline_reached` that is under way is due.
   std::set<cluster::time_point> alarms_;

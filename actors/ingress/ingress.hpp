@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "actors/framework/caf.hpp"
+#include "actors/framework/address.hpp"
 #include "actors/ingress/protocol.hpp"
 #include "actors/router_shard/dispatch.hpp"
 #include "transport/socket/listener.hpp"
@@ -17,8 +17,8 @@ struct ingress_settings {
   /// Absent: inference is open to whoever can connect.
   std::optional<std::string> api_key;
   std::string admin_token;
-  dispatcher router;
-  ingress_parent parent;
+  address<dispatcher> router;
+  address<ingress_parent> parent;
 };
 
 /// Starts answering HTTP at once, with no endpoints and not yet ready.

@@ -29,8 +29,8 @@ void complete(const route_context& context, call& incoming) {
   const std::shared_ptr<const served_endpoint> endpoint = context.directory.find(decoded.model);
   const std::string& name = endpoint->view.name;
   engine::completion_plan plan = endpoint->planner.plan(
-      decoded.request,
-      {.random_seed = incoming.random_seed, .pool_tokens = context.directory.pool_tokens(name)});
+      decoded.request, {.random_seed = incoming.random_seed,
+                        .pool_tokens = context.directory.pool_tokens(endpoint->view)});
   auto encoder = decoded.make_encoder(
       {.id = to_text(incoming.id), .model = name, .created = std::time(nullptr)});
   context.start({.id = incoming.id,
@@ -92,29 +92,37 @@ void node_ready(const route_context& context, call& incoming) {
   if (context.directory.phase() == ingress_phase::starting) {
     throw unavailable("The server is still starting.");
   }
+  const std::shared_ptr<const cluster::cluster_view> view = context.directory.view();
+  if (view->find_node(view->self)->state == cluster::node_state::draining) {
+    throw unavailable("This node is draining.");
+  }
+  if (view->is_cut_off()) {
+    throw unavailable("This node is cut off from all replicas.");
+  }
   incoming.client.send(json_response(R"({"status":"ready"})"));
 }
 
 // Anyone may ask, so the answer for an unknown name does not list the known ones.
 void endpoint_ready(const route_context& context, call& incoming) {
   refuse_while_draining(context.directory);
-  std::string name;
+  endpoint_view endpoint;
   try {
-    name = context.directory.find(incoming.name)->view.name;
+    endpoint = context.directory.find(incoming.name)->view;
   } catch (const engine::request_error& error) {
     throw engine::request_error(
         error.fault(), "",
         fmt::format("No endpoint '{}' is being served.", transport::json::excerpt(incoming.name)));
   }
-  if (!context.directory.has_ready_replica(name)) {
-    throw unavailable(fmt::format("The endpoint '{}' has no ready replica.", name));
+  if (!context.directory.has_ready_replica(endpoint.name, endpoint.model)) {
+    throw unavailable(fmt::format("The endpoint '{}' has no ready replica.", endpoint.name));
   }
   incoming.client.send(json_response(R"({"status":"ready"})"));
 }
 
 void list_replicas(const route_context& context, call& incoming) {
-  incoming.client.send(
-      json_response(transport::admin::encode_replicas(context.directory.replicas())));
+  const std::shared_ptr<const cluster::cluster_view> view = context.directory.view();
+  incoming.client.send(json_response(transport::admin::encode_replicas(
+      view ? view->replicas() : std::vector<cluster::replica_view>())));
 }
 
 constexpr auto routes = std::to_array<route>({

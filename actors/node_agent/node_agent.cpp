@@ -24,8 +24,8 @@ using self_type = node_agent_actor::extend_with<accepts<worker_report, process_e
 /// A worker's process and its link go together: the end of either ends the other.
 class node_agent {
 public:
-  node_agent(self_type::pointer self, transport::child_command worker_command)
-      : self_(self), worker_command_(std::move(worker_command)) {}
+  node_agent(self_type::pointer self, node_agent_settings settings)
+      : self_(self), settings_(std::move(settings)) {}
   node_agent(const node_agent&) = delete;
   node_agent& operator=(const node_agent&) = delete;
 
@@ -44,10 +44,19 @@ public:
       const worker& child = workers_.emplace(order.replica, launch(order)).first->second;
       report(order.replica, child, cluster::worker_started{child.process->pid()});
     } catch (const std::system_error& error) {
-      self_->send(order.manager,
-                  replica_report{order.replica, cluster::worker_ended{error.what()}});
+      settings_.manager.send(replica_report{order.replica, cluster::worker_ended{error.what()}});
     }
   }
+
+  void handle(const stop_worker& order) {
+    if (const auto found = workers_.find(order.replica); found != workers_.end()) {
+      found->second.process->kill();
+    }
+  }
+
+  static void handle(const read_worker_log& query) { query.answer(std::nullopt); }
+
+  void handle(const view_changed& /*news*/) {}
 
   void handle(worker_report message) {
     const auto found = workers_.find(message.replica);
@@ -79,7 +88,6 @@ public:
 
 private:
   struct worker {
-    accepts<replica_report> manager;
     local_worker_link link;
     std::unique_ptr<transport::child_process> process;
     /// Why the link gave up, which says more than the signal that then ends the process.
@@ -90,31 +98,34 @@ private:
     const self_type agent(self_);
     transport::socket_pair sockets = transport::make_socket_pair();
     auto process = std::make_unique<transport::child_process>(
-        worker_command_, std::move(sockets.far), [agent, replica = order.replica](std::string how) {
+        settings_.worker_command, std::move(sockets.far),
+        [agent, replica = order.replica](std::string how) {
           caf::anon_send(agent, process_exited{replica, std::move(how)});
         });
     const local_worker_link link =
         spawn_worker_link(self_->system(), {order.replica, order.spec, agent});
     self_->monitor(link);
     offer_on_socket(link, std::move(sockets.near));
-    return {order.manager, link, std::move(process)};
+    return {link, std::move(process)};
   }
 
   void report(const cluster::replica_id& replica, const worker& child,
               cluster::replica_event event) {
-    self_->send(child.manager, replica_report{replica, std::move(event), child.link});
+    if (std::holds_alternative<cluster::worker_loaded>(event)) {
+      settings_.registry.send(worker_arrived{replica, child.link});
+    }
+    settings_.manager.send(replica_report{replica, std::move(event)});
   }
 
   self_type::pointer self_;
-  transport::child_command worker_command_;
+  node_agent_settings settings_;
   std::map<cluster::replica_id, worker> workers_;
 };
 
 } // namespace
 
-node_agent_actor spawn_node_agent(caf::actor_system& system,
-                                  transport::child_command worker_command) {
-  return spawn_actor<self_type, node_agent>(system, std::move(worker_command));
+node_agent_actor spawn_node_agent(caf::actor_system& system, node_agent_settings settings) {
+  return spawn_actor<self_type, node_agent>(system, std::move(settings));
 }
 
 } // namespace troupe::actors

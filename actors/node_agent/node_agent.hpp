@@ -1,12 +1,27 @@
 #pragma once
 
+#include <memory>
+#include <string>
+
 #include "actors/node_agent/protocol.hpp"
+#include "actors/recorder/protocol.hpp"
+#include "actors/relay/protocol.hpp"
+#include "actors/supervisor/actor_tree.hpp"
 #include "transport/process/child_process.hpp"
 
 namespace troupe::actors {
 
-/// `worker_command` starts a process that calls `run_worker_process`.
-node_agent_actor spawn_node_agent(caf::actor_system& system,
-                                  transport::child_command worker_command);
+struct node_agent_settings {
+  /// Starts a process that calls `run_worker_process`.
+  transport::child_command worker_command;
+  address<accepts<replica_report>> manager;
+  address<worker_registry> registry;
+  address<event_sink> recorder;
+  /// It lists its children there, under its own `path`.
+  std::shared_ptr<actor_tree> tree;
+  std::string path;
+};
+
+node_agent_actor spawn_node_agent(caf::actor_system& system, node_agent_settings settings);
 
 } // namespace troupe::actors

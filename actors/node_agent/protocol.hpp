@@ -19,22 +19,22 @@ struct replica_report {
 };
 
 /// Starts a worker process, its link and its health watcher. The replica manager gets a
-/// `replica_report` for each event, and `worker_ended` only once the process is gone. Safe to repeat:
-/// a replica that has a worker keeps it.
+/// `replica_report` for each event, and `worker_ended` only once the process is gone. Safe to
+/// repeat: a replica that has a worker keeps it.
 struct start_worker {
   cluster::replica_id replica;
   engine::replica_spec spec;
   std::map<std::string, std::string> env;
 };
 
-/// `worker_leaving` follows, and `worker_ended` once its sequences have finished, or after a limited
-/// time. A worker that is still loading ends at once. Safe to repeat, and without a worker.
+/// `worker_leaving` follows, and `worker_ended` once its sequences have finished, or after a
+/// limited time. A worker that is still loading ends at once. Safe to repeat, and without a worker.
 struct stop_worker {
   cluster::replica_id replica;
 };
 
-/// Asks for the last output of a replica's present and earlier workers. `answer` runs on the agent's
-/// turn, with nothing if the node has not run that replica lately.
+/// Asks for the last output of a replica's present and earlier workers. `answer` runs on the
+/// agent's turn, with nothing if the node has not run that replica lately.
 struct read_worker_log {
   cluster::replica_id replica;
   std::function<void(std::optional<std::string>)> answer;

@@ -1,9 +1,13 @@
 #include "actors/node_supervisor/node_process.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <random>
 #include <stdexcept>
 
 #include "actors/framework/runtime.hpp"
+#include "actors/model_library/fetch_threads.hpp"
 #include "actors/node_supervisor/node_supervisor.hpp"
 #include "engine/machine/machine.hpp"
 #include "transport/process/stop_signals.hpp"
@@ -17,20 +21,37 @@ std::uint32_t scheduler_threads() {
   return std::clamp(engine::usable_cores() / cores_per_thread, 1U, 4U);
 }
 
+std::uint64_t draw_random() {
+  std::random_device device;
+  return (std::uint64_t{device()} << 32U) | device();
+}
+
+node_surroundings surroundings_of(const config::node_settings& node, fetch_threads& fetchers) {
+  return {.capacity = {node.cpus.value_or(engine::usable_physical_cores()),
+                       node.memory_bytes.value_or(engine::usable_memory_bytes())},
+          .pid = ::getpid(),
+          .random = draw_random,
+          .fetch_model = std::bind_front(&fetch_threads::start, &fetchers)};
+}
+
 } // namespace
 
-void run_node_process(node_settings settings) {
+void run_node_process(node_setup setup) {
   const transport::stop_signals signals;
   std::optional<std::string> error = "the node's supervisor failed";
   {
     runtime actors(scheduler_threads());
+    fetch_threads fetchers(setup.resolve_model ? setup.resolve_model : resolve_from_hub);
+    const node_surroundings surroundings = surroundings_of(setup.self, fetchers);
     const node_supervisor_actor supervisor = spawn_node_supervisor(
-        actors.system(), {std::move(settings),
+        actors.system(), {std::move(setup), surroundings,
                           [&error](std::optional<std::string> why) { error = std::move(why); }});
     supervisor->attach_functor([&signals] { signals.finish(); });
     while (signals.wait()) {
       caf::anon_send(supervisor, stop_node{});
     }
+    // An actor may start a fetch until it has ended, and a fetch answers through the actor system.
+    actors.system().await_all_actors_done();
   }
   if (error) {
     throw std::runtime_error(*error);

@@ -1,15 +1,11 @@
 #include "actors/node_supervisor/node_supervisor.hpp"
 
-#include <ranges>
-#include <set>
+#include <algorithm>
 
 #include <spdlog/spdlog.h>
 
 #include "actors/framework/spawn.hpp"
-#include "actors/ingress/ingress.hpp"
-#include "actors/node_agent/node_agent.hpp"
-#include "actors/replica_manager/replica_manager.hpp"
-#include "actors/router_shard/router_shard.hpp"
+#include "cluster/membership/seed_state.hpp"
 
 namespace troupe::actors {
 
@@ -22,116 +18,108 @@ TROUPE_LOCAL_MESSAGE(troupe::actors::drain_deadline)
 namespace troupe::actors {
 namespace {
 
-using self_type =
-    node_supervisor_actor::extend_with<ingress_parent, accepts<replicas_settled, drain_deadline>>;
+using whole_node =
+    node_supervisor_actor::extend_with<ingress_parent, view_watcher, accepts<drain_deadline>>;
 
 constexpr std::chrono::minutes drain_timeout{10};
 
+/// Why no replica has got ready. Absent if one has.
+std::optional<std::string> failure_to_start(const cluster::cluster_view& view) {
+  const std::vector<cluster::replica_view> replicas = view.replicas();
+  if (std::ranges::any_of(replicas, [](const auto& each) { return each.facts.has_value(); })) {
+    return std::nullopt;
+  }
+  return replicas.empty() ? std::nullopt : replicas.front().last_error;
+}
+
+/// A node stops in steps: it tells its peers and resigns, finishes its own clients' requests, and
+/// then lets its workers finish those of other ingresses.
 class node_supervisor {
 public:
-  node_supervisor(self_type::pointer self, node_supervisor_settings settings)
-      : self_(self), settings_(std::move(settings)) {
-    try {
-      start_children();
-    } catch (const std::exception& error) {
-      stop(error.what());
-    }
+  node_supervisor(whole_node::pointer self, node_supervisor_settings settings)
+      : self_(self),
+        settings_(std::move(settings)),
+        tree_(declare_node_tree(settings_.setup, settings_.surroundings,
+                                address<whole_node>(whole_node(self)))) {
+    tree_.root.tree->set({tree_.root.path, std::string(to_string(tree_.root.spec.strategy))}, {});
+    root_ = spawn_supervisor(self_->system(), tree_.root);
+    self_->monitor(root_);
   }
   node_supervisor(const node_supervisor&) = delete;
   node_supervisor& operator=(const node_supervisor&) = delete;
 
-  ~node_supervisor() {
-    for (const child& each : std::views::reverse(children_)) {
-      stop_actor(each.actor);
+  ~node_supervisor() { stop_actor(root_); }
+
+  void handle(const view_changed& news) {
+    const cluster::cluster_view& view = *news.view;
+    if (view.leader && view.order && !std::exchange(has_compared_file_, true)) {
+      compare_file_with(view.desired());
+    }
+    if (view.own().is_stopping && (has_ingress_drained_ || !settings_.setup.http_listener)) {
+      tree_.replica_manager.send(close_replicas{});
+      if (view.own().replicas.empty()) {
+        stop(std::nullopt);
+      }
     }
   }
 
-  void handle(const endpoint_opened& notice) {
-    unopened_.erase(notice.endpoint);
-    declare_ready_if_so();
-  }
-
-  void handle(const endpoint_refused& notice) { stop(notice.error); }
-
-  void handle(const replicas_settled& notice) {
-    if (notice.error) {
-      stop(notice.error);
+  void handle(const ingress_ready& notice) {
+    if (std::exchange(has_been_ready_, true)) {
       return;
     }
-    unsettled_.erase(notice.endpoint);
-    replicas_.insert(replicas_.end(), notice.replicas.begin(), notice.replicas.end());
-    declare_ready_if_so();
+    if (const auto error = failure_to_start(*notice.view); error && is_standalone()) {
+      stop(error);
+    } else if (settings_.setup.on_ready) {
+      settings_.setup.on_ready(*notice.view);
+    }
+  }
+
+  void handle(const endpoint_refused& notice) {
+    if (is_standalone() && !has_been_ready_) {
+      stop(notice.error);
+    } else {
+      tree_.root.recorder.send(record_event{
+          {"endpoint_refused", notice.endpoint,
+           fmt::format("cannot serve endpoint {}: {}", notice.endpoint, notice.error)}});
+    }
   }
 
   void handle(stop_node /*order*/) {
-    if (std::exchange(is_draining_, true)) {
+    if (std::exchange(is_stopping_, true)) {
       stop("stopped by a second signal, with requests unfinished");
       return;
     }
-    spdlog::info("stopping once running requests have finished; signal again to stop at once");
-    self_->send(ingress_, drain_ingress{});
+    spdlog::warn("stopping once running requests have finished; signal again to stop at once");
+    self_->send(root_, dismiss_child{control_branch});
+    tree_.membership.send(report_stopping{});
     self_->delayed_send(self_, drain_timeout, drain_deadline{});
   }
 
-  void handle(ingress_drained /*notice*/) { stop(std::nullopt); }
+  void handle(ingress_drained /*notice*/) {
+    has_ingress_drained_ = true;
+    // For a view, which takes the next step.
+    tree_.membership.send(report_stopping{});
+  }
 
   void handle(drain_deadline /*tick*/) {
     stop(fmt::format("stopped with requests unfinished after {} minutes", drain_timeout.count()));
   }
 
   void handle_down(const caf::down_msg& down) {
-    for (const child& each : children_) {
-      if (each.actor.address() == down.source) {
-        stop(fmt::format("the {} failed: {}", each.name, self_->system().render(down.reason)));
-      }
-    }
+    stop("the node cannot heal itself: " + describe_end(self_->system(), down.reason));
   }
 
 private:
-  struct child {
-    std::string name;
-    caf::actor actor;
-  };
+  [[nodiscard]] bool is_standalone() const { return !settings_.setup.state_dir; }
 
-  void start_children() {
-    const self_type parent(self_);
-    const node_settings& node = settings_.node;
-    caf::actor_system& system = self_->system();
-    const auto agent = adopt("node agent", spawn_node_agent(system, node.worker_command));
-    const auto router = adopt("router shard", spawn_router_shard(system, {}));
-    ingress_ = adopt("ingress", spawn_ingress(system, {.listener = node.listener,
-                                                       .api_key = node.api_key,
-                                                       .admin_token = node.admin_token,
-                                                       .router = router,
-                                                       .parent = parent}));
-    for (const cluster::endpoint_plan& plan : node.endpoints) {
-      unopened_.insert(plan.endpoint.name);
-      unsettled_.insert(plan.endpoint.name);
-      self_->send(ingress_, open_endpoint{plan.endpoint});
-      adopt("replica manager of " + plan.endpoint.name,
-            spawn_replica_manager(system, {.plan = plan,
-                                           .node = node.name,
-                                           .agent = agent,
-                                           .router = router,
-                                           .ingress = ingress_,
-                                           .parent = parent}));
-    }
-    declare_ready_if_so();
-  }
-
-  template <class Handle>
-  Handle adopt(std::string name, Handle actor) {
-    self_->monitor(actor);
-    children_.push_back({std::move(name), caf::actor_cast<caf::actor>(actor)});
-    return actor;
-  }
-
-  void declare_ready_if_so() {
-    if (unopened_.empty() && unsettled_.empty() && !is_draining_) {
-      // Whoever is told may connect at once, so the ingress has to know first.
-      self_->request(ingress_, caf::infinite, declare_ready{}).then([this] {
-        settings_.node.on_ready(replicas_);
-      });
+  void compare_file_with(const cluster::desired_state& stored) const {
+    const std::vector<std::string> different =
+        cluster::disagreements(cluster::seed_state(settings_.setup.cluster), stored);
+    if (!different.empty()) {
+      spdlog::warn(
+          "the config file disagrees with the store on {}; the store holds, and `apply` in "
+          "`troupe shell` changes it",
+          fmt::join(different, ", "));
     }
   }
 
@@ -140,21 +128,21 @@ private:
     self_->quit();
   }
 
-  self_type::pointer self_;
+  whole_node::pointer self_;
   node_supervisor_settings settings_;
-  std::vector<child> children_;
-  ingress_actor ingress_;
-  std::set<std::string> unopened_;
-  std::set<std::string> unsettled_;
-  std::vector<cluster::replica_view> replicas_;
-  bool is_draining_ = false;
+  node_tree tree_;
+  supervisor_actor root_;
+  bool has_compared_file_ = false;
+  bool has_been_ready_ = false;
+  bool is_stopping_ = false;
+  bool has_ingress_drained_ = false;
 };
 
 } // namespace
 
 node_supervisor_actor spawn_node_supervisor(caf::actor_system& system,
                                             node_supervisor_settings settings) {
-  return spawn_actor<self_type, node_supervisor>(system, std::move(settings));
+  return spawn_actor<whole_node, node_supervisor>(system, std::move(settings));
 }
 
 } // namespace troupe::actors

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "actors/framework/caf.hpp"
-#include "actors/node_supervisor/node_process.hpp"
+#include "actors/node_supervisor/node_tree.hpp"
 
 namespace troupe::actors {
 
@@ -13,11 +13,12 @@ namespace troupe::actors {
 /// then ends.
 struct stop_node {};
 
-/// The root of a node's actors. All of them end when it does.
+/// Starts a node's tree and sees to its shutdown. All the node's actors end when it does.
 using node_supervisor_actor = accepts<stop_node>;
 
 struct node_supervisor_settings {
-  node_settings node;
+  node_setup setup;
+  node_surroundings surroundings;
   /// Called just before the supervisor ends, with one line for the user unless all went well.
   std::function<void(std::optional<std::string>)> on_stop;
 };

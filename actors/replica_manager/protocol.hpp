@@ -1,27 +1,24 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "actors/framework/caf.hpp"
 #include "actors/node_agent/protocol.hpp"
-#include "cluster/types/views.hpp"
 
 namespace troupe::actors {
 
-/// To the manager's parent, once: each replica has been ready or has been given up on for now.
-/// Nothing comes back, and failed replicas are still tried again.
-struct replicas_settled {
-  std::string endpoint;
-  std::vector<cluster::replica_view> replicas;
-  /// Present if none got ready: one line for the user.
-  std::optional<std::string> error;
+/// Replaces the replica's worker once it has finished its sequences. Nothing comes back, and a
+/// replica that this node does not run is ignored.
+struct restart_replica {
+  cluster::replica_id replica;
 };
 
-/// Keeps the replicas of one endpoint running, and tells the router and the ingress about them.
-using replica_manager_actor = accepts<replica_report>;
+/// Drains every replica and starts no more. Safe to repeat.
+struct close_replicas {};
+
+/// Keeps the replicas that are assigned to its node running, and tells membership about them.
+using replica_manager_actor =
+    accepts<view_changed, replica_report, restart_replica, close_replicas>;
 
 } // namespace troupe::actors
 
-TROUPE_LOCAL_MESSAGE(troupe::actors::replicas_settled)
+TROUPE_LOCAL_MESSAGE(troupe::actors::restart_replica)
+TROUPE_LOCAL_MESSAGE(troupe::actors::close_replicas)

@@ -46,6 +46,8 @@ struct dispatch {
   /// At least one.
   std::vector<engine::sequence_request> sequences;
   dispatch_client client;
+  /// Runs while the replica runs nothing else, so that a crash can be blamed on it.
+  bool alone = false;
 };
 
 /// Stops work within a step. Nothing comes back, but output that was under way may still arrive.

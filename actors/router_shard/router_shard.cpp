@@ -51,7 +51,7 @@ public:
     attempts_.erase(notice.attempt);
   }
 
-  void handle(const open_route& route) {
+  void handle(const worker_arrived& route) {
     // The news that the replica's previous link has ended may still be on its way.
     lose(route.replica);
     links_.emplace(route.replica, route.link);
@@ -59,7 +59,15 @@ public:
     perform(router_.open(route.replica));
   }
 
-  void handle(const close_route& route) { router_.close(route.replica); }
+  void handle(const worker_departed& /*news*/) {}
+
+  void handle(const view_changed& news) {
+    for (const cluster::replica_view& replica : news.view->own().replicas) {
+      if (replica.state == cluster::replica_state::draining) {
+        router_.close(replica.id);
+      }
+    }
+  }
 
   void handle(queue_deadline /*tick*/) {
     is_timer_set_ = false;

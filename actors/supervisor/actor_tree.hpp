@@ -10,8 +10,8 @@
 
 namespace troupe::actors {
 
-/// A node's live supervision tree, which each parent keeps true for its own children. Any thread may
-/// call it.
+/// A node's live supervision tree, which each parent keeps true for its own children. Any thread
+/// may call it.
 class actor_tree {
 public:
   /// `actor` is null while it waits to be restarted.

@@ -17,15 +17,23 @@ roster::roster(node_status own, std::vector<config::node_settings> configured,
   update_members(now);
 }
 
+bool roster::knows(const node_status& status) const {
+  const auto found = peers_.find(status.settings.name);
+  return found != peers_.end() && found->second.view.is_alive() &&
+         found->second.view.status.incarnation == status.incarnation;
+}
+
 bool roster::hear(node_status status, time_point now) {
   const std::string name = status.settings.name;
   if (name == own_.settings.name) {
     return false;
   }
+  const bool is_known = knows(status);
   peer& sender = peers_[name];
   sender.last_heard = now;
-  if (!sender.view.is_alive() || sender.view.status.incarnation != status.incarnation) {
-    events_.push_back({"node_up", name, fmt::format("node {} is up, as process {}", name, status.pid)});
+  if (!is_known) {
+    events_.push_back(
+        {"node_up", name, fmt::format("node {} is up, as process {}", name, status.pid)});
     sender.view.up_since = now;
   } else if (sender.view.status == status) {
     return false;
@@ -54,9 +62,9 @@ bool roster::tick(time_point now) {
     if (each.view.state != node_state::down && now - each.last_heard >= silence_limit) {
       each.view.state = node_state::down;
       has_changed = true;
-      events_.push_back({"node_down", name,
-                         fmt::format("node {} has not been heard from for {} s", name,
-                                     silence_limit.count())});
+      events_.push_back(
+          {"node_down", name,
+           fmt::format("node {} has not been heard from for {} s", name, silence_limit.count())});
     }
   }
   return has_changed;

@@ -29,6 +29,9 @@ public:
   [[nodiscard]] node_status& own() { return own_; }
   [[nodiscard]] const std::optional<node_order>& order() const { return order_; }
 
+  /// Whether that run of that node is known to be alive.
+  [[nodiscard]] bool knows(const node_status& status) const;
+
   /// Returns whether the view has changed.
   bool hear(node_status status, time_point now);
 

@@ -5,6 +5,11 @@
 namespace troupe::cluster {
 namespace {
 
+template <class Record>
+const std::string& name_of(const Record& record) {
+  return record.settings.name;
+}
+
 template <class Settings>
 void add_differences(const std::string& kind, const std::vector<Settings>& left,
                      const std::vector<Settings>& right, std::vector<std::string>& found) {
@@ -40,13 +45,28 @@ desired_state seed_state(const config::cluster_settings& file) {
   for (const config::endpoint_settings& endpoint : file.endpoints) {
     state.endpoints.push_back({endpoint, state.version, state.version});
   }
-  const auto name_of = [](const auto& record) -> const std::string& {
-    return record.settings.name;
-  };
-  std::ranges::sort(state.nodes, {}, name_of);
-  std::ranges::sort(state.endpoints, {}, name_of);
+  std::ranges::sort(state.nodes, {}, name_of<node_record>);
+  std::ranges::sort(state.endpoints, {}, name_of<endpoint_record>);
   std::ranges::sort(state.tenants, {}, &config::tenant_settings::name);
   return state;
+}
+
+bool enrol_live_nodes(desired_state& state, const cluster_view& view) {
+  bool has_changed = false;
+  for (const node_view& node : view.nodes) {
+    if (!node.is_alive()) {
+      continue;
+    }
+    auto place = std::ranges::lower_bound(state.nodes, node.name(), {}, name_of<node_record>);
+    if (place == state.nodes.end() || place->settings.name != node.name()) {
+      place = state.nodes.emplace(place);
+    }
+    if (place->settings != node.status.settings) {
+      place->settings = node.status.settings;
+      has_changed = true;
+    }
+  }
+  return has_changed;
 }
 
 std::vector<std::string> disagreements(const desired_state& seed, const desired_state& stored) {

@@ -105,7 +105,7 @@ void replica_set::find_model(slot& replica, const cluster_view& view) {
   if (const auto source = view.sources.find(model); source != view.sources.end()) {
     replica.source = source->second;
   }
-  const std::vector<model_summary>& models = view.find_node(view.self)->status.models;
+  const std::vector<model_summary>& models = view.own().models;
   const auto summary = std::ranges::find(models, model, &model_summary::model);
   if (!replica.source && summary != models.end() && summary->error) {
     replica.view.state = replica_state::failed;

@@ -67,7 +67,7 @@ private:
     replica_view view;
     /// Absent while the model is being fetched.
     std::optional<engine::model_source> source;
-    std::variant<paused, starting, serving> phase;
+    std::variant<paused, starting, serving> phase = paused{};
     restart_backoff backoff;
     /// It is gone once its worker has ended.
     bool is_retired = false;

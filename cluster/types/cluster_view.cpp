@@ -25,4 +25,12 @@ std::vector<replica_view> cluster_view::replicas() const {
   return all;
 }
 
+bool cluster_view::is_cut_off() const {
+  const auto has_replicas = [](const node_view& node) {
+    return node.is_alive() && !node.status.replicas.empty();
+  };
+  return !desired().endpoints.empty() && std::ranges::none_of(nodes, has_replicas) &&
+         std::ranges::count(nodes, node_state::down, &node_view::state) > 0;
+}
+
 } // namespace troupe::cluster

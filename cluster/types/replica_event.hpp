@@ -51,7 +51,7 @@ struct worker_ended {
 };
 
 /// What happens to a replica's worker. `worker_ended` comes last, and exactly once for each start.
-using replica_event =
-    std::variant<worker_started, worker_loaded, worker_load_changed, worker_health_changed, worker_leaving, worker_ended>;
+using replica_event = std::variant<worker_started, worker_loaded, worker_load_changed,
+                                   worker_health_changed, worker_leaving, worker_ended>;
 
 } // namespace troupe::cluster

@@ -4,14 +4,14 @@ namespace troupe::cluster {
 
 std::string_view to_string(node_state state) {
   switch (state) {
-  case node_state::joining:
-    return "joining";
-  case node_state::up:
-    return "up";
-  case node_state::draining:
-    return "draining";
-  case node_state::down:
-    break;
+    case node_state::joining:
+      return "joining";
+    case node_state::up:
+      return "up";
+    case node_state::draining:
+      return "draining";
+    case node_state::down:
+      break;
   }
   return "down";
 }

@@ -78,7 +78,6 @@ def test_wrong_usage(arguments, words):
         "check cluster.toml",
         "shell",
         "sim route",
-        "serve m --replicas 1:4",
         "serve m --prefill 1 --decode 1",
         "serve m --decode 1:2",
         "serve m --device cuda",

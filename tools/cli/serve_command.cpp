@@ -6,9 +6,9 @@
 #include <stdexcept>
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "actors/node_supervisor/node_process.hpp"
-#include "actors/replica_manager/local_plan.hpp"
 #include "config/config_error.hpp"
 #include "engine/types/ids.hpp"
 #include "tools/cli/command_line.hpp"
@@ -82,8 +82,9 @@ void run_serve(const config::serve_settings& settings) {
       transport::resolve_model(settings.endpoint.model, transport::progress_printer());
 
   const auto began = std::chrono::steady_clock::now();
-  const auto announce = [&](const std::vector<cluster::replica_view>& replicas) {
-    for (const cluster::replica_view& replica : replicas) {
+  const auto announce = [&](const cluster::cluster_view& view) {
+    spdlog::set_level(spdlog::level::info);
+    for (const cluster::replica_view& replica : view.replicas()) {
       say(fmt::format("  {}: {}", to_string(replica.id), describe(replica)));
     }
     say(fmt::format("  The admin token is in {}", admin.place));
@@ -91,15 +92,19 @@ void run_serve(const config::serve_settings& settings) {
     say(fmt::format("Ready in {:.2f} s. OpenAI clients: base URL {}/v1, model {}", taken.count(),
                     listener->url, settings.endpoint.name));
   };
-  cluster::endpoint_plan plan = actors::plan_on_this_machine(settings.endpoint, source);
+  // Until it is ready, a failure is said once, as the reason for exiting.
+  spdlog::set_level(spdlog::level::warn);
+  const config::node_settings self{
+      .name = "local", .http = config::host_port{settings.host, settings.port}, .controller = true};
   say(fmt::format("Loading {}, listening on {}", settings.endpoint.name, listener->url));
   actors::run_node_process({
-      .name = "local",
-      .listener = listener,
+      .cluster = {.name = "serve", .nodes = {self}, .endpoints = {settings.endpoint}},
+      .self = self,
+      .http_listener = listener,
       .api_key = settings.api_key,
       .admin_token = admin.token,
       .worker_command = make_worker_command(),
-      .endpoints = {std::move(plan)},
+      .resolve_model = [&](const auto&... /*model_and_stop*/) { return source; },
       .on_ready = announce,
   });
 }

@@ -7,8 +7,8 @@
 
 namespace troupe::transport {
 
-/// Leaves the old contents or the new, whenever the machine stops. Only the owner may read the file.
-/// Throws `std::system_error`.
+/// Leaves the old contents or the new, whenever the machine stops. Only the owner may read the
+/// file. Throws `std::system_error`.
 void replace_file(const std::filesystem::path& path, std::span<const char> bytes);
 
 /// Absent if there is no such file. Throws `std::system_error`.

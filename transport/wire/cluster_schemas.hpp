@@ -145,12 +145,9 @@ struct schema<cluster::desired_state> {
   using type = cluster::desired_state;
   static constexpr std::string_view kind = "desired_state";
   static constexpr std::tuple fields{
-      field{"term", &type::term},
-      field{"version", &type::version},
-      field{"nodes", &type::nodes},
-      field{"endpoints", &type::endpoints},
-      field{"tenants", &type::tenants},
-      field{"tokens", &type::tokens},
+      field{"term", &type::term},       field{"version", &type::version},
+      field{"nodes", &type::nodes},     field{"endpoints", &type::endpoints},
+      field{"tenants", &type::tenants}, field{"tokens", &type::tokens},
   };
 };
 
@@ -206,10 +203,8 @@ template <>
 struct schema<cluster::assignment> {
   using type = cluster::assignment;
   static constexpr std::tuple fields{
-      field{"replica", &type::replica},
-      field{"revision", &type::revision},
-      field{"settings", &type::settings},
-      field{"grant", &type::grant},
+      field{"replica", &type::replica},           field{"revision", &type::revision},
+      field{"settings", &type::settings},         field{"grant", &type::grant},
       field{"weight_bytes", &type::weight_bytes},
   };
 };
@@ -219,10 +214,8 @@ struct schema<cluster::node_order> {
   using type = cluster::node_order;
   static constexpr std::string_view kind = "node_order";
   static constexpr std::tuple fields{
-      field{"stamp", &type::stamp},
-      field{"leader", &type::leader},
-      field{"desired", &type::desired},
-      field{"assignments", &type::assignments},
+      field{"stamp", &type::stamp},     field{"leader", &type::leader},
+      field{"desired", &type::desired}, field{"assignments", &type::assignments},
       field{"pending", &type::pending},
   };
 };

@@ -1,4 +1,4 @@
-#include "actors/ingress/work_queue.hpp"
+#include "actors/framework/work_queue.hpp"
 
 #include <pthread.h>
 #include <sys/resource.h>

@@ -1,0 +1,186 @@
+#include "actors/controller/controller.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include <fmt/core.h>
+
+#include "actors/framework/spawn.hpp"
+#include "cluster/membership/seed_state.hpp"
+#include "cluster/placement/reign.hpp"
+#include "transport/wire/membership_messages.hpp"
+
+namespace troupe::actors {
+namespace {
+
+constexpr std::size_t max_waiting_proposals = 256;
+
+/// Nothing is acted on before the store has it, the term included. The store takes a save only from
+/// the elected node, so a leader that has been replaced can neither change the state nor raise its
+/// term.
+class controller {
+public:
+  controller(controller_actor::pointer self, controller_settings settings)
+      : self_(self), settings_(std::move(settings)) {}
+  controller(const controller&) = delete;
+  controller& operator=(const controller&) = delete;
+
+  ~controller() { step_down("its controller has ended"); }
+
+  void handle(leadership_won news) {
+    step_down("it was elected anew");
+    office_.emplace(office{news.state ? std::move(*news.state) : settings_.seed});
+    advance();
+  }
+
+  void handle(const leadership_lost& news) {
+    step_down(news.reason);
+    advance();
+  }
+
+  void handle(state_saved /*news*/) {
+    if (!office_ || !office_->saving) {
+      return;
+    }
+    save finished = std::move(*office_->saving);
+    office_->saving.reset();
+    office_->state = std::move(finished.state);
+    if (finished.is_claim) {
+      office_->rule.emplace(office_->state.term, settings_.random(), settings_.keeps_room);
+      record("leader_elected", fmt::format("leads in term {}", office_->state.term));
+    }
+    // Orders go first, so that whoever made the change finds it in the next view.
+    govern();
+    if (finished.done) {
+      finished.done(std::nullopt);
+    }
+    advance();
+  }
+
+  void handle(propose_change proposal) {
+    if (!office_) {
+      proposal.done("this node does not lead");
+    } else if (office_->proposals.size() >= max_waiting_proposals) {
+      proposal.done(fmt::format("{} changes are waiting already", max_waiting_proposals));
+    } else {
+      office_->proposals.push_back(std::move(proposal));
+      advance();
+    }
+  }
+
+  void handle(view_changed news) {
+    view_ = std::move(news.view);
+    advance();
+    govern();
+  }
+
+private:
+  struct save {
+    cluster::desired_state state;
+    std::function<void(std::optional<std::string>)> done;
+    /// It raises the term, and begins a reign.
+    bool is_claim = false;
+  };
+
+  /// What this node has only while it is elected.
+  struct office {
+    /// As stored.
+    cluster::desired_state state;
+    std::optional<save> saving;
+    std::optional<cluster::reign> rule;
+    std::deque<propose_change> proposals;
+  };
+
+  void advance() {
+    if (!view_) {
+      return;
+    }
+    while (office_ && !office_->saving && start_next(*office_)) {
+    }
+    const bool rules = office_ && office_->rule;
+    const auto term = rules ? std::optional(office_->rule->term()) : std::nullopt;
+    if (view_->own().leads_in_term != term) {
+      settings_.membership.send(report_leadership{term});
+    }
+  }
+
+  /// Returns false if there is nothing to do.
+  bool start_next(office& held) {
+    cluster::desired_state next = held.state;
+    if (!held.rule || held.rule->is_outranked(*view_)) {
+      held.rule.reset();
+      next.term = std::max(next.term, cluster::highest_term(*view_)) + 1;
+      begin(held, {.state = std::move(next), .is_claim = true});
+    } else if (cluster::enrol_live_nodes(next, *view_)) {
+      begin(held, {std::move(next)});
+    } else if (!held.proposals.empty()) {
+      propose_change proposal = std::move(held.proposals.front());
+      held.proposals.pop_front();
+      ++next.version;
+      if (proposal.edit(next, *view_)) {
+        next.term = held.state.term;
+        begin(held, {std::move(next), std::move(proposal.done)});
+      } else {
+        proposal.done(std::nullopt);
+      }
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void begin(office& held, save next) const {
+    settings_.store.send(save_state{next.state});
+    held.saving = std::move(next);
+  }
+
+  void govern() {
+    if (!office_ || !office_->rule) {
+      return;
+    }
+    cluster::reign_effects effects =
+        office_->rule->govern(office_->state, *view_, self_->clock().now());
+    for (auto& [node, order] : effects.orders) {
+      settings_.network.send(send_to_peer{node, channel::membership,
+                                          transport::wire::encode_membership(std::move(order))});
+    }
+    for (cluster::event& event : effects.events) {
+      settings_.recorder.send(record_event{std::move(event)});
+    }
+  }
+
+  void step_down(const std::string& reason) {
+    if (!office_) {
+      return;
+    }
+    if (office_->saving && office_->saving->done) {
+      office_->saving->done("the leader lost office while it was saving the change: " + reason);
+    }
+    for (const propose_change& proposal : office_->proposals) {
+      proposal.done("the leader lost office before it came to the change: " + reason);
+    }
+    if (office_->rule) {
+      record("leader_deposed", "no longer leads: " + reason);
+      settings_.membership.send(report_leadership{});
+    }
+    office_.reset();
+  }
+
+  void record(std::string kind, const std::string& words) const {
+    settings_.recorder.send(
+        record_event{{std::move(kind), view_->self, "node " + view_->self + " " + words}});
+  }
+
+  controller_actor::pointer self_;
+  controller_settings settings_;
+  std::shared_ptr<const cluster::cluster_view> view_;
+  std::optional<office> office_;
+};
+
+} // namespace
+
+controller_actor spawn_controller(caf::actor_system& system, controller_settings settings) {
+  return spawn_actor<controller_actor, controller>(system, std::move(settings));
+}
+
+} // namespace troupe::actors

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "actors/ingress/endpoint_directory.hpp"
+
+namespace troupe::actors {
+
+/// `/ready` waits no longer than this for the endpoints known at start.
+inline constexpr std::chrono::minutes start_timeout{15};
+
+/// Keeps the directory's endpoints in line with the view, and says when the ingress is ready.
+///
+/// When an endpoint's model changes, requests go on using the old tokenizer, and so the old
+/// replicas, until a replica of the new model is ready.
+class endpoint_opener {
+public:
+  endpoint_opener(endpoint_directory& directory, cluster::time_point now)
+      : directory_(directory), deadline_(now + start_timeout) {}
+
+  /// Returns the endpoints to load. Answer each with `loaded` or `refused`, and then call it again.
+  [[nodiscard]] std::vector<endpoint_view> follow(const cluster::cluster_view& view,
+                                                  cluster::time_point now);
+
+  void loaded(std::shared_ptr<const served_endpoint> endpoint);
+  void refused(const endpoint_view& endpoint, const std::string& error, cluster::time_point now);
+
+  /// Whether each endpoint of the first order has reached its minimum, failed or timed out.
+  [[nodiscard]] bool has_started(const cluster::cluster_view& view, cluster::time_point now) const;
+
+private:
+  struct progress {
+    /// The latest that has been sent for loading.
+    std::optional<std::uint64_t> revision;
+    /// Loaded, and waiting for a replica.
+    std::shared_ptr<const served_endpoint> next;
+    std::optional<std::string> served_model;
+    std::optional<std::string> error;
+    cluster::time_point retry_at = cluster::time_point::max();
+  };
+
+  void serve_next_if_due(const std::string& name, progress& state);
+
+  endpoint_directory& directory_;
+  cluster::time_point deadline_;
+  std::map<std::string, progress> endpoints_;
+  std::optional<std::set<std::string>> known_at_start_;
+};
+
+} // namespace troupe::actors

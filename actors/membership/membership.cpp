@@ -1,0 +1,199 @@
+#include "actors/membership/membership.hpp"
+
+#include <algorithm>
+
+#include <spdlog/spdlog.h>
+
+#include "actors/framework/spawn.hpp"
+#include "transport/wire/membership_messages.hpp"
+
+namespace troupe::actors {
+
+struct roster_due {};
+
+struct view_due {
+  bool is_prompt = false;
+};
+
+} // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(troupe::actors::roster_due)
+TROUPE_LOCAL_MESSAGE(troupe::actors::view_due)
+
+namespace troupe::actors {
+namespace {
+
+namespace wire = transport::wire;
+
+using whole_membership = membership_actor::extend_with<accepts<roster_due, view_due>>;
+
+/// Loads change with every request, so watchers get them this late, and peers at the next tick.
+constexpr std::chrono::milliseconds load_delay{20};
+
+bool differ_only_in_load(std::vector<cluster::replica_view> before,
+                         const std::vector<cluster::replica_view>& after) {
+  for (std::size_t index = 0; index < std::min(before.size(), after.size()); ++index) {
+    before[index].load = after[index].load;
+    before[index].health = after[index].health;
+  }
+  return before == after;
+}
+
+cluster::roster& roster_for(const membership_settings& settings, cluster::time_point now) {
+  node_memory& memory = *settings.memory;
+  if (!memory.roster) {
+    memory.roster.emplace(settings.identity, settings.configured, memory.last_order(), now);
+  }
+  return *memory.roster;
+}
+
+class membership {
+public:
+  membership(whole_membership::pointer self, membership_settings settings)
+      : self_(self), settings_(std::move(settings)), roster_(roster_for(settings_, now())) {
+    handle(roster_due{});
+  }
+
+  void handle(roster_due /*tick*/) {
+    roster_.own().tree = settings_.tree->views();
+    const bool has_changed = roster_.tick(now());
+    const bool is_beat = now() >= next_beat_;
+    if (is_beat) {
+      next_beat_ = now() + cluster::heartbeat_interval - (cluster::roster_tick / 2);
+    }
+    if (has_changed || is_beat || roster_.own() != told_) {
+      show_watchers();
+      tell_peers(is_beat);
+    }
+    self_->delayed_send(self_, cluster::roster_tick, roster_due{});
+  }
+
+  void handle(view_due due) {
+    (due.is_prompt ? is_prompt_view_due_ : is_late_view_due_) = false;
+    show_watchers();
+    if (due.is_prompt) {
+      tell_peers(false);
+    }
+  }
+
+  void handle(const peer_frame& news) {
+    try {
+      if (auto message = wire::decode_membership(news.bytes)) {
+        std::visit([&](auto& body) { receive(news.node, std::move(body)); }, *message);
+      }
+    } catch (const wire::wire_error& error) {
+      spdlog::warn("cannot read what node {} has sent: {}", news.node, error.what());
+    }
+  }
+
+  /// Only silence makes a node down, and the next heartbeat dials again.
+  void handle(const peer_lost& /*news*/) {}
+
+  void handle(report_replicas report) {
+    const bool is_minor = differ_only_in_load(roster_.own().replicas, report.replicas);
+    roster_.own().replicas = std::move(report.replicas);
+    if (!is_minor) {
+      publish_promptly();
+    } else if (!std::exchange(is_late_view_due_, true)) {
+      self_->delayed_send(self_, load_delay, view_due{});
+    }
+  }
+
+  void handle(report_models report) {
+    roster_.own().models = std::move(report.summaries);
+    settings_.memory->sources = std::move(report.sources);
+    publish_promptly();
+  }
+
+  void handle(report_leadership report) {
+    roster_.own().leads_in_term = report.term;
+    publish_promptly();
+  }
+
+  void handle(report_stopping /*report*/) {
+    roster_.own().is_stopping = true;
+    publish_promptly();
+  }
+
+  void handle(child_restarted /*news*/) { publish_promptly(); }
+
+private:
+  [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
+
+  void receive(const std::string& sender, cluster::node_status status) {
+    if (status.settings.name != sender) {
+      return;
+    }
+    const bool is_news = !roster_.knows(status);
+    if (roster_.hear(std::move(status), now())) {
+      publish_promptly();
+    }
+    // A node that has just started need not wait for the next heartbeat.
+    if (is_news) {
+      tell(sender, wire::encode_membership(roster_.own()));
+    }
+  }
+
+  void receive(const std::string& sender, const cluster::node_order& order) {
+    if (roster_.obey(order, now())) {
+      settings_.memory->remember(order);
+      publish_promptly();
+    } else if (order.stamp.reign != roster_.own().obeyed.reign &&
+               std::exchange(refused_reign_, order.stamp.reign) != order.stamp.reign) {
+      settings_.recorder.send(record_event{
+          {"order_refused", sender,
+           fmt::format("refused an order of node {} from term {}, having obeyed term {}", sender,
+                       order.stamp.term, roster_.own().obeyed.term)}});
+    }
+  }
+
+  /// After what is in the mailbox, so that a burst of news makes one view.
+  void publish_promptly() {
+    if (!std::exchange(is_prompt_view_due_, true)) {
+      self_->send(self_, view_due{true});
+    }
+  }
+
+  void show_watchers() {
+    roster_.own().tree = settings_.tree->views();
+    auto view = std::make_shared<cluster::cluster_view>(roster_.view());
+    view->sources = settings_.memory->sources;
+    for (const address<view_watcher>& watcher : settings_.watchers) {
+      watcher.send(view_changed{view});
+    }
+    for (cluster::event& event : roster_.take_events()) {
+      settings_.recorder.send(record_event{std::move(event)});
+    }
+  }
+
+  void tell_peers(bool even_if_unchanged) {
+    if (even_if_unchanged || roster_.own() != told_) {
+      told_ = roster_.own();
+      const wire::frame bytes = wire::encode_membership(told_);
+      for (const std::string& peer : roster_.peers()) {
+        tell(peer, bytes);
+      }
+    }
+  }
+
+  void tell(const std::string& peer, wire::frame bytes) const {
+    settings_.network.send(send_to_peer{peer, channel::membership, std::move(bytes)});
+  }
+
+  whole_membership::pointer self_;
+  membership_settings settings_;
+  cluster::roster& roster_;
+  cluster::node_status told_;
+  cluster::time_point next_beat_ = cluster::time_point::min();
+  std::uint64_t refused_reign_ = 0;
+  bool is_prompt_view_due_ = false;
+  bool is_late_view_due_ = false;
+};
+
+} // namespace
+
+membership_actor spawn_membership(caf::actor_system& system, membership_settings settings) {
+  return spawn_actor<whole_membership, membership>(system, std::move(settings));
+}
+
+} // namespace troupe::actors

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "cluster/types/cluster_view.hpp"
+#include "config/cluster_settings.hpp"
+#include "transport/process/child_process.hpp"
+#include "transport/socket/listener.hpp"
+
+namespace troupe::actors {
+
+/// All that a node is started with. Its ports are bound already, and outlive any one actor.
+struct node_setup {
+  config::cluster_settings cluster;
+  /// Its own entry among the cluster's nodes.
+  config::node_settings self;
+  /// Its own folder. Absent for `troupe serve`: the node keeps nothing, has the machine to itself,
+  /// and stops if its endpoint cannot be served.
+  std::optional<std::filesystem::path> state_dir;
+  /// Each is null if the node has no such port.
+  std::shared_ptr<const transport::listener> peer_listener;
+  std::shared_ptr<const transport::listener> http_listener;
+  std::shared_ptr<const transport::listener> admin_listener;
+  /// Lets its holder in, beside the tenants' keys.
+  std::optional<std::string> api_key;
+  std::string admin_token;
+  transport::child_command worker_command;
+  /// Finds a model's files, and blocks while it downloads them. Throws, and soon once asked to
+  /// stop. Empty: from a folder or the Hugging Face hub.
+  std::function<engine::model_source(const std::string&, const std::stop_token&)> resolve_model;
+  /// Called once, on another thread, after `/ready` has turned 200.
+  std::function<void(const cluster::cluster_view&)> on_ready;
+};
+
+} // namespace troupe::actors

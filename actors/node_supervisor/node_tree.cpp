@@ -1,0 +1,163 @@
+#include "actors/node_supervisor/node_tree.hpp"
+
+#include "actors/controller/controller.hpp"
+#include "actors/ingress/ingress.hpp"
+#include "actors/membership/membership.hpp"
+#include "actors/node_agent/node_agent.hpp"
+#include "actors/peer_network/peer_network.hpp"
+#include "actors/recorder/recorder.hpp"
+#include "actors/replica_manager/replica_manager.hpp"
+#include "actors/router_shard/router_shard.hpp"
+#include "actors/store_keeper/volatile_keeper.hpp"
+#include "cluster/membership/seed_state.hpp"
+
+namespace troupe::actors {
+namespace {
+
+using cluster::restart_strategy;
+
+/// A leaf that `spawn` makes from a copy of `settings` each time.
+template <class Handle, class Settings>
+child_spec leaf(std::string name, const address<Handle>& place,
+                Handle (*spawn)(caf::actor_system&, Settings), Settings settings) {
+  return {.name = std::move(name),
+          .start =
+              [spawn, settings = std::move(settings)](caf::actor_system& system) {
+                return caf::actor_cast<caf::actor>(spawn(system, settings));
+              },
+          .slot = place.slot()};
+}
+
+class tree_builder {
+public:
+  tree_builder(const node_setup& setup, const node_surroundings& surroundings,
+               address<ingress_parent::extend_with<view_watcher>> parent)
+      : setup_(setup), surroundings_(surroundings), parent_(std::move(parent)) {}
+
+  [[nodiscard]] node_tree build() const {
+    child_spec root{.children = {recorder(), network(), membership(), library(), workers()}};
+    root.children.push_back(router());
+    if (setup_.http_listener) {
+      root.children.push_back(ingress());
+    }
+    if (setup_.self.controller) {
+      root.children.push_back(control());
+    }
+    return {{"node", std::move(root), tree_, recorder_, membership_}, membership_, manager_};
+  }
+
+private:
+  [[nodiscard]] child_spec recorder() const {
+    return leaf("recorder", recorder_, spawn_recorder, {});
+  }
+
+  [[nodiscard]] child_spec network() const {
+    return leaf("peer_network", network_, spawn_peer_network,
+                {.cluster = setup_.cluster.name,
+                 .node = setup_.self.name,
+                 .listener = setup_.peer_listener,
+                 .tls_dir = setup_.cluster.tls_dir,
+                 .listeners = {{channel::membership, membership_}},
+                 .recorder = recorder_});
+  }
+
+  [[nodiscard]] child_spec membership() const {
+    // The network comes first, so that it knows a node before anyone writes to it.
+    std::vector<address<view_watcher>> watchers{network_, library_, agent_, manager_, router_};
+    if (setup_.http_listener) {
+      watchers.emplace_back(ingress_);
+    }
+    if (setup_.self.controller) {
+      watchers.emplace_back(controller_);
+    }
+    watchers.emplace_back(parent_);
+    const auto file = setup_.state_dir ? std::optional(*setup_.state_dir / "order") : std::nullopt;
+    return leaf("membership", membership_, spawn_membership,
+                {.identity = {.settings = setup_.self,
+                              .incarnation = surroundings_.random(),
+                              .pid = surroundings_.pid,
+                              .capacity = surroundings_.capacity},
+                 .configured = setup_.cluster.nodes,
+                 .memory = std::make_shared<node_memory>(file),
+                 .tree = tree_,
+                 .network = network_,
+                 .recorder = recorder_,
+                 .watchers = std::move(watchers)});
+  }
+
+  [[nodiscard]] child_spec library() const {
+    return leaf("model_library", library_, spawn_model_library,
+                {surroundings_.fetch_model, membership_});
+  }
+
+  /// The manager's account of the workers is true only of the agent that started them.
+  [[nodiscard]] child_spec workers() const {
+    return {.name = "workers",
+            .strategy = restart_strategy::one_for_all,
+            .children = {leaf("node_agent", agent_, spawn_node_agent,
+                              {.worker_command = setup_.worker_command,
+                               .manager = manager_,
+                               .registry = router_,
+                               .recorder = recorder_,
+                               .tree = tree_,
+                               .path = "node/workers/node_agent"}),
+                         leaf("replica_manager", manager_, spawn_replica_manager,
+                              {agent_, membership_, recorder_})}};
+  }
+
+  [[nodiscard]] child_spec router() const {
+    return leaf("router_shard", router_, spawn_router_shard, {});
+  }
+
+  [[nodiscard]] child_spec ingress() const {
+    return leaf("ingress", ingress_, spawn_ingress,
+                {.listener = setup_.http_listener,
+                 .api_key = setup_.api_key,
+                 .admin_token = setup_.admin_token,
+                 .router = router_,
+                 .parent = parent_});
+  }
+
+  /// A controller acts on an election that only its own keeper has won.
+  [[nodiscard]] child_spec control() const {
+    return {.name = control_branch,
+            .strategy = restart_strategy::one_for_all,
+            .children = {store(), leaf("controller", controller_, spawn_controller,
+                                       {.seed = cluster::seed_state(setup_.cluster),
+                                        .keeps_room = setup_.state_dir.has_value(),
+                                        .random = surroundings_.random,
+                                        .store = store_,
+                                        .membership = membership_,
+                                        .network = network_,
+                                        .recorder = recorder_})}};
+  }
+
+  [[nodiscard]] child_spec store() const {
+    return leaf("store_keeper", store_, spawn_volatile_keeper,
+                {std::make_shared<std::optional<cluster::desired_state>>(), controller_});
+  }
+
+  const node_setup& setup_;
+  const node_surroundings& surroundings_;
+  address<ingress_parent::extend_with<view_watcher>> parent_;
+  std::shared_ptr<actor_tree> tree_ = std::make_shared<actor_tree>();
+  address<recorder_actor> recorder_;
+  address<peer_network_actor> network_;
+  address<membership_actor> membership_;
+  address<model_library_actor> library_;
+  address<node_agent_actor> agent_;
+  address<replica_manager_actor> manager_;
+  address<router_shard_actor> router_;
+  address<ingress_actor> ingress_;
+  address<store_keeper_actor> store_;
+  address<controller_actor> controller_;
+};
+
+} // namespace
+
+node_tree declare_node_tree(const node_setup& setup, const node_surroundings& surroundings,
+                            const address<ingress_parent::extend_with<view_watcher>>& parent) {
+  return tree_builder(setup, surroundings, parent).build();
+}
+
+} // namespace troupe::actors

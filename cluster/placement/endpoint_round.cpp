@@ -1,0 +1,252 @@
+#include "cluster/placement/endpoint_round.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include <fmt/core.h>
+
+#include "cluster/placement/node_room.hpp"
+
+namespace troupe::cluster {
+namespace {
+
+/// A node with no rack is one by itself.
+bool share_a_rack(const node_view& left, const node_view& right) {
+  const config::node_settings& first = left.status.settings;
+  const config::node_settings& second = right.status.settings;
+  return &left == &right ||
+         (!first.rack.empty() && first.rack == second.rack && first.region == second.region);
+}
+
+} // namespace
+
+endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint, placement& placed,
+                               plan_outcome& outcome)
+    : facts_(facts),
+      endpoint_(endpoint),
+      placed_(placed),
+      outcome_(outcome),
+      wanted_(endpoint.settings.replicas.min) {
+  const std::string& name = endpoint.settings.name;
+  for (const node_view& node : facts.view.nodes) {
+    std::set<std::uint32_t> ready;
+    for (const replica_view& replica : node.status.replicas) {
+      if (replica.id.endpoint == name) {
+        used_indices_.insert(replica.id.index);
+        if (replica.state == replica_state::ready) {
+          ready.insert(replica.id.index);
+        }
+      }
+    }
+    if (!node.is_alive()) {
+      continue;
+    }
+    for (const assignment& each : placed.assignments.at(node.name())) {
+      if (each.replica.endpoint == name) {
+        used_indices_.insert(each.replica.index);
+        const bool is_current = each.revision == endpoint.revision && suits(node);
+        (is_current ? current_ : outdated_)
+            .push_back({each.replica, &node, ready.contains(each.replica.index)});
+      }
+    }
+  }
+}
+
+void endpoint_round::run() {
+  place_missing();
+  retire_surplus();
+  retire_outdated();
+  rebalance();
+}
+
+void endpoint_round::place_missing() {
+  for (std::size_t count = current_.size(); count < wanted_; ++count) {
+    std::variant<opening, obstacle> found = find_opening();
+    if (auto* spot = std::get_if<opening>(&found)) {
+      place(std::move(*spot), fmt::format("{} of {} are placed", count, wanted_));
+      continue;
+    }
+    const obstacle& why = std::get<obstacle>(found);
+    lacks_room_ = why.kind == hindrance::room;
+    outcome_.pending.push_back({.id = unused_id(),
+                                .revision = endpoint_.revision,
+                                .model = endpoint_.settings.model,
+                                .state = replica_state::pending,
+                                .last_error = why.reason,
+                                .has_settled = why.kind != hindrance::passing});
+    used_indices_.insert(outcome_.pending.back().id.index);
+  }
+}
+
+/// Those that are not serving go first, and then those that are most crowded.
+void endpoint_round::retire_surplus() {
+  while (current_.size() > wanted_) {
+    const auto victim = std::ranges::max_element(current_, {}, [&](const member& each) {
+      return std::tuple(!each.is_ready, crowding(*each.node), each.id.index);
+    });
+    if (current_.size() == wanted_ + 1 && !victim->is_ready && placed_.moves.contains(victim->id)) {
+      return;
+    }
+    retire(current_, static_cast<std::size_t>(victim - current_.begin()),
+           fmt::format("{} are placed and {} wanted", current_.size(), wanted_));
+  }
+  for (const member& each : current_) {
+    placed_.moves.erase(each.id);
+  }
+}
+
+void endpoint_round::retire_outdated() {
+  std::ranges::stable_sort(outdated_, std::greater{}, &member::is_ready);
+  for (std::size_t index = outdated_.size(); index-- > 0;) {
+    const member& old = outdated_[index];
+    const drain_mode drain = drain_of(*old.node);
+    std::size_t to_keep = wanted_;
+    if (lacks_room_) {
+      // A drained node is left for good. Elsewhere, ending one replica makes room for the next.
+      to_keep = std::max<std::size_t>(drain == drain_mode::none ? wanted_ - 1 : current_.size(), 1);
+    }
+    const std::size_t others = ready_count() - (old.is_ready ? 1 : 0);
+    // One that has never served would otherwise hold its room against the replica that mends it.
+    const bool is_in_the_way = lacks_room_ && !old.is_ready && drain == drain_mode::none;
+    if (others >= to_keep || is_in_the_way || (lacks_room_ && drain == drain_mode::forced)) {
+      retire(outdated_, index, drain == drain_mode::none ? "it is outdated" : "its node drains");
+    }
+  }
+}
+
+void endpoint_round::rebalance() {
+  if (current_.size() != wanted_ || !outdated_.empty() || ready_count() != wanted_) {
+    return;
+  }
+  const auto most_crowded = std::ranges::max_element(
+      current_, {}, [&](const member& each) { return crowding(*each.node); });
+  const member mover = *most_crowded;
+  // It moves only if it would find a better place, were it placed anew.
+  current_.erase(most_crowded);
+  std::variant<opening, obstacle> found = find_opening();
+  auto* spot = std::get_if<opening>(&found);
+  const bool is_better = spot != nullptr && crowding(*spot->node) < crowding(*mover.node);
+  current_.push_back(mover);
+  if (is_better && facts_.now - spot->node->up_since >= rebalance_delay) {
+    placed_.moves.insert(spot->replica.replica);
+    place(std::move(*spot), "node " + mover.node->name() + " has more than its share");
+  }
+}
+
+std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::find_opening()
+    const {
+  const std::variant<std::uint64_t, obstacle> weights = weight_bytes();
+  if (const auto* why = std::get_if<obstacle>(&weights)) {
+    return *why;
+  }
+  opening best{{.replica = unused_id(),
+                .revision = endpoint_.revision,
+                .settings = endpoint_.settings,
+                .weight_bytes = std::get<std::uint64_t>(weights)}};
+  const auto rank = [&](const node_view& node) {
+    const auto replicas = static_cast<double>(placed_.assignments.at(node.name()).size() + 1);
+    return std::tuple(crowding(node), replicas / node.status.capacity.cores);
+  };
+  std::string reason = endpoint_.settings.node_labels.empty()
+                           ? "every node is down or draining"
+                           : "no node that is up has all of its node_labels";
+  for (const node_view& node : facts_.view.nodes) {
+    if (!node.is_alive() || !suits(node)) {
+      continue;
+    }
+    const std::vector<assignment>& there = placed_.assignments.at(node.name());
+    if (const auto lack = lack_of_room(node.status.capacity, there, best.replica)) {
+      reason = facts_.view.nodes.size() == 1
+                   ? *lack
+                   : fmt::format("no node has room; on {}, {}", node.name(), *lack);
+    } else if (best.node == nullptr || rank(node) < rank(*best.node)) {
+      best.node = &node;
+    }
+  }
+  if (best.node == nullptr) {
+    return obstacle{hindrance::room, reason};
+  }
+  return best;
+}
+
+std::variant<std::uint64_t, endpoint_round::obstacle> endpoint_round::weight_bytes() const {
+  const config::endpoint_settings& settings = endpoint_.settings;
+  std::variant<std::uint64_t, obstacle> found =
+      obstacle{hindrance::passing, "its model is being fetched"};
+  for (const node_view& node : facts_.view.nodes) {
+    // It may turn out to run this endpoint already.
+    if (node.state == node_state::joining) {
+      return obstacle{hindrance::passing, "node " + node.name() + " has yet to be heard from"};
+    }
+    for (const model_summary& summary : node.status.models) {
+      if (summary.model != settings.model) {
+        continue;
+      }
+      if (!summary.error) {
+        found = summary.parameters * (settings.quantize == config::quantize_choice::int8 ? 1 : 2);
+      } else if (node.is_alive() && std::holds_alternative<obstacle>(found)) {
+        found = obstacle{hindrance::model, *summary.error};
+      }
+    }
+  }
+  return found;
+}
+
+replica_id endpoint_round::unused_id() const {
+  replica_id id{endpoint_.settings.name, 0};
+  while (used_indices_.contains(id.index)) {
+    ++id.index;
+  }
+  return id;
+}
+
+void endpoint_round::place(opening spot, const std::string& reason) {
+  const replica_id id = spot.replica.replica;
+  const auto [in_rack, on_node] = crowding(*spot.node);
+  outcome_.events.push_back(replica_news(
+      "replica_placed", id,
+      fmt::format("starts on {}, beside {} of its endpoint there and {} in the rack: {}",
+                  spot.node->name(), on_node, in_rack, reason)));
+  used_indices_.insert(id.index);
+  current_.push_back({id, spot.node});
+  placed_.assignments.at(spot.node->name()).push_back(std::move(spot.replica));
+}
+
+void endpoint_round::retire(std::vector<member>& list, std::size_t index,
+                            const std::string& reason) {
+  const member& old = list[index];
+  outcome_.events.push_back(
+      replica_news("replica_retired", old.id, "ends on " + old.node->name() + ": " + reason));
+  std::erase_if(placed_.assignments.at(old.node->name()),
+                [&](const assignment& each) { return each.replica == old.id; });
+  list.erase(list.begin() + static_cast<std::ptrdiff_t>(index));
+}
+
+drain_mode endpoint_round::drain_of(const node_view& node) const {
+  const node_record* record = find_named(facts_.desired.nodes, node.name());
+  if (record != nullptr && record->drain != drain_mode::none) {
+    return record->drain;
+  }
+  return node.status.is_stopping ? drain_mode::gentle : drain_mode::none;
+}
+
+bool endpoint_round::suits(const node_view& node) const {
+  return drain_of(node) == drain_mode::none &&
+         std::ranges::includes(node.status.settings.labels, endpoint_.settings.node_labels);
+}
+
+std::pair<std::size_t, std::size_t> endpoint_round::crowding(const node_view& node) const {
+  std::pair<std::size_t, std::size_t> counts;
+  for (const member& each : current_) {
+    counts.first += share_a_rack(*each.node, node) ? 1 : 0;
+    counts.second += each.node == &node ? 1 : 0;
+  }
+  return counts;
+}
+
+std::size_t endpoint_round::ready_count() const {
+  return static_cast<std::size_t>(std::ranges::count(current_, true, &member::is_ready) +
+                                  std::ranges::count(outdated_, true, &member::is_ready));
+}
+
+} // namespace troupe::cluster

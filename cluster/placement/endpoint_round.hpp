@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "cluster/placement/planner.hpp"
+
+namespace troupe::cluster {
+
+/// One round of the planner for one endpoint.
+class endpoint_round {
+public:
+  struct situation {
+    const desired_state& desired;
+    const cluster_view& view;
+    time_point now;
+  };
+
+  endpoint_round(situation facts, const endpoint_record& endpoint, placement& placed,
+                 plan_outcome& outcome);
+
+  void run();
+
+private:
+  struct member {
+    replica_id id;
+    const node_view* node = nullptr;
+    bool is_ready = false;
+  };
+
+  enum class hindrance : std::uint8_t { passing, model, room };
+
+  struct obstacle {
+    hindrance kind = hindrance::room;
+    std::string reason;
+  };
+
+  struct opening {
+    assignment replica;
+    const node_view* node = nullptr;
+  };
+
+  void place_missing();
+  void retire_surplus();
+  void retire_outdated();
+  void rebalance();
+
+  /// The best place for one more replica: the rack with the fewest of the endpoint, then the node
+  /// with the fewest, then the node with the fewest replicas of any endpoint for each core.
+  [[nodiscard]] std::variant<opening, obstacle> find_opening() const;
+  [[nodiscard]] std::variant<std::uint64_t, obstacle> weight_bytes() const;
+  [[nodiscard]] replica_id unused_id() const;
+  void place(opening spot, const std::string& reason);
+  void retire(std::vector<member>& list, std::size_t index, const std::string& reason);
+
+  [[nodiscard]] drain_mode drain_of(const node_view& node) const;
+  [[nodiscard]] bool suits(const node_view& node) const;
+  /// Current replicas in its rack, and on it.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> crowding(const node_view& node) const;
+  [[nodiscard]] std::size_t ready_count() const;
+
+  situation facts_;
+  const endpoint_record& endpoint_;
+  placement& placed_;
+  plan_outcome& outcome_;
+  std::size_t wanted_;
+  std::vector<member> current_;
+  /// Of an earlier revision, or on a node that no longer suits.
+  std::vector<member> outdated_;
+  /// Also by replicas that are ending or on lost nodes, so that an id seldom means two.
+  std::set<std::uint32_t> used_indices_;
+  bool lacks_room_ = false;
+};
+
+} // namespace troupe::cluster
