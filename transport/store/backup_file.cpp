@@ -1,0 +1,60 @@
+#include "transport/store/backup_file.hpp"
+
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "transport/store/format.hpp"
+#include "transport/wire/frame.hpp"
+#include "transport/wire/stored_state.hpp"
+
+namespace troupe::transport::store {
+namespace {
+
+constexpr std::string_view backup_mark = "troupe-backup ";
+
+std::string checksum_of(std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+/// Removes it from `text`, with its `end`.
+std::string_view take_until(std::string_view& text, char end) {
+  const std::string_view taken = text.substr(0, text.find(end));
+  text.remove_prefix(std::min(text.size(), taken.size() + 1));
+  return taken;
+}
+
+} // namespace
+
+std::string encode_backup(const cluster::desired_state& state) {
+  const std::string body = wire::encode_state(state);
+  return fmt::format("{}{} {}\n{}", backup_mark, format_version, checksum_of(body), body);
+}
+
+cluster::desired_state decode_backup(std::string_view file) {
+  if (!file.starts_with(backup_mark)) {
+    throw backup_error("this is not a backup: it does not begin with `troupe-backup`");
+  }
+  file.remove_prefix(backup_mark.size());
+  std::string_view heading = take_until(file, '\n');
+  const std::string_view format = take_until(heading, ' ');
+  if (!is_known_format(format)) {
+    throw backup_error(describe_unknown_format("the backup", format));
+  }
+  if (heading != checksum_of(file)) {
+    throw backup_error("the backup is damaged or cut short: its checksum does not match");
+  }
+  try {
+    return wire::decode_state(file);
+  } catch (const wire::wire_error& error) {
+    throw backup_error(fmt::format("the backup cannot be read: {}", error.what()));
+  }
+}
+
+} // namespace troupe::transport::store
