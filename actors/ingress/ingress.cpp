@@ -2,7 +2,9 @@
 
 #include <utility>
 
+#include "actors/framework/alarm_clock.hpp"
 #include "actors/framework/spawn.hpp"
+#include "actors/framework/watched_address.hpp"
 #include "actors/ingress/endpoint_opener.hpp"
 #include "actors/ingress/front_desk.hpp"
 #include "actors/ingress/stream_table.hpp"
@@ -62,7 +64,7 @@ public:
         server_(settings.listener->socket.get(), service()) {}
 
   void handle(const dispatch_placed& news) {
-    streams_.placed(news.attempt, news.replica, now());
+    streams_.placed(news.attempt, news.replica, news.numerics_id);
     act();
   }
 
@@ -90,7 +92,7 @@ public:
   }
 
   void handle(deadline_reached /*tick*/) {
-    alarms_.erase(alarms_.begin());
+    alarm_.rang();
     streams_.expire(now());
     act();
   }
@@ -98,6 +100,8 @@ public:
   void handle(view_changed news) {
     directory_.set_view(std::move(news.view));
     follow_view();
+    router_.refresh(self_);
+    act();
   }
 
   void handle(endpoint_loaded news) {
@@ -108,6 +112,13 @@ public:
       parent_.send(endpoint_refused{news.wanted.name, news.error});
     }
     follow_view();
+  }
+
+  void handle_down(const caf::down_msg& down) {
+    if (router_.has_ended(down)) {
+      streams_.lose_router(now());
+      act();
+    }
   }
 
 private:
@@ -155,34 +166,38 @@ private:
             .refuse = std::bind_front(&front_desk::refuse, &desk_)};
   }
 
-  /// Carries out what the last event decided.
+  /// Carries out what the last event decided. While the router is being restarted, orders wait.
   void act() {
-    for (router_order& order : streams_.take_orders()) {
-      if (auto* run = std::get_if<run_order>(&order)) {
-        router_.send(dispatch{run->attempt, std::move(run->endpoint), std::move(run->sequences),
-                              own_handle()});
-      } else {
-        const auto& cancel = std::get<cancel_order>(order);
-        router_.send(cancel_dispatch{cancel.attempt, cancel.sequence});
+    if (router_.get()) {
+      for (router_order& order : streams_.take_orders()) {
+        std::visit([this](auto& details) { carry_out(std::move(details)); }, order);
       }
     }
-    const std::optional<cluster::time_point> deadline = streams_.next_deadline();
-    if (deadline && (alarms_.empty() || *deadline < *alarms_.begin())) {
-      alarms_.insert(*deadline);
-      const auto delay = std::chrono::ceil<std::chrono::milliseconds>(*deadline - now());
-      self_->delayed_send(own_handle(), std::max(delay, std::chrono::milliseconds(0)),
-                          deadline_reached{});
-    }
+    alarm_.set(self_, streams_.next_deadline());
+  }
+
+  void carry_out(run_order order) {
+    self_->send(router_.get(),
+                dispatch{order.attempt, std::move(order.endpoint), std::move(order.sequences),
+                         own_handle(), order.alone, std::move(order.wishes)});
+  }
+
+  void carry_out(cancel_order order) {
+    self_->send(router_.get(), cancel_dispatch{order.attempt, order.sequence});
+  }
+
+  void carry_out(blame_order order) {
+    self_->send(router_.get(), blame_input{order.request, std::move(order.endpoint), order.input,
+                                           std::move(order.detail)});
   }
 
   whole_interface::pointer self_;
-  address<dispatcher> router_;
+  watched_address<dispatcher> router_;
   address<ingress_parent> parent_;
   endpoint_directory directory_;
   endpoint_opener opener_;
   stream_table streams_;
-  /// When each `deadline_reached` that is under way is due.
-  std::set<cluster::time_point> alarms_;
+  alarm_clock<deadline_reached> alarm_;
   // These have threads that use the members above them, so they come last and end first.
   work_queue loader_;
   front_desk desk_;

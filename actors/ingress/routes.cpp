@@ -35,6 +35,8 @@ void complete(const route_context& context, call& incoming) {
       {.id = to_text(incoming.id), .model = name, .created = std::time(nullptr)});
   context.start({.id = incoming.id,
                  .endpoint = name,
+                 .model = endpoint->view.model,
+                 .revision = endpoint->view.revision,
                  .progress = std::make_unique<engine::completion_progress>(
                      endpoint->planner.model().tokenizer(), std::move(plan)),
                  .client = {std::move(incoming.client), std::move(encoder), decoded.stream}});

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "cluster/routing/quarantine.hpp"
+
 namespace troupe::actors {
 namespace {
 
@@ -23,14 +25,17 @@ void stream_table::start(accepted_completion request, time_point now) {
   const cluster::request_id id = request.id;
   stream& entry =
       streams_.emplace(id, stream{.request = std::move(request), .attempt = {id, 0}}).first->second;
-  run(entry, now);
+  entry.wishes.model = entry.request.model;
+  entry.quiet_since = now;
+  run(entry);
 }
 
 void stream_table::placed(cluster::attempt_id attempt, const cluster::replica_id& replica,
-                          time_point now) {
+                          std::string numerics_id) {
   if (stream* entry = find(attempt)) {
     entry->request.client.set_replica(replica);
-    enter(*entry, stage::placed, now);
+    entry->at = stage::placed;
+    entry->numerics_id = std::move(numerics_id);
   }
 }
 
@@ -55,16 +60,34 @@ void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure
   if (entry == nullptr) {
     return;
   }
-  if (reason != cluster::dispatch_failure::replica_lost) {
-    const bool full = reason == cluster::dispatch_failure::queue_full;
-    turned_away(*entry, full ? request_fault::overloaded : request_fault::unavailable, detail, now);
-  } else if (++entry->fruitless_losses >= max_fruitless_losses) {
-    fail(*entry, request_fault::unavailable,
-         fmt::format("This request lost its worker {} times in a row, which is the limit: {}",
-                     max_fruitless_losses, detail));
-  } else {
-    entry->lost_at = now;
-    run(*entry, now);
+  switch (reason) {
+    case cluster::dispatch_failure::replica_lost:
+      resume(*entry, now);
+      break;
+    case cluster::dispatch_failure::replica_crashed:
+      if (entry->at == stage::placed && entry->suspicion.witness_crash()) {
+        blame(*entry, detail);
+      } else {
+        resume(*entry, now);
+      }
+      break;
+    case cluster::dispatch_failure::no_replica:
+      turned_away(*entry, request_fault::unavailable, detail, now);
+      break;
+    case cluster::dispatch_failure::queue_full:
+      turned_away(*entry, request_fault::overloaded, detail, now);
+      break;
+    case cluster::dispatch_failure::quarantined:
+      fail(*entry, request_fault::quarantined, detail);
+      break;
+  }
+}
+
+void stream_table::lose_router(time_point now) {
+  for (auto& [id, entry] : streams_) {
+    if (entry.at != stage::pausing) {
+      resume(entry, now);
+    }
   }
 }
 
@@ -87,12 +110,8 @@ void stream_table::expire(time_point now) {
     stream& entry = streams_.at(checks_.begin()->second);
     if (now < deadline_of(entry)) {
       schedule_check(entry);
-    } else if (entry.at != stage::placed && entry.lost_at && now >= *entry.lost_at + resume_time) {
-      fail(entry, request_fault::unavailable,
-           fmt::format("This request lost its worker, and no other took it within {} s; try again.",
-                       resume_time.count()));
-    } else if (entry.at == stage::pausing) {
-      run(entry, now);
+    } else if (now < entry.quiet_since + max_silence) {
+      run(entry);
     } else {
       fail(entry, request_fault::unavailable,
            fmt::format("This request had no output for {} minutes, which is the limit; try again.",
@@ -114,17 +133,32 @@ stream_table::stream* stream_table::find(cluster::attempt_id attempt) {
   return &found->second;
 }
 
-void stream_table::run(stream& entry, time_point now) {
-  ++entry.attempt.number;
-  orders_.emplace_back(
-      run_order{entry.attempt, entry.request.endpoint, entry.request.progress->begin_attempt()});
-  enter(entry, stage::routing, now);
+void stream_table::run(stream& entry) {
+  const accepted_completion& request = entry.request;
+  std::vector<engine::sequence_request> sequences = request.progress->begin_attempt();
+  if (++entry.attempt.number == 1) {
+    entry.wishes.input = cluster::fingerprint_of(request.endpoint, request.revision, sequences);
+  }
+  entry.at = stage::routing;
+  entry.sequences = sequences.size();
+  orders_.emplace_back(run_order{entry.attempt, request.endpoint, std::move(sequences),
+                                 entry.suspicion.runs_alone(), entry.wishes});
+  schedule_check(entry);
 }
 
-void stream_table::enter(stream& entry, stage next, time_point now) {
-  entry.at = next;
-  entry.quiet_since = now;
-  schedule_check(entry);
+void stream_table::resume(stream& entry, time_point now) {
+  entry.lost_at = now;
+  entry.wishes.is_resumed = true;
+  run(entry);
+}
+
+void stream_table::blame(stream& entry, const std::string& detail) {
+  const accepted_completion& request = entry.request;
+  orders_.emplace_back(blame_order{request.id, request.endpoint, entry.wishes.input, detail});
+  fail(entry, request_fault::quarantined,
+       fmt::format("This input crashed or hung a worker of {} even when it ran alone, and is "
+                   "refused for {} minutes; change the input.",
+                   request.endpoint, cluster::quarantine_time.count()));
 }
 
 void stream_table::schedule_check(stream& entry) {
@@ -134,20 +168,14 @@ void stream_table::schedule_check(stream& entry) {
 }
 
 stream_table::time_point stream_table::deadline_of(const stream& entry) {
-  if (entry.at == stage::pausing) {
-    return entry.quiet_since + resume_pause;
-  }
-  if (entry.at == stage::routing && entry.lost_at) {
-    return *entry.lost_at + resume_time;
-  }
-  return entry.quiet_since + max_silence;
+  return entry.at == stage::pausing ? entry.paused_until : entry.quiet_since + max_silence;
 }
 
 void stream_table::deliver(stream& entry, const cluster::attempt_update& news, time_point now) {
   entry.quiet_since = now;
   if (!news.update.tokens.empty()) {
     entry.lost_at.reset();
-    entry.fruitless_losses = 0;
+    entry.wishes.numerics_id = entry.numerics_id;
   }
   engine::completion_progress& progress = *entry.request.progress;
   const std::optional<engine::choice_delta> delta = progress.apply(news.sequence, news.update);
@@ -161,6 +189,9 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
   if (progress.finished()) {
     entry.request.client.finish(progress.usage());
     remove(entry);
+  } else if (entry.suspicion.progress(news.update.tokens.size(), entry.sequences)) {
+    orders_.emplace_back(cancel_order{entry.attempt});
+    resume(entry, now);
   }
 }
 
@@ -172,8 +203,16 @@ void stream_table::turned_away(stream& entry, request_fault fault, const std::st
     fail(entry, fault, detail);
     return;
   }
+  if (now >= *entry.lost_at + resume_time) {
+    fail(entry, request_fault::unavailable,
+         fmt::format("This request lost its worker, and no other took it within {} s; try again.",
+                     resume_time.count()));
+    return;
+  }
   orders_.emplace_back(cancel_order{entry.attempt});
-  enter(entry, stage::pausing, now);
+  entry.at = stage::pausing;
+  entry.paused_until = now + resume_pause;
+  schedule_check(entry);
 }
 
 void stream_table::fail(stream& entry, request_fault fault, const std::string& message) {

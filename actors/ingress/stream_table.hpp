@@ -13,25 +13,27 @@
 #include <vector>
 
 #include "actors/ingress/client_stream.hpp"
+#include "cluster/routing/suspicion.hpp"
 #include "cluster/types/dispatch.hpp"
 #include "cluster/types/time.hpp"
 #include "engine/completion/completion_progress.hpp"
 
 namespace troupe::actors {
 
-/// From the loss of a replica until another must have taken the request.
+/// For how long a request that lost its replica goes on asking for room on another.
 inline constexpr std::chrono::seconds resume_time{60};
 /// Before asking again, when a request that lost its replica finds no room.
 inline constexpr std::chrono::milliseconds resume_pause{250};
-/// Replicas lost in a row with no output between. The request itself may be what ends them.
-inline constexpr std::uint32_t max_fruitless_losses = 4;
-/// Without any output, the time in a queue included.
+/// Without any output, over all attempts and the time in queues.
 inline constexpr std::chrono::minutes max_silence{10};
 
 /// A request that is ready to run.
 struct accepted_completion {
   cluster::request_id id{};
   std::string endpoint;
+  /// Those of the endpoint when its prompt was tokenized.
+  std::string model;
+  std::uint64_t revision = 0;
   std::unique_ptr<engine::completion_progress> progress;
   client_stream client;
 };
@@ -40,6 +42,8 @@ struct run_order {
   cluster::attempt_id attempt;
   std::string endpoint;
   std::vector<engine::sequence_request> sequences;
+  bool alone = false;
+  cluster::route_wishes wishes;
 };
 
 struct cancel_order {
@@ -48,7 +52,14 @@ struct cancel_order {
   std::optional<std::uint32_t> sequence;
 };
 
-using router_order = std::variant<run_order, cancel_order>;
+struct blame_order {
+  cluster::request_id request{};
+  std::string endpoint;
+  cluster::input_fingerprint input{};
+  std::string detail;
+};
+
+using router_order = std::variant<run_order, cancel_order, blame_order>;
 
 /// Sees each running request through to exactly one ending, on as many replicas as that takes.
 /// Events and the time go in; text goes to the clients, and orders for the router come out.
@@ -57,11 +68,14 @@ public:
   using time_point = cluster::time_point;
 
   void start(accepted_completion request, time_point now);
-  void placed(cluster::attempt_id attempt, const cluster::replica_id& replica, time_point now);
+  void placed(cluster::attempt_id attempt, const cluster::replica_id& replica,
+              std::string numerics_id);
   void output(std::span<const cluster::attempt_update> updates, time_point now);
   void failed(cluster::attempt_id attempt, cluster::dispatch_failure reason,
               const std::string& detail, time_point now);
   void client_left(cluster::request_id id);
+  /// The router has ended, and every attempt with it.
+  void lose_router(time_point now);
 
   /// When `expire` may next have something to do.
   [[nodiscard]] std::optional<time_point> next_deadline() const;
@@ -79,19 +93,26 @@ private:
     accepted_completion request;
     cluster::attempt_id attempt;
     stage at = stage::routing;
-    /// Since when it has been at that stage with no output.
+    cluster::route_wishes wishes;
+    /// Of the attempt.
+    std::size_t sequences = 0;
+    /// Of the attempt's replica.
+    std::string numerics_id;
+    /// Its start, or its latest output.
     time_point quiet_since;
+    time_point paused_until;
     /// Present from the loss of a replica until the next output.
     std::optional<time_point> lost_at;
-    std::uint32_t fruitless_losses = 0;
+    cluster::suspicion suspicion;
     /// Its key in `checks_`: never later than its deadline. Output leaves it where it is.
     time_point check_at;
   };
 
   /// Null if that attempt is over.
   stream* find(cluster::attempt_id attempt);
-  void run(stream& entry, time_point now);
-  void enter(stream& entry, stage next, time_point now);
+  void run(stream& entry);
+  void resume(stream& entry, time_point now);
+  void blame(stream& entry, const std::string& detail);
   void schedule_check(stream& entry);
   static time_point deadline_of(const stream& entry);
   void deliver(stream& entry, const cluster::attempt_update& news, time_point now);

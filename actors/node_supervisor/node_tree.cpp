@@ -6,6 +6,7 @@
 #include "actors/node_agent/node_agent.hpp"
 #include "actors/peer_network/peer_network.hpp"
 #include "actors/recorder/recorder.hpp"
+#include "actors/relay/relay.hpp"
 #include "actors/replica_manager/replica_manager.hpp"
 #include "actors/router_shard/router_shard.hpp"
 #include "actors/store_keeper/volatile_keeper.hpp"
@@ -36,8 +37,9 @@ public:
 
   [[nodiscard]] node_tree build() const {
     child_spec root{.children = {recorder(), network(), membership(), library(), workers()}};
-    root.children.push_back(router());
+    root.children.push_back(relay());
     if (setup_.http_listener) {
+      root.children.push_back(router());
       root.children.push_back(ingress());
     }
     if (setup_.self.controller) {
@@ -57,14 +59,15 @@ private:
                  .node = setup_.self.name,
                  .listener = setup_.peer_listener,
                  .tls_dir = setup_.cluster.tls_dir,
-                 .listeners = {{channel::membership, membership_}},
+                 .listeners = {{channel::membership, membership_}, {channel::relay, relay_}},
                  .recorder = recorder_});
   }
 
   [[nodiscard]] child_spec membership() const {
     // The network comes first, so that it knows a node before anyone writes to it.
-    std::vector<address<view_watcher>> watchers{network_, library_, agent_, manager_, router_};
+    std::vector<address<view_watcher>> watchers{network_, library_, relay_, agent_, manager_};
     if (setup_.http_listener) {
+      watchers.emplace_back(router_);
       watchers.emplace_back(ingress_);
     }
     if (setup_.self.controller) {
@@ -97,7 +100,7 @@ private:
             .children = {leaf("node_agent", agent_, spawn_node_agent,
                               {.worker_command = setup_.worker_command,
                                .manager = manager_,
-                               .registry = router_,
+                               .registry = relay_,
                                .recorder = recorder_,
                                .tree = tree_,
                                .path = "node/workers/node_agent"}),
@@ -105,8 +108,16 @@ private:
                               {agent_, membership_, recorder_})}};
   }
 
+  [[nodiscard]] child_spec relay() const {
+    relay_settings settings{setup_.self.name, surroundings_.random, network_, agent_};
+    if (setup_.http_listener) {
+      settings.router = router_;
+    }
+    return leaf("relay", relay_, spawn_relay, std::move(settings));
+  }
+
   [[nodiscard]] child_spec router() const {
-    return leaf("router_shard", router_, spawn_router_shard, {});
+    return leaf("router_shard", router_, spawn_router_shard, {relay_, recorder_});
   }
 
   [[nodiscard]] child_spec ingress() const {
@@ -147,6 +158,7 @@ private:
   address<model_library_actor> library_;
   address<node_agent_actor> agent_;
   address<replica_manager_actor> manager_;
+  address<relay_actor> relay_;
   address<router_shard_actor> router_;
   address<ingress_actor> ingress_;
   address<store_keeper_actor> store_;

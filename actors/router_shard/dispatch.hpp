@@ -10,14 +10,15 @@
 #include "cluster/types/ids.hpp"
 #include "engine/types/sequence.hpp"
 
-// The messages of a request's path: ingress, router shard, worker link, and back to the ingress.
+// The messages of a request's path: ingress, router shard, relay, worker link, and back.
 
 namespace troupe::actors {
 
-/// A replica has taken the attempt. Comes before any of its output.
+/// A worker has been given the attempt. Comes before any of its output.
 struct dispatch_placed {
   cluster::attempt_id attempt;
   cluster::replica_id replica;
+  std::string numerics_id;
 };
 
 /// What one step of one replica produced for this client, over all of its attempts.
@@ -48,6 +49,7 @@ struct dispatch {
   dispatch_client client;
   /// Runs while the replica runs nothing else, so that a crash can be blamed on it.
   bool alone = false;
+  cluster::route_wishes wishes;
 };
 
 /// Stops work within a step. Nothing comes back, but output that was under way may still arrive.
@@ -58,8 +60,18 @@ struct cancel_dispatch {
   std::optional<std::uint32_t> sequence;
 };
 
+/// The request's worker crashed or hung while it ran alone. Every router then refuses its input for
+/// a while. Nothing comes back.
+struct blame_input {
+  cluster::request_id request{};
+  std::string endpoint;
+  cluster::input_fingerprint input{};
+  /// How the worker ended.
+  std::string detail;
+};
+
 /// The part of a router shard that an ingress uses.
-using dispatcher = accepts<dispatch, cancel_dispatch>;
+using dispatcher = accepts<dispatch, cancel_dispatch, blame_input>;
 
 } // namespace troupe::actors
 
@@ -68,3 +80,4 @@ TROUPE_LOCAL_MESSAGE(troupe::actors::step_output)
 TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_failed)
 TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch)
 TROUPE_LOCAL_MESSAGE(troupe::actors::cancel_dispatch)
+TROUPE_LOCAL_MESSAGE(troupe::actors::blame_input)

@@ -7,7 +7,9 @@
 
 namespace troupe::actors {
 
-using router_shard_actor = worker_registry::extend_with<
-    accepts<dispatch, cancel_dispatch, attempt_finished, view_changed>>;
+/// It cancels the attempts of a client that ends. If it ends itself, all attempts are cancelled and
+/// nobody is told: a client watches for that.
+using router_shard_actor =
+    dispatcher::extend_with<attempt_sender, view_watcher, accepts<quarantine_news>>;
 
 } // namespace troupe::actors

@@ -1,9 +1,13 @@
 #include "actors/router_shard/router_shard.hpp"
 
-#include <algorithm>
 #include <set>
 
+#include <fmt/core.h>
+
+#include "actors/framework/alarm_clock.hpp"
 #include "actors/framework/spawn.hpp"
+#include "actors/framework/watched_address.hpp"
+#include "cluster/routing/quarantine.hpp"
 #include "engine/types/invariant.hpp"
 
 namespace troupe::actors {
@@ -19,17 +23,35 @@ namespace {
 
 using self_type = router_shard_actor::extend_with<accepts<queue_deadline>>;
 
+/// Repeating the quarantine reaches the ingresses that were away or have been restarted.
+constexpr std::chrono::seconds share_interval{2};
+
 class router_shard {
 public:
-  router_shard(self_type::pointer self, cluster::router_limits limits)
-      : self_(self), router_(limits) {}
+  router_shard(self_type::pointer self, const router_shard_settings& settings)
+      : self_(self),
+        relay_(settings.relay),
+        recorder_(settings.recorder),
+        router_(settings.limits) {}
 
   void handle(dispatch work) {
-    const cluster::route_request request{work.attempt, work.endpoint, work.sequences.size()};
+    if (const auto left = quarantine_.time_left(work.wishes.input, now())) {
+      self_->send(work.client,
+                  dispatch_failed{work.attempt, cluster::dispatch_failure::quarantined,
+                                  fmt::format("This input has crashed or hung a worker of {}, and "
+                                              "is refused for another {} s; change the input.",
+                                              work.endpoint, left->count())});
+      return;
+    }
+    if (clients_.insert(work.client.address()).second) {
+      self_->monitor(work.client);
+    }
+    cluster::route_request request{work.attempt, work.endpoint, work.wishes, work.sequences.size(),
+                                   work.alone};
     const bool is_new = attempts_.try_emplace(request.attempt, held_attempt{work.client}).second;
     invariant(is_new, "an attempt is dispatched once");
     attempts_.at(request.attempt).work = std::move(work);
-    perform(router_.route(request, self_->clock().now()));
+    perform(router_.route(std::move(request), now()));
   }
 
   void handle(const cancel_dispatch& order) {
@@ -37,48 +59,65 @@ public:
     if (found == attempts_.end()) {
       return;
     }
-    if (const auto replica = router_.replica_of(order.attempt)) {
-      self_->send(links_.at(*replica), order);
+    if (router_.is_placed(order.attempt)) {
+      self_->send(relay_.get(), order);
     } else if (order.sequence) {
       found->second.cancelled_early.insert(*order.sequence);
-    } else {
-      handle(attempt_finished{order.attempt});
+    }
+    if (!order.sequence) {
+      router_.cancel(order.attempt);
+      attempts_.erase(found);
     }
   }
+
+  void handle(const blame_input& verdict) {
+    quarantine_.blame(verdict.input, now());
+    share_quarantine();
+    carry_out(cluster::event{
+        "input_quarantined", verdict.endpoint,
+        fmt::format("the input of request {:016x} is refused for {} minutes; it ran alone, and {}",
+                    static_cast<std::uint64_t>(verdict.request), cluster::quarantine_time.count(),
+                    verdict.detail)});
+  }
+
+  void handle(const quarantine_news& news) { quarantine_.learn(news.inputs, now()); }
 
   void handle(const attempt_finished& notice) {
     router_.finish(notice.attempt);
     attempts_.erase(notice.attempt);
   }
 
-  void handle(const worker_arrived& route) {
-    // The news that the replica's previous link has ended may still be on its way.
-    lose(route.replica);
-    links_.emplace(route.replica, route.link);
-    self_->monitor(route.link);
-    perform(router_.open(route.replica));
-  }
-
-  void handle(const worker_departed& /*news*/) {}
+  void handle(const attempts_lost& notice) { perform(router_.lose(notice.loss, now())); }
 
   void handle(const view_changed& news) {
-    for (const cluster::replica_view& replica : news.view->own().replicas) {
-      if (replica.state == cluster::replica_state::draining) {
-        router_.close(replica.id);
-      }
+    relay_.refresh(self_);
+    if (relay_.get()) {
+      perform(router_.follow(*news.view, now()));
+    }
+    if (now() >= next_share_) {
+      share_quarantine();
     }
   }
 
   void handle(queue_deadline /*tick*/) {
-    is_timer_set_ = false;
-    perform(router_.expire(self_->clock().now()));
+    alarm_.rang();
+    perform(router_.expire(now()));
   }
 
   void handle_down(const caf::down_msg& down) {
-    const auto found = std::ranges::find_if(
-        links_, [&](const auto& entry) { return entry.second.address() == down.source; });
-    if (found != links_.end()) {
-      lose(cluster::replica_id(found->first));
+    if (relay_.has_ended(down)) {
+      perform(router_.lose_all("this node's relay has failed"));
+      return;
+    }
+    clients_.erase(down.source);
+    std::vector<cluster::attempt_id> orphans;
+    for (const auto& [attempt, held] : attempts_) {
+      if (held.client.address() == down.source) {
+        orphans.push_back(attempt);
+      }
+    }
+    for (const cluster::attempt_id attempt : orphans) {
+      handle(cancel_dispatch{attempt});
     }
   }
 
@@ -90,28 +129,28 @@ private:
     std::set<std::uint32_t> cancelled_early;
   };
 
-  void lose(const cluster::replica_id& replica) {
-    links_.erase(replica);
-    perform(router_.lose(replica));
+  [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
+
+  void share_quarantine() {
+    next_share_ = now() + share_interval;
+    if (auto inputs = quarantine_.own_inputs(now()); !inputs.empty() && relay_.get()) {
+      self_->send(relay_.get(), quarantine_news{std::move(inputs)});
+    }
   }
 
   void perform(const cluster::route_effects& effects) {
     for (const cluster::route_effect& effect : effects) {
       std::visit([this](const auto& details) { carry_out(details); }, effect);
     }
-    // CAF cannot cancel a delayed message, so there is never more than one.
-    if (const auto deadline = router_.next_deadline(); deadline && !is_timer_set_) {
-      is_timer_set_ = true;
-      self_->scheduled_send(self_, *deadline, queue_deadline{});
-    }
+    alarm_.set(self_, router_.next_deadline());
   }
 
   void carry_out(const cluster::place_attempt& effect) {
     held_attempt& attempt = attempts_.at(effect.attempt);
-    const worker_link_actor& link = links_.at(effect.replica);
-    self_->send(link, assign{std::move(attempt.work), self_type(self_)});
+    self_->send(relay_.get(),
+                carry_attempt{effect.target, std::move(attempt.work), self_type(self_)});
     for (const std::uint32_t sequence : attempt.cancelled_early) {
-      self_->send(link, cancel_dispatch{effect.attempt, sequence});
+      self_->send(relay_.get(), cancel_dispatch{effect.attempt, sequence});
     }
   }
 
@@ -121,17 +160,24 @@ private:
     attempts_.erase(effect.attempt);
   }
 
+  void carry_out(const cluster::event& event) const { recorder_.send(record_event{event}); }
+
   self_type::pointer self_;
+  /// While it is null the router has no targets, and so places nothing.
+  watched_address<attempt_carrier> relay_;
+  address<event_sink> recorder_;
   cluster::router router_;
+  cluster::quarantine quarantine_;
   std::map<cluster::attempt_id, held_attempt> attempts_;
-  std::map<cluster::replica_id, worker_link_actor> links_;
-  bool is_timer_set_ = false;
+  std::set<caf::actor_addr> clients_;
+  alarm_clock<queue_deadline> alarm_;
+  cluster::time_point next_share_ = cluster::time_point::min();
 };
 
 } // namespace
 
-router_shard_actor spawn_router_shard(caf::actor_system& system, cluster::router_limits limits) {
-  return spawn_actor<self_type, router_shard>(system, limits);
+router_shard_actor spawn_router_shard(caf::actor_system& system, router_shard_settings settings) {
+  return spawn_actor<self_type, router_shard>(system, std::move(settings));
 }
 
 } // namespace troupe::actors

@@ -36,7 +36,7 @@ public:
 
   void handle(assign order) {
     dispatch& work = order.work;
-    self_->send(work.client, dispatch_placed{work.attempt, settings_.replica});
+    self_->send(work.client, dispatch_placed{work.attempt, settings_.replica, numerics_id_});
     parties_.emplace(work.attempt, parties{work.client, order.router});
     const auto ids = table_.open(work.attempt, static_cast<std::uint32_t>(work.sequences.size()));
     if (bytes_written_ - bytes_read_ > max_unread_bytes) {
@@ -91,6 +91,7 @@ private:
 
   void receive(wire::model_loaded message) {
     has_loaded_ = true;
+    numerics_id_ = message.facts.numerics_id;
     report(cluster::worker_loaded{std::move(message.facts)});
   }
 
@@ -186,6 +187,7 @@ private:
   frame_receiver worker_;
   cluster::sequence_table table_;
   std::map<cluster::attempt_id, parties> parties_;
+  std::string numerics_id_;
   engine::replica_load last_load_;
   std::uint64_t bytes_written_ = 0;
   std::uint64_t bytes_read_ = 0;

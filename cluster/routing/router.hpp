@@ -10,14 +10,17 @@
 #include <variant>
 #include <vector>
 
+#include "cluster/routing/route_target.hpp"
+#include "cluster/types/cluster_view.hpp"
 #include "cluster/types/dispatch.hpp"
+#include "cluster/types/event.hpp"
 #include "cluster/types/ids.hpp"
 #include "cluster/types/time.hpp"
 
 namespace troupe::cluster {
 
 struct router_limits {
-  /// Attempts that may wait for a replica.
+  /// New requests that may wait for a replica.
   std::size_t queue_length = 1024;
   /// How long each may wait.
   std::chrono::seconds patience{60};
@@ -26,13 +29,15 @@ struct router_limits {
 struct route_request {
   attempt_id attempt;
   std::string endpoint;
+  route_wishes wishes;
   /// What it adds to its replica's load until it finishes.
   std::uint64_t cost = 1;
+  bool alone = false;
 };
 
 struct place_attempt {
   attempt_id attempt;
-  replica_id replica;
+  replica_location target;
 };
 
 struct fail_attempt {
@@ -41,49 +46,56 @@ struct fail_attempt {
   std::string detail;
 };
 
-using route_effect = std::variant<place_attempt, fail_attempt>;
+using route_effect = std::variant<place_attempt, fail_attempt, event>;
 using route_effects = std::vector<route_effect>;
 
-/// Gives each attempt to the open replica of its endpoint with the least load, and among equals to
-/// the one that has waited longest. Attempts wait in order of arrival while none is open.
+/// Gives each attempt to a ready replica of its endpoint and model, on any live node. It prefers,
+/// in this order, a replica that:
 ///
-/// It knows an attempt from `route` until `finish`, or until it fails it.
+///  1. has not lately lost an attempt;
+///  2. is not on a draining node;
+///  3. has the numerics id that the attempt asks for;
+///  4. runs suspects if the attempt is one, and none if it is not, so that they hold up only one;
+///  5. has the least load;
+///  6. has waited longest.
+///
+/// While there is none, attempts wait: resumed ones first, then in order of arrival. It knows an
+/// attempt from `route` until `finish` or `cancel`, or until it fails it.
 class router {
 public:
   explicit router(router_limits limits = {}) : limits_(limits) {}
 
+  [[nodiscard]] route_effects follow(const cluster_view& view, time_point now);
+
   [[nodiscard]] route_effects route(route_request request, time_point now);
 
-  /// Lets go of an attempt, waiting or placed. An unknown one is ignored.
+  /// Its replica has seen it through. An unknown attempt is ignored, here and below.
   void finish(attempt_id attempt);
 
-  [[nodiscard]] route_effects open(const replica_id& replica);
+  /// Lets go of an attempt, waiting or placed.
+  void cancel(attempt_id attempt);
 
-  /// The replica keeps its attempts and gets no more.
-  void close(const replica_id& replica);
+  /// Fails the attempts, and avoids their replica or node for a while.
+  [[nodiscard]] route_effects lose(const attempt_loss& loss, time_point now);
 
-  /// Forgets the replica and fails its attempts.
-  [[nodiscard]] route_effects lose(const replica_id& replica);
+  /// Fails every placed attempt, and places none until the next view.
+  [[nodiscard]] route_effects lose_all(const std::string& detail);
 
-  /// Fails the attempts that have waited too long.
+  /// Ends the pauses that are over, and fails the attempts that have waited too long.
   [[nodiscard]] route_effects expire(time_point now);
 
-  /// When `expire` next has work.
-  [[nodiscard]] std::optional<time_point> next_deadline() const;
+  /// When `expire` may next have work.
+  [[nodiscard]] std::optional<time_point> next_deadline() const { return next_deadline_; }
 
-  [[nodiscard]] std::optional<replica_id> replica_of(attempt_id attempt) const;
+  [[nodiscard]] bool is_placed(attempt_id attempt) const { return placed_.contains(attempt); }
 
 private:
-  struct target {
-    bool is_open = true;
-    std::uint64_t load = 0;
-    /// The number of the placement that last chose it.
-    std::uint64_t last_turn = 0;
-  };
+  using target_map = std::map<replica_location, route_target>;
 
   struct placement {
-    replica_id replica;
+    target_map::iterator target;
     std::uint64_t cost = 0;
+    bool alone = false;
   };
 
   struct waiting_request {
@@ -91,14 +103,23 @@ private:
     time_point deadline;
   };
 
-  [[nodiscard]] std::optional<replica_id> least_loaded(const std::string& endpoint) const;
-  place_attempt place(const route_request& request, const replica_id& replica);
+  /// All wait equally long, so the first has the earliest deadline.
+  using waiting_line = std::deque<waiting_request>;
+
+  [[nodiscard]] target_map::iterator choose(const route_request& request, time_point now);
+  /// Returns false if there is no replica for it.
+  bool place(const route_request& request, time_point now, route_effects& effects);
+  [[nodiscard]] route_effects place_waiting(time_point now);
+  void shun(const replica_location& failed, loss_kind kind, time_point now);
+  void wake_by(std::optional<time_point> deadline);
 
   router_limits limits_;
-  std::map<replica_id, target> targets_;
+  /// One stays for as long as it has placements.
+  target_map targets_;
   std::map<attempt_id, placement> placed_;
-  /// All wait equally long, so the first has the earliest deadline.
-  std::deque<waiting_request> waiting_;
+  waiting_line resumed_;
+  waiting_line fresh_;
+  std::optional<time_point> next_deadline_;
   std::uint64_t turns_ = 0;
 };
 

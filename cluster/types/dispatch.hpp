@@ -1,11 +1,43 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "cluster/types/ids.hpp"
 #include "engine/types/sequence.hpp"
 
 namespace troupe::cluster {
+
+/// A node that was cut off may come back with an id that another has taken since, so only both
+/// together name a replica.
+struct replica_location {
+  replica_id replica;
+  std::string node;
+
+  auto operator<=>(const replica_location&) const = default;
+};
+
+/// A hash of all that a request gives a worker, but for its seed. It is the same on every node.
+enum class input_fingerprint : std::uint64_t {};
+
+struct quarantined_input {
+  input_fingerprint input{};
+  std::uint32_t seconds_left = 0;
+
+  bool operator==(const quarantined_input&) const = default;
+};
+
+/// What a router goes by when it picks a replica for an attempt.
+struct route_wishes {
+  /// Tokens mean the same only to replicas of one model.
+  std::string model;
+  input_fingerprint input{};
+  /// An earlier attempt was lost, so it goes ahead of new requests.
+  bool is_resumed = false;
+  /// Of the replica that gave its latest output, if any has.
+  std::string numerics_id;
+};
 
 /// What one step added to one sequence of an attempt.
 struct attempt_update {
@@ -18,13 +50,37 @@ struct attempt_update {
   bool operator==(const attempt_update&) const = default;
 };
 
+enum class loss_kind : std::uint8_t {
+  /// The replica is gone, for a reason that no request can cause.
+  replica,
+  /// Its worker crashed or hung.
+  crash,
+  /// Its whole node is out of reach.
+  node,
+};
+
+/// Attempts that one event has ended with sequences unfinished.
+struct attempt_loss {
+  std::vector<attempt_id> attempts;
+  loss_kind kind = loss_kind::replica;
+  /// One line for the user.
+  std::string detail;
+
+  bool operator==(const attempt_loss&) const = default;
+};
+
 enum class dispatch_failure : std::uint8_t {
-  /// The replica ended with sequences unfinished. Another attempt can go on where they stopped.
+  /// The replica, or the way to it, ended with sequences unfinished. Another attempt can go on
+  /// where they stopped.
   replica_lost,
+  /// The same, but its worker crashed or hung, which the attempt may have caused.
+  replica_crashed,
   /// No replica became ready in time.
   no_replica,
   /// No replica is ready, and too many requests wait for one already.
   queue_full,
+  /// The same input has lately been blamed for a crash.
+  quarantined,
 };
 
 } // namespace troupe::cluster

@@ -31,7 +31,8 @@ std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_reques
     return ending(id, finish_reason::invalid, std::move(*fault));
   }
   const bool needs_only_output = !request.generated.empty() && !request.score_prompt;
-  const rank place{.priority = request.priority, .arrival = arrivals_++};
+  const rank place{
+      .priority = request.priority, .is_new = request.generated.empty(), .arrival = arrivals_++};
   invariant(ranks_.try_emplace(id, place).second, "a sequence id is used once");
   const auto& sequence = waiting_.try_emplace(place, id, std::move(request)).first->second;
 

@@ -20,10 +20,11 @@ namespace troupe::engine {
 /// Decides what each step computes. It knows no tensor, clock or thread: call `schedule`, have the
 /// batch run, and hand the results to `apply`.
 ///
-/// Sequences rank by priority, then by arrival, and none is admitted before one that outranks it.
-/// Each step has a token of every decoding sequence, and is filled up with prompts in rank order.
-/// When blocks run out, the last in rank is preempted: it gives up its blocks, and later recomputes
-/// those that the cache has lost by then. So the first in rank always makes progress.
+/// Sequences rank by priority, then resumed before new, then by arrival, and none is admitted
+/// before one that outranks it. Each step has a token of every decoding sequence, and is filled up
+/// with prompts in rank order. When blocks run out, the last in rank is preempted: it gives up its
+/// blocks, and later recomputes those that the cache has lost by then. So the first in rank always
+/// makes progress.
 ///
 /// A sequence is admitted only if the pool has room for all its tokens, and for it and each running
 /// sequence to grow by a block. No admission thus causes a preemption within `block_tokens` steps.
@@ -54,6 +55,8 @@ public:
 private:
   struct rank {
     std::int32_t priority = 0;
+    /// False for a stream that another replica has begun, whose client is waiting in mid-sentence.
+    bool is_new = true;
     std::uint64_t arrival = 0;
 
     auto operator<=>(const rank&) const = default;

@@ -17,6 +17,8 @@ enum class request_fault : std::uint8_t {
   overloaded,
   /// Nothing can serve it now. A later try may succeed.
   unavailable,
+  /// Its input has crashed or hung a worker, and would again.
+  quarantined,
 };
 
 /// Why a request gets no answer, or not all of it. The text is for the client, and names the value,

@@ -29,6 +29,8 @@ error_class classify(engine::request_fault fault) {
       return {status::too_many_requests, "queue_full"};
     case engine::request_fault::unavailable:
       return {status::unavailable, "unavailable"};
+    case engine::request_fault::quarantined:
+      return {status::bad_request, "input_quarantined"};
   }
   return {status::internal_error, ""};
 }

@@ -40,13 +40,15 @@ public:
     for (router_order& order : table_.take_orders()) {
       if (auto* run = std::get_if<run_order>(&order)) {
         latest_ = std::move(*run);
+      } else if (auto* blame = std::get_if<blame_order>(&order)) {
+        blamed_ = blame->input;
       }
     }
     return latest_;
   }
 
   void report(cluster::attempt_id attempt, std::uint32_t sequence, engine::sequence_update update) {
-    table_.placed(attempt, {"model", 0}, now_);
+    table_.placed(attempt, {"model", 0}, "numerics");
     table_.output(std::vector<cluster::attempt_update>{{attempt, sequence, std::move(update)}},
                   now_);
   }
@@ -58,6 +60,19 @@ public:
   }
 
   void fail(dispatch_failure reason) { table_.failed(latest().attempt, reason, "detail", now_); }
+
+  /// Its worker takes it, and crashes.
+  void crash() {
+    table_.placed(latest().attempt, {"model", 0}, "other numerics");
+    fail(dispatch_failure::replica_crashed);
+  }
+
+  void lose_router() { table_.lose_router(now_); }
+
+  std::optional<cluster::input_fingerprint> blamed() {
+    latest();
+    return blamed_;
+  }
 
   void pass(cluster::duration time) {
     now_ += time;
@@ -77,6 +92,7 @@ private:
   cluster::time_point now_;
   stream_table table_;
   run_order latest_;
+  std::optional<cluster::input_fingerprint> blamed_;
   std::string sent_;
 };
 
@@ -113,23 +129,74 @@ TEST_CASE("a resumed stream waits for room, but not for ever") {
   request.pass(resume_pause);
   CHECK(request.latest().attempt.number == 3);
   request.pass(resume_time - resume_pause);
+  request.fail(dispatch_failure::queue_full);
   CHECK_THAT(request.sent(), StartsWith("HTTP/1.1 200") && Contains(R"(data: {"error")") &&
                                  Contains("60 s") && !Contains("[DONE]"));
   CHECK(request.is_over());
 }
 
-TEST_CASE("a request is given up when it loses replicas with no output between") {
-  running_request request(R"({"prompt":"A"})");
-  for (int round = 0; round < 2; ++round) {
-    request.say(0, "a");
-    for (std::uint32_t loss = 1; loss < max_fruitless_losses; ++loss) {
-      request.fail(dispatch_failure::replica_lost);
-    }
-  }
-  CHECK(request.sent().empty());
+TEST_CASE("a stream ends with an error event when no replica comes in time") {
+  running_request request(R"({"prompt":"A","stream":true})");
+  request.say(0, "a");
   request.fail(dispatch_failure::replica_lost);
-  CHECK_THAT(request.sent(), StartsWith("HTTP/1.1 503") && Contains("4 times"));
+  request.pass(resume_time);
+  request.fail(dispatch_failure::no_replica);
+  CHECK_THAT(request.sent(), Contains(R"(data: {"error")") && !Contains("[DONE]"));
   CHECK(request.is_over());
+}
+
+TEST_CASE("a resumed request asks to go first, with the numerics that gave its text") {
+  running_request request(R"({"prompt":"A"})");
+  CHECK_FALSE(request.latest().wishes.is_resumed);
+  request.say(0, "a");
+  request.crash();
+  request.lose_router();
+  CHECK(request.latest().attempt.number == 3);
+  CHECK(request.latest().wishes.is_resumed);
+  CHECK(request.latest().wishes.numerics_id == "numerics");
+}
+
+TEST_CASE("neither lost replicas nor crashes that it was not part of count against a request") {
+  running_request request(R"({"prompt":"A","max_tokens":1})");
+  for (int round = 0; round < 20; ++round) {
+    request.report(request.latest().attempt, 0, {});
+    request.fail(dispatch_failure::replica_lost);
+    request.fail(dispatch_failure::replica_crashed);
+  }
+  CHECK_FALSE(request.latest().alone);
+  request.say(0, "a");
+  CHECK_THAT(request.sent(), StartsWith("HTTP/1.1 200"));
+}
+
+TEST_CASE("a request runs alone after two crashes, and is blamed for the next") {
+  running_request request(R"({"prompt":"A"})");
+  const cluster::input_fingerprint input = request.latest().wishes.input;
+  request.crash();
+  CHECK_FALSE(request.latest().alone);
+  request.say(0, "a");
+  request.crash();
+  CHECK(request.latest().alone);
+  // It was still waiting for its turn when another suspect crashed the worker.
+  request.fail(dispatch_failure::replica_crashed);
+  CHECK_FALSE(request.blamed());
+  request.crash();
+  CHECK(request.blamed() == input);
+  CHECK_THAT(request.sent(), StartsWith("HTTP/1.1 400") && Contains("input_quarantined"));
+  CHECK(request.is_over());
+}
+
+TEST_CASE("a suspect that gets on well joins the batch again, once") {
+  running_request request(R"({"prompt":"A","max_tokens":90})");
+  const std::string enough(cluster::suspicion::tokens_to_rejoin, 'a');
+  request.crash();
+  request.crash();
+  request.say(0, enough);
+  CHECK_FALSE(request.latest().alone);
+  CHECK(request.latest().sequences.at(0).generated.size() == enough.size());
+  request.crash();
+  request.say(0, enough);
+  CHECK(request.latest().alone);
+  CHECK_FALSE(request.blamed());
 }
 
 TEST_CASE("silence is counted from the latest output") {
@@ -137,6 +204,7 @@ TEST_CASE("silence is counted from the latest output") {
   request.pass(max_silence - 1s);
   request.say(0, "a");
   request.pass(max_silence - 1s);
+  request.fail(dispatch_failure::replica_lost);
   CHECK(request.sent().empty());
   request.pass(1s);
   CHECK_THAT(request.sent(), StartsWith("HTTP/1.1 503") && Contains("10 minutes"));

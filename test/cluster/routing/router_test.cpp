@@ -6,26 +6,29 @@
 #include <fmt/core.h>
 #include <catch2/catch.hpp>
 
+#include "cluster/routing/quarantine.hpp"
+
 namespace troupe::cluster {
 namespace {
 
 using namespace std::chrono_literals;
-
-const replica_id chat_0{"chat", 0};
-const replica_id chat_1{"chat", 1};
-constexpr time_point start{};
 
 attempt_id attempt(std::uint64_t request) {
   return {request_id{request}, 1};
 }
 
 std::string words(const place_attempt& effect) {
-  return fmt::format("{} to {}", static_cast<int>(effect.attempt.request),
-                     to_string(effect.replica));
+  return fmt::format("{} to {}", static_cast<int>(effect.attempt.request), effect.target.node);
 }
 
 std::string words(const fail_attempt& effect) {
-  return fmt::format("{} fails: {}", static_cast<int>(effect.attempt.request), effect.detail);
+  return fmt::format("{} {}: {}", static_cast<int>(effect.attempt.request),
+                     effect.reason == dispatch_failure::replica_crashed ? "crashed" : "fails",
+                     effect.detail);
+}
+
+std::string words(const event& effect) {
+  return effect.kind;
 }
 
 std::string words(const route_effects& effects) {
@@ -37,115 +40,258 @@ std::string words(const route_effects& effects) {
   return text;
 }
 
-router with_two_replicas() {
+/// A router over nodes a and b, which each have a replica `chat-0` of the model `m`.
+struct routed_cluster {
+  explicit routed_cluster(replica_state state = replica_state::ready, router_limits limits = {})
+      : routes(limits) {
+    for (const char* name : {"a", "b"}) {
+      const replica_view replica{.id = {"chat", 0},
+                                 .model = "m",
+                                 .state = state,
+                                 .pid = 1,
+                                 .facts = engine::replica_facts{.numerics_id = name}};
+      view.nodes.push_back({{.settings = {.name = name}, .replicas = {replica}}, node_state::up});
+    }
+    show();
+  }
+
+  node_view& node(char name) { return view.nodes.at(name - 'a'); }
+  replica_view& replica(char name) { return node(name).status.replicas.at(0); }
+
+  std::string show() { return words(routes.follow(view, now)); }
+
+  std::string route(std::uint64_t request, route_request details = {}) {
+    details.attempt = attempt(request);
+    details.endpoint = details.endpoint.empty() ? "chat" : details.endpoint;
+    details.wishes.model = details.wishes.model.empty() ? "m" : details.wishes.model;
+    return words(routes.route(details, now));
+  }
+
+  std::string lose(std::uint64_t request, loss_kind kind = loss_kind::replica) {
+    return words(routes.lose({{attempt(request)}, kind, "gone"}, now));
+  }
+
+  std::string pass(duration time) {
+    now += time;
+    return words(routes.expire(now));
+  }
+
   router routes;
-  static_cast<void>(routes.open(chat_0));
-  static_cast<void>(routes.open(chat_1));
-  return routes;
-}
+  cluster_view view;
+  time_point now;
+};
 
 TEST_CASE("the least loaded replica gets the attempt") {
-  router routes = with_two_replicas();
-  CHECK(words(routes.route({attempt(1), "chat", 3}, start)) == "1 to chat-0");
-  CHECK(words(routes.route({attempt(2), "chat", 1}, start)) == "2 to chat-1");
-  CHECK(words(routes.route({attempt(3), "chat", 1}, start)) == "3 to chat-1");
-  routes.finish(attempt(1));
-  routes.finish(attempt(1));
-  CHECK(words(routes.route({attempt(4), "chat", 1}, start)) == "4 to chat-0");
+  routed_cluster rig;
+  CHECK(rig.route(1, {.cost = 3}) == "1 to a");
+  CHECK(rig.route(2) == "2 to b");
+  CHECK(rig.route(3) == "3 to b");
+  rig.routes.finish(attempt(1));
+  rig.routes.finish(attempt(1));
+  CHECK(rig.route(4) == "4 to a");
 }
 
 TEST_CASE("equally loaded replicas take turns") {
-  router routes = with_two_replicas();
+  routed_cluster rig;
   for (std::uint32_t request = 0; request < 4; ++request) {
-    static_cast<void>(routes.route({attempt(request), "chat"}, start));
-    CHECK(routes.replica_of(attempt(request))->index == request % 2);
-    routes.finish(attempt(request));
+    CHECK(rig.route(request).back() == "ab"[request % 2]);
+    rig.routes.finish(attempt(request));
   }
 }
 
-TEST_CASE("attempts wait in order for a replica of their own endpoint") {
-  router routes;
-  CHECK(routes.route({attempt(1), "chat"}, start).empty());
-  CHECK(routes.route({attempt(2), "cha"}, start).empty());
-  CHECK(routes.route({attempt(3), "chat"}, start).empty());
-  CHECK(routes.route({attempt(4), "chat"}, start).empty());
-  routes.finish(attempt(3));
-  CHECK(words(routes.open(chat_0)) == "1 to chat-0 | 4 to chat-0");
-  CHECK(routes.route({attempt(5), "cha"}, start).empty());
-  CHECK(words(routes.open({"cha", 0})) == "2 to cha-0 | 5 to cha-0");
-  CHECK_FALSE(routes.next_deadline());
+TEST_CASE("what other ingresses have sent counts as load, and our own only once") {
+  routed_cluster rig;
+  CHECK(rig.route(1, {.cost = 5}) == "1 to a");
+  rig.routes.finish(attempt(1));
+  rig.replica('a').load = {.running = 5};
+  rig.replica('b').load = {.running = 1, .waiting = 1};
+  rig.show();
+  rig.show();
+  CHECK(rig.route(2) == "2 to a");
+  CHECK(rig.route(3) == "3 to a");
+  CHECK(rig.route(4) == "4 to b");
 }
 
-TEST_CASE("waiting is bounded in length and time") {
-  router routes({.queue_length = 2, .patience = 5s});
-  CHECK(routes.route({attempt(1), "chat"}, start).empty());
-  CHECK(routes.route({attempt(2), "chat"}, start + 1s).empty());
-  CHECK_THAT(words(routes.route({attempt(3), "chat"}, start + 1s)),
-             Catch::StartsWith("3 fails") && Catch::Contains("limit of 2"));
-  CHECK(routes.next_deadline() == start + 5s);
-  CHECK(routes.expire(start + 4s).empty());
-  CHECK_THAT(words(routes.expire(start + 5s)),
-             Catch::StartsWith("1 fails") && Catch::Contains("within 5 s"));
-  CHECK(words(routes.open(chat_0)) == "2 to chat-0");
+TEST_CASE("only ready replicas of live nodes and of the right endpoint and model get attempts") {
+  routed_cluster rig;
+  CHECK(rig.route(1, {.endpoint = "cha"}).empty());
+  CHECK(rig.route(2, {.wishes = {.model = "next"}}).empty());
+  rig.replica('b').model = "next";
+  rig.node('a').state = node_state::down;
+  CHECK(rig.show() == "2 to b");
+  CHECK(rig.route(3).empty());
+  rig.node('a').state = node_state::up;
+  rig.replica('a').state = replica_state::draining;
+  CHECK(rig.show().empty());
+  rig.replica('a').state = replica_state::ready;
+  CHECK(rig.show() == "3 to a");
 }
 
-TEST_CASE("a closed replica keeps its attempts, and a lost one fails them") {
-  router routes = with_two_replicas();
-  CHECK(words(routes.route({attempt(1), "chat"}, start)) == "1 to chat-0");
-  routes.close(chat_0);
-  CHECK(words(routes.route({attempt(2), "chat", 9}, start)) == "2 to chat-1");
-  CHECK(words(routes.route({attempt(3), "chat"}, start)) == "3 to chat-1");
-  CHECK(routes.replica_of(attempt(1)) == chat_0);
-  CHECK(words(routes.lose(chat_0)) == "1 fails: replica chat-0 was lost");
-  CHECK(routes.lose(chat_0).empty());
+TEST_CASE("a draining node is the last resort") {
+  routed_cluster rig;
+  rig.node('a').state = node_state::draining;
+  rig.show();
+  CHECK(rig.route(1, {.cost = 9}) == "1 to b");
+  CHECK(rig.route(2) == "2 to b");
+  rig.replica('b').state = replica_state::failed;
+  rig.show();
+  CHECK(rig.route(3) == "3 to a");
+}
+
+TEST_CASE("equal numerics count for more than load") {
+  routed_cluster rig;
+  CHECK(rig.route(1, {.wishes = {.numerics_id = "b"}, .cost = 9}) == "1 to b");
+  CHECK(rig.route(2, {.wishes = {.numerics_id = "b"}}) == "2 to b");
+  CHECK(rig.route(3, {.wishes = {.numerics_id = "other"}}) == "3 to a");
+}
+
+TEST_CASE("suspects share one replica and leave the other free") {
+  routed_cluster rig;
+  CHECK(rig.route(1, {.alone = true}) == "1 to a | request_isolated");
+  CHECK(rig.route(2, {.alone = true}) == "2 to a | request_isolated");
+  CHECK(rig.route(3, {.cost = 9}) == "3 to b");
+  CHECK(rig.route(4) == "4 to b");
+  rig.routes.finish(attempt(1));
+  rig.routes.cancel(attempt(2));
+  CHECK(rig.route(5) == "5 to a");
+}
+
+TEST_CASE("waiting is bounded in length and time, and resumed attempts go first") {
+  routed_cluster rig(replica_state::starting, {.queue_length = 3, .patience = 5s});
+  CHECK(rig.route(1).empty());
+  rig.pass(1s);
+  CHECK(rig.route(2).empty());
+  CHECK(rig.route(3).empty());
+  CHECK_THAT(rig.route(4), Catch::StartsWith("4 fails") && Catch::Contains("limit of 3"));
+  CHECK(rig.route(5, {.wishes = {.is_resumed = true}}).empty());
+  rig.routes.cancel(attempt(3));
+  CHECK(rig.routes.next_deadline() == rig.now + 4s);
+  CHECK(rig.pass(3s).empty());
+  CHECK_THAT(rig.pass(1s), Catch::StartsWith("1 fails") && Catch::Contains("within 5 s"));
+  rig.replica('a').state = replica_state::ready;
+  CHECK(rig.show() == "5 to a | 2 to a");
+  rig.pass(1s);
+  CHECK_FALSE(rig.routes.next_deadline());
+}
+
+TEST_CASE("a replica that has lost an attempt is doubted while the view still shows it ready") {
+  routed_cluster rig;
+  CHECK(rig.route(1) == "1 to a");
+  CHECK(rig.route(2, {.cost = 9}) == "2 to b");
+  CHECK(rig.lose(1, loss_kind::crash) == "1 crashed: gone | requests_interrupted");
+  CHECK(rig.lose(1).empty());
+  rig.pass(longest_target_pause);
+  rig.show();
+  CHECK(rig.route(3) == "3 to b");
+  SECTION("until it has a new worker") {
+    rig.replica('a').pid = 2;
+    rig.show();
+  }
+  SECTION("or for a while") {
+    rig.pass(target_doubt_time);
+  }
+  CHECK(rig.route(4) == "4 to a");
+}
+
+TEST_CASE("the only replica is tried again after a pause that doubles") {
+  routed_cluster rig;
+  rig.node('b').state = node_state::down;
+  rig.show();
+  CHECK(rig.route(0) == "0 to a");
+  std::uint64_t request = 0;
+  for (const auto pause : {100ms, 200ms, 400ms, 800ms, 1600ms, 2000ms, 2000ms}) {
+    rig.lose(request++);
+    CHECK(rig.route(request).empty());
+    CHECK(rig.show().empty());
+    CHECK(rig.routes.next_deadline() == rig.now + pause);
+    CHECK(rig.pass(pause) == fmt::format("{} to a", request));
+  }
+}
+
+TEST_CASE("all replicas of a lost node are avoided") {
+  routed_cluster rig;
+  rig.node('a').status.replicas.push_back(rig.replica('a'));
+  rig.node('a').status.replicas.back().id.index = 1;
+  rig.show();
+  CHECK(rig.route(1) == "1 to a");
+  CHECK(rig.route(2, {.cost = 9}) == "2 to b");
+  CHECK(rig.lose(1, loss_kind::node) == "1 fails: gone | requests_interrupted");
+  CHECK(rig.route(3) == "3 to b");
 }
 
 TEST_CASE("under random events every attempt ends exactly once") {
   std::mt19937 random(GENERATE(range(0U, 20U)));
-  router routes({.queue_length = 4, .patience = 3s});
+  routed_cluster rig(replica_state::ready, {.queue_length = 4, .patience = 3s});
   std::set<attempt_id> live;
-  std::set<replica_id> open;
   const auto observe = [&](const route_effects& effects) {
     for (const route_effect& effect : effects) {
       if (const auto* placed = std::get_if<place_attempt>(&effect)) {
-        REQUIRE((live.contains(placed->attempt) && open.contains(placed->replica)));
-      } else {
-        REQUIRE(live.erase(std::get<fail_attempt>(effect).attempt) == 1);
+        REQUIRE(live.contains(placed->attempt));
+        REQUIRE(rig.replica(placed->target.node.at(0)).state == replica_state::ready);
+      } else if (const auto* failed = std::get_if<fail_attempt>(&effect)) {
+        REQUIRE(live.erase(failed->attempt) == 1);
       }
     }
   };
-  time_point now = start;
   for (std::uint64_t request = 0; request < 300; ++request) {
-    const replica_id replica{"chat", static_cast<std::uint32_t>(random() % 2)};
+    const attempt_id oldest = live.empty() ? attempt(0) : *live.begin();
     switch (random() % 6) {
       case 0:
-        open.insert(replica);
-        observe(routes.open(replica));
-        break;
       case 1:
-        open.erase(replica);
-        routes.close(replica);
+        rig.replica("ab"[random() % 2]).state =
+            random() % 2 == 0 ? replica_state::ready : replica_state::failed;
+        observe(rig.routes.follow(rig.view, rig.now));
         break;
       case 2:
-        open.erase(replica);
-        observe(routes.lose(replica));
+        observe(rig.routes.lose({{oldest}}, rig.now));
         break;
       case 3:
-        if (!live.empty()) {
-          routes.finish(live.extract(live.begin()).value());
-        }
+        rig.routes.cancel(oldest);
+        live.erase(oldest);
         break;
       default:
         live.insert(attempt(request));
-        observe(routes.route({attempt(request), "chat"}, now));
+        observe(rig.routes.route({attempt(request), "chat", {"m"}}, rig.now));
     }
-    now += 500ms;
-    observe(routes.expire(now));
+    rig.now += 500ms;
+    observe(rig.routes.expire(rig.now));
   }
-  observe(routes.lose(chat_0));
-  observe(routes.lose(chat_1));
-  observe(routes.expire(now + 3s));
+  observe(rig.routes.lose_all("gone"));
+  observe(rig.routes.expire(rig.now + 3s));
   CHECK(live.empty());
+}
+
+TEST_CASE("a fingerprint covers the input and its endpoint's revision, but not the seed") {
+  std::vector<engine::sequence_request> input{{.prompt = {1, 2}}};
+  const input_fingerprint first = fingerprint_of("chat", 1, input);
+  input[0].sampling.seed = 7;
+  std::set<input_fingerprint> seen{fingerprint_of("chat", 1, input)};
+  CHECK(seen.contains(first));
+  CHECK(seen.insert(fingerprint_of("chat", 2, input)).second);
+  CHECK(seen.insert(fingerprint_of("code", 1, input)).second);
+  input[0].prompt = {2, 1};
+  CHECK(seen.insert(fingerprint_of("chat", 1, input)).second);
+  input[0].sampling.top_p = 0.5F;
+  CHECK(seen.insert(fingerprint_of("chat", 1, input)).second);
+}
+
+TEST_CASE("a quarantine is shared, ends, and is bounded") {
+  const time_point start;
+  const input_fingerprint input{0};
+  quarantine here;
+  quarantine there;
+  here.blame(input, start);
+  there.learn(here.own_inputs(start + 1min), start + 1min);
+  CHECK(there.time_left(input, start + 2min) == quarantine_time - 2min);
+  CHECK(there.own_inputs(start + 2min).empty());
+  CHECK_FALSE(there.time_left(input, start + quarantine_time));
+  CHECK(here.own_inputs(start + quarantine_time).empty());
+
+  for (std::uint64_t other = 1; other <= max_quarantined_inputs; ++other) {
+    here.blame(input_fingerprint{other}, start + 1s);
+  }
+  CHECK(here.own_inputs(start + 1s).size() == max_quarantined_inputs);
+  CHECK_FALSE(here.time_left(input, start + 1s));
 }
 
 } // namespace
