@@ -154,6 +154,8 @@ class Cluster:
     until `start`.
     """
 
+    node_type = Node
+
     def __init__(self, nodes, endpoints=(), tenants=(), env=None, **settings):
         self._folder = tempfile.TemporaryDirectory(prefix="troupe-test-")
         self.folder = Path(self._folder.name)
@@ -182,7 +184,7 @@ class Cluster:
         return iter(self.nodes.values())
 
     def add(self, name, **fields):
-        self.nodes[name] = Node(self, name, fields)
+        self.nodes[name] = self.node_type(self, name, fields)
         self.write_file()
         return self.nodes[name]
 

@@ -1,0 +1,220 @@
+#include "cluster/placement/planner.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <catch2/catch.hpp>
+
+#include "cluster/placement/reign.hpp"
+
+namespace troupe::cluster {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A leader's planner and the nodes that obey it, with one endpoint.
+class world {
+public:
+  desired_state desired;
+  cluster_view view;
+  time_point now;
+  planner leader{true};
+
+  /// Each node is a letter for its name and, if it has one, a digit for its rack.
+  world(const std::vector<std::string>& nodes, std::uint32_t replicas) {
+    desired.endpoints = {{{.name = "chat", .model = "m", .replicas = {replicas, replicas}}, 1, 1}};
+    for (const std::string& each : nodes) {
+      const config::node_settings settings{.name = each.substr(0, 1), .rack = each.substr(1)};
+      desired.nodes.push_back({settings});
+      view.nodes.push_back(
+          {{.settings = settings, .capacity = {4, 1ULL << 34U}, .models = {{"m", 1000}}},
+           node_state::up});
+    }
+  }
+
+  node_view& node(char name) { return view.nodes.at(name - 'a'); }
+  endpoint_record& endpoint() { return desired.endpoints.at(0); }
+
+  /// Plans, has the nodes obey, and returns where replicas are. `?` marks one that is not ready.
+  std::string plan() {
+    pending_ = leader.plan(desired, view, now).pending;
+    std::string text;
+    for (const auto& [name, assignments] : leader.assignments()) {
+      node_status& status = node(name[0]).status;
+      const std::vector<replica_view> before = std::exchange(status.replicas, {});
+      status.assignments = assignments;
+      for (const assignment& each : assignments) {
+        const auto found = std::ranges::find(before, each.replica, &replica_view::id);
+        status.replicas.push_back(found == before.end() ? replica_view{each.replica} : *found);
+        const bool is_ready = status.replicas.back().state == replica_state::ready;
+        text += fmt::format(" {}{}{}", name, each.replica.index, is_ready ? "" : "?");
+      }
+    }
+    for (const replica_view& each : pending_) {
+      text += fmt::format(" pending{}", each.id.index);
+    }
+    return text.empty() ? text : text.substr(1);
+  }
+
+  /// Every replica that is loading gets ready, and the leader plans again.
+  std::string load() {
+    for (node_view& each : view.nodes) {
+      for (replica_view& replica : each.status.replicas) {
+        replica.state = replica_state::ready;
+      }
+    }
+    return plan();
+  }
+
+  std::string settle() {
+    plan();
+    return load();
+  }
+
+  [[nodiscard]] std::string why_pending() const { return pending_.at(0).last_error.value_or(""); }
+
+private:
+  std::vector<replica_view> pending_;
+};
+
+TEST_CASE("replicas spread over racks first, and then over nodes") {
+  CHECK(world({"a1", "b1", "c2"}, 2).plan() == "a0? c1?");
+  CHECK(world({"a1", "b1", "c2"}, 3).plan() == "a0? b2? c1?");
+  CHECK(world({"a", "b"}, 4).plan() == "a0? a2? b1? b3?");
+}
+
+TEST_CASE("nothing is placed before every node has been heard from or given up on") {
+  world run({"a", "b"}, 2);
+  run.node('b').state = node_state::joining;
+  CHECK(run.plan() == "pending0 pending1");
+  run.node('b').state = node_state::down;
+  CHECK(run.plan() == "a0? a1?");
+}
+
+TEST_CASE("a new leader adopts all that runs") {
+  world run({"a", "b", "c"}, 2);
+  CHECK(run.settle() == "a0 b1");
+  const auto before = run.leader.assignments();
+  run.leader = planner(true);
+  CHECK(run.plan() == "a0 b1");
+  CHECK(run.leader.assignments() == before);
+}
+
+TEST_CASE("a lost node's replicas are placed again, and its leftovers adopted or ended") {
+  world run({"a", "b"}, 2);
+  run.settle();
+  run.node('b').state = node_state::down;
+  CHECK(run.plan() == "a0 a2?");
+  SECTION("it returns before the replacement is ready") {
+    run.node('b').state = node_state::up;
+    CHECK(run.plan() == "a0 b1");
+  }
+  SECTION("it returns to an endpoint that has changed") {
+    run.endpoint().revision = 2;
+    run.settle();
+    run.node('b').state = node_state::up;
+    CHECK(run.plan() == "a3 a4");
+  }
+  SECTION("it returns with an id that another has") {
+    run.node('b').status.assignments[0].replica.index = 2;
+    run.node('b').state = node_state::up;
+    CHECK(run.plan() == "a0 a2?");
+  }
+}
+
+TEST_CASE("a node that stays up takes its share, and the new replica is ready first") {
+  world run({"a", "b"}, 2);
+  run.node('b').state = node_state::down;
+  CHECK(run.settle() == "a0 a1");
+  run.node('b').state = node_state::up;
+  CHECK(run.plan() == "a0 a1");
+  run.now += rebalance_delay;
+  CHECK(run.plan() == "a0 a1 b2?");
+  CHECK(run.plan() == "a0 a1 b2?");
+  CHECK(run.load() == "a0 b2");
+  CHECK(run.plan() == "a0 b2");
+}
+
+TEST_CASE("scaling down ends loading replicas first") {
+  world run({"a", "b", "c"}, 2);
+  run.settle();
+  run.endpoint().settings.replicas = {3, 3};
+  CHECK(run.plan() == "a0 b1 c2?");
+  run.endpoint().settings.replicas = {2, 2};
+  CHECK(run.plan() == "a0 b1");
+  run.desired.endpoints.clear();
+  CHECK(run.plan().empty());
+}
+
+TEST_CASE("a drain starts replacements first") {
+  world run({"a", "b", "c"}, 2);
+  run.settle();
+  run.desired.nodes[0].drain = GENERATE(drain_mode::gentle, drain_mode::forced);
+  CHECK(run.plan() == "a0 b1 c2?");
+  CHECK(run.load() == "b1 c2");
+}
+
+TEST_CASE("a drain leaves the last replica unless it is forced") {
+  world run({"a"}, 2);
+  run.settle();
+  run.desired.nodes[0].drain = drain_mode::gentle;
+  CHECK(run.plan() == "a0 pending2 pending3");
+  run.desired.nodes[0].drain = drain_mode::forced;
+  CHECK(run.plan() == "pending1 pending2");
+  run.desired.nodes[0].drain = drain_mode::none;
+  CHECK(run.plan() == "a0? a1?");
+}
+
+TEST_CASE("the old revision serves until the new one does") {
+  world run({"a", "b"}, 2);
+  run.settle();
+  run.endpoint().revision = 2;
+  SECTION("with room") {
+    CHECK(run.plan() == "a0 a2? b1 b3?");
+    CHECK(run.load() == "a2 b3");
+  }
+  SECTION("with no room, one at a time") {
+    run.node('a').status.capacity.memory_bytes = 2200ULL << 20U;
+    run.node('b').status.capacity.memory_bytes = 2100ULL << 20U;
+    run.endpoint().settings.resources.memory_bytes = 2000ULL << 20U;
+    CHECK(run.plan() == "a0 pending2 pending3");
+    CHECK(run.plan() == "a0 b1? pending2");
+    CHECK(run.load() == "b1 pending2");
+    CHECK(run.plan() == "a0? b1");
+  }
+  SECTION("with a model that cannot be had") {
+    run.endpoint().settings.model = "typo";
+    run.node('a').status.models.push_back({.model = "typo", .error = "no such model"});
+    CHECK(run.plan() == "a0 b1 pending2 pending3");
+    CHECK(run.why_pending() == "no such model");
+  }
+}
+
+TEST_CASE("only nodes with the endpoint's labels run it") {
+  world run({"a", "b"}, 2);
+  run.endpoint().settings.node_labels = {{"tier", "fast"}};
+  run.node('a').status.settings.labels = {{"tier", "slow"}};
+  CHECK(run.plan() == "pending0 pending1");
+  CHECK_THAT(run.why_pending(), Catch::Contains("node_labels"));
+  run.node('b').status.settings.labels = {{"disk", "ssd"}, {"tier", "fast"}};
+  CHECK(run.plan() == "b0? b1?");
+}
+
+TEST_CASE("an order is repeated until it is obeyed, and only a change makes a new one") {
+  world run({"a"}, 1);
+  reign rule(3, 77, true);
+  const order_stamp stamp = rule.govern(run.desired, run.view, run.now).orders.at(0).second.stamp;
+  CHECK(rule.govern(run.desired, run.view, run.now + 100ms).orders.empty());
+  CHECK(rule.govern(run.desired, run.view, run.now + 1s).orders.at(0).second.stamp == stamp);
+  run.node('a').status.obeyed = stamp;
+  CHECK(rule.govern(run.desired, run.view, run.now + 9s).orders.empty());
+  ++run.desired.version;
+  CHECK(rule.govern(run.desired, run.view, run.now + 9s).orders.at(0).second.stamp.follows(stamp));
+
+  CHECK_FALSE(rule.is_outranked(run.view));
+  CHECK(reign(3, 78, true).is_outranked(run.view));
+  CHECK_FALSE(reign(highest_term(run.view) + 1, 78, true).is_outranked(run.view));
+}
+
+} // namespace
+} // namespace troupe::cluster
