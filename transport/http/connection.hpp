@@ -49,6 +49,7 @@ protected:
   void on_sent(std::size_t count);
   void on_woken();
   void on_alarm();
+  void refuse(const protocol_error& why);
 
 private:
   /// `parting`: the last reply is out. Closing on unread bytes would reset the connection, and the
@@ -69,7 +70,6 @@ private:
   void keep_receiving();
   void read_request();
   std::shared_ptr<reply> begin_reply(reply_form form);
-  void refuse(const protocol_error& why);
   void flush();
   void end_reply(bool must_close);
   void forget_request();

@@ -18,6 +18,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "transport/http/connection.hpp"
+#include "transport/tls/session.hpp"
 
 namespace troupe::transport::http {
 namespace {
@@ -67,23 +68,19 @@ tcp protocol_of(int descriptor) {
   return family == AF_INET6 ? tcp::v6() : tcp::v4();
 }
 
-class plain_connection final : public connection {
+class plain_connection : public connection {
 public:
   plain_connection(connection_pool& pool, tcp_socket socket)
       : connection(pool), socket_(std::move(socket)), alarm_(socket_.get_executor()) {}
 
-private:
-  std::shared_ptr<plain_connection> self() {
-    return std::static_pointer_cast<plain_connection>(shared_from_this());
-  }
-
+protected:
   void receive_some() override {
     socket_.async_read_some(asio::buffer(received_),
                             [self = self()](error_code error, std::size_t count) {
                               if (error) {
                                 self->close();
                               } else {
-                                self->on_received({self->received_.data(), count});
+                                self->on_read({self->received_.data(), count});
                               }
                             });
   }
@@ -94,7 +91,7 @@ private:
                                if (error) {
                                  self->close();
                                } else {
-                                 self->on_sent(count);
+                                 self->on_written(count);
                                }
                              });
   }
@@ -103,6 +100,14 @@ private:
     error_code ignored;
     static_cast<void>(socket_.shutdown(tcp_socket::shutdown_send, ignored));
   }
+
+private:
+  std::shared_ptr<plain_connection> self() {
+    return std::static_pointer_cast<plain_connection>(shared_from_this());
+  }
+
+  virtual void on_read(std::string_view bytes) { on_received(bytes); }
+  virtual void on_written(std::size_t count) { on_sent(count); }
 
   void close_stream() override {
     error_code ignored;
@@ -128,12 +133,100 @@ private:
   std::array<char, 16UL << 10U> received_{};
 };
 
+class tls_connection final : public plain_connection {
+public:
+  tls_connection(connection_pool& pool, tcp_socket socket, const tls::context& settings)
+      : plain_connection(pool, std::move(socket)),
+        session_(std::in_place, settings, tls::session::role::server) {}
+
+private:
+  /// A reply is encrypted this much at a time, so that it is never held twice.
+  static constexpr std::size_t portion_bytes = 64UL << 10U;
+
+  void on_read(std::string_view bytes) override {
+    if (!std::exchange(has_read_, true) && !tls::begins_tls(bytes.front()) && taken_bytes_ == 0) {
+      session_.reset();
+      refuse({status::bad_request, "This port speaks HTTPS; use a URL that begins with https://."});
+    }
+    if (!session_) {
+      on_received(bytes);
+      return;
+    }
+    std::string plain;
+    bool is_over = false;
+    try {
+      plain = session_->decrypt(bytes);
+      is_over = session_->has_peer_finished();
+    } catch (const tls::tls_error&) {
+      is_over = true;
+    }
+    write_output();
+    if (is_over) {
+      close();
+    } else {
+      on_received(plain);
+    }
+  }
+
+  void send_some(std::string_view bytes) override {
+    taken_bytes_ = std::min(bytes.size(), portion_bytes);
+    if (session_) {
+      session_->encrypt(bytes.substr(0, taken_bytes_));
+    } else {
+      output_ = bytes.substr(0, taken_bytes_);
+    }
+    write_output();
+  }
+
+  void end_sending() override {
+    is_ending_ = true;
+    if (session_) {
+      session_->finish();
+    }
+    write_output();
+  }
+
+  void on_written(std::size_t count) override {
+    is_writing_ = false;
+    output_.erase(0, count);
+    write_output();
+    if (!is_writing_ && taken_bytes_ > 0 && !(session_ && session_->is_holding_back())) {
+      on_sent(std::exchange(taken_bytes_, 0));
+    }
+  }
+
+  void write_output() {
+    if (is_writing_) {
+      return;
+    }
+    if (session_) {
+      session_->take_output(output_);
+    }
+    if (!output_.empty()) {
+      is_writing_ = true;
+      plain_connection::send_some(output_);
+    } else if (is_ending_) {
+      plain_connection::end_sending();
+    }
+  }
+
+  /// Absent for a client that speaks plain HTTP, and is being told not to.
+  std::optional<tls::session> session_;
+  std::string output_;
+  /// Of the plain text, whose encryption is on its way out.
+  std::size_t taken_bytes_ = 0;
+  bool has_read_ = false;
+  bool is_writing_ = false;
+  bool is_ending_ = false;
+};
+
 } // namespace
 
 class server::loop {
 public:
-  loop(int listening_socket, service served, limits bounds)
+  loop(int listening_socket, service served, limits bounds, tls::context https)
       : pool_{.served = std::move(served), .bounds = bounds},
+        https_(std::move(https)),
         protocol_(protocol_of(listening_socket)),
         acceptor_(context_, protocol_, non_blocking_duplicate(listening_socket)) {
     pool_.bounds.connections = affordable_connections(bounds.connections);
@@ -197,7 +290,11 @@ private:
       return;
     }
     static_cast<void>(socket.set_option(tcp::no_delay(true), error));
-    std::make_shared<plain_connection>(pool_, std::move(socket))->start();
+    if (https_) {
+      std::make_shared<tls_connection>(pool_, std::move(socket), https_)->start();
+    } else {
+      std::make_shared<plain_connection>(pool_, std::move(socket))->start();
+    }
   }
 
   void for_each_connection(void (connection::*action)()) {
@@ -216,6 +313,7 @@ private:
 
   asio::io_context context_{1};
   connection_pool pool_;
+  tls::context https_;
   tcp protocol_;
   tcp_acceptor acceptor_;
   timer pause_{context_};
@@ -224,8 +322,9 @@ private:
   std::thread thread_;
 };
 
-server::server(int listening_socket, service served, limits bounds)
-    : loop_(std::make_unique<loop>(listening_socket, std::move(served), bounds)) {}
+server::server(int listening_socket, service served, limits bounds, tls::context https)
+    : loop_(std::make_unique<loop>(listening_socket, std::move(served), bounds, std::move(https))) {
+}
 
 server::~server() = default;
 

@@ -6,6 +6,7 @@
 #include "transport/http/limits.hpp"
 #include "transport/http/message.hpp"
 #include "transport/http/reply.hpp"
+#include "transport/tls/context.hpp"
 
 namespace troupe::transport::http {
 
@@ -21,8 +22,9 @@ struct service {
 class server {
 public:
   /// Accepts on a duplicate of the socket, so that a port can outlive its server.
-  /// Raises the process's soft limit on open files, if `bounds` needs that.
-  server(int listening_socket, service served, limits bounds = {});
+  /// Raises the process's soft limit on open files, if `bounds` needs that. With `https` it speaks
+  /// only TLS.
+  server(int listening_socket, service served, limits bounds = {}, tls::context https = {});
   server(const server&) = delete;
   server& operator=(const server&) = delete;
   /// Cuts all connections. Replies may outlive the server, and are then abandoned.
