@@ -34,6 +34,22 @@ void offer_on_socket(const frame_receiver& actor, transport::file_descriptor soc
                  no_port, caf::actor_cast<caf::strong_actor_ptr>(actor), std::set<std::string>{});
 }
 
+void greet_on_socket(const frame_receiver& sender, transport::file_descriptor socket,
+                     transport::wire::frame greeting) {
+  caf::actor_system& system = sender.home_system();
+  const auto greet = [sender, greeting = std::move(greeting)](const caf::node_id&,
+                                                              const caf::strong_actor_ptr& offered,
+                                                              const std::set<std::string>&) {
+    caf::send_as(sender, caf::actor_cast<frame_receiver>(offered), greeting);
+  };
+  // The broker answers at the latest when the socket closes.
+  system.spawn([greet, scribe = adopt(system, std::move(socket))](caf::event_based_actor* self) {
+    self->request(protocol_broker(self->system()), caf::infinite, caf::connect_atom_v, scribe,
+                  no_port)
+        .then(greet, [](const caf::error&) {});
+  });
+}
+
 frame_receiver connect_on_socket(caf::actor_system& system, transport::file_descriptor socket) {
   frame_receiver peer;
   std::string failure = "it offers no actor";

@@ -14,6 +14,11 @@ using frame_receiver = accepts<transport::wire::frame>;
 /// anyone else could reach. Does not block.
 void offer_on_socket(const frame_receiver& actor, transport::file_descriptor socket);
 
+/// Sends `greeting`, as from `sender`, to the actor that is offered at the other end. Does not
+/// block. If that fails, the socket is closed.
+void greet_on_socket(const frame_receiver& sender, transport::file_descriptor socket,
+                     transport::wire::frame greeting);
+
 /// Returns the actor that is offered at the other end. It blocks, so no actor may call it. Throws
 /// `std::runtime_error`.
 frame_receiver connect_on_socket(caf::actor_system& system, transport::file_descriptor socket);

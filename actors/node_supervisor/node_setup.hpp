@@ -11,6 +11,7 @@
 #include "config/cluster_settings.hpp"
 #include "transport/process/child_process.hpp"
 #include "transport/socket/listener.hpp"
+#include "transport/tls/context.hpp"
 
 namespace troupe::actors {
 
@@ -26,6 +27,9 @@ struct node_setup {
   std::shared_ptr<const transport::listener> peer_listener;
   std::shared_ptr<const transport::listener> http_listener;
   std::shared_ptr<const transport::listener> admin_listener;
+  /// `run_node_process` loads each of these if the config asks for it.
+  transport::tls::context peer_tls;
+  transport::tls::context https;
   /// Lets its holder in, beside the tenants' keys.
   std::optional<std::string> api_key;
   std::string admin_token;

@@ -58,7 +58,7 @@ private:
                 {.cluster = setup_.cluster.name,
                  .node = setup_.self.name,
                  .listener = setup_.peer_listener,
-                 .tls_dir = setup_.cluster.tls_dir,
+                 .tls = setup_.peer_tls,
                  .listeners = {{channel::membership, membership_}, {channel::relay, relay_}},
                  .recorder = recorder_});
   }

@@ -91,6 +91,8 @@ private:
     }
   }
 
+  void write(const frame& bytes) { packer_.pack(bytes); }
+
   void write(const std::filesystem::path& path) { write(path.native()); }
 
   msgpack::sbuffer buffer_;
@@ -187,6 +189,8 @@ private:
       read(element, values.emplace_back());
     }
   }
+
+  static void read(const msgpack::object& source, frame& bytes) { source.convert(bytes); }
 
   static void read(const msgpack::object& source, std::filesystem::path& path) {
     path = source.as<std::string>();
