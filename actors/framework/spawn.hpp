@@ -43,13 +43,15 @@ struct behavior_of<caf::typed_actor<Signatures...>> {
 
 /// Runs an ordinary class as an actor. `State` is made from `(Handle::pointer, settings)` on the
 /// actor's first turn and destroyed when it ends. It has a `handle` for each message of `Handle`,
-/// and a `handle_down` if it monitors others.
-template <class Handle, class State, class Settings>
+/// and a `handle_down` if it monitors others. With `caf::detached` it has a thread of its own, on
+/// which it may block, in its destructor too.
+template <class Handle, class State, caf::spawn_options Options = caf::no_spawn_options,
+          class Settings>
 Handle spawn_actor(caf::actor_system& system, Settings settings) {
   using self_pointer = typename Handle::template stateful_pointer<detail::late_state<State>>;
   // CAF copies the function that starts an actor, and settings may be move-only.
   auto shared = std::make_shared<Settings>(std::move(settings));
-  return system.spawn([shared](self_pointer self) -> typename Handle::behavior_type {
+  return system.spawn<Options>([shared](self_pointer self) -> typename Handle::behavior_type {
     State& state = self->state.value.emplace(self, std::move(*shared));
     if constexpr (requires(const caf::down_msg& down) { state.handle_down(down); }) {
       self->set_down_handler([&state](caf::down_msg& down) { state.handle_down(down); });

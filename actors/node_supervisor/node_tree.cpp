@@ -9,6 +9,8 @@
 #include "actors/relay/relay.hpp"
 #include "actors/replica_manager/replica_manager.hpp"
 #include "actors/router_shard/router_shard.hpp"
+#include "actors/store_keeper/etcd_keeper.hpp"
+#include "actors/store_keeper/store_keeper.hpp"
 #include "actors/store_keeper/volatile_keeper.hpp"
 #include "cluster/membership/seed_state.hpp"
 
@@ -43,6 +45,10 @@ public:
       root.children.push_back(ingress());
     }
     if (setup_.self.controller) {
+      // Apart from the controller, so that the quorum outlasts its failures and the node's drain.
+      if (setup_.state_dir && site().kind() == transport::store::store_kind::own_etcd) {
+        root.children.push_back(etcd());
+      }
       root.children.push_back(control());
     }
     return {{"node", std::move(root), tree_, recorder_, membership_}, membership_, manager_};
@@ -143,7 +149,23 @@ private:
                                         .recorder = recorder_})}};
   }
 
+  [[nodiscard]] transport::store::store_site site() const {
+    return {setup_.cluster, setup_.self, *setup_.state_dir};
+  }
+
+  [[nodiscard]] child_spec etcd() const {
+    return leaf("etcd_keeper", address<etcd_keeper_actor>(), spawn_etcd_keeper,
+                {site(), recorder_, tree_, "node/etcd_keeper"});
+  }
+
   [[nodiscard]] child_spec store() const {
+    if (setup_.state_dir) {
+      return leaf("store_keeper", store_, spawn_store_keeper,
+                  {.node = setup_.self.name,
+                   .open = std::bind_front(transport::store::open_store, site()),
+                   .controller = controller_,
+                   .recorder = recorder_});
+    }
     return leaf("store_keeper", store_, spawn_volatile_keeper,
                 {std::make_shared<std::optional<cluster::desired_state>>(), controller_});
   }

@@ -44,6 +44,33 @@ installed_packages() {
   dpkg-query --show --showformat='${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p'
 }
 
+# Puts etcd beside the binary, since installing its package would start a system service. Only a
+# cluster with several controllers needs it.
+install_etcd() {
+  if [[ -x $build/etcd ]] || command -v etcd >/dev/null; then
+    return
+  fi
+  if ! command -v apt-get >/dev/null; then
+    say "this system has no apt; for several controllers, put etcd 3.4 or later on PATH"
+    return 1
+  fi
+  say "unpacking etcd into $build"
+  local -r unpacked=$build/etcd.unpacked
+  rm -rf -- "$unpacked"
+  mkdir -p -- "$unpacked"
+  if ! unpack_package etcd-server "$unpacked" 2>/dev/null; then
+    as_root apt-get update -qq </dev/null >&2 || true
+    unpack_package etcd-server "$unpacked" || return
+  fi
+  mv -- "$unpacked/usr/bin/etcd" "$build/etcd"
+  rm -rf -- "$unpacked"
+}
+
+# unpack_package NAME FOLDER
+unpack_package() {
+  (cd -- "$2" && apt-get download -qq "$1" </dev/null >&2 && dpkg -x "$1"_*.deb .)
+}
+
 # install_requirements FILE: installs pinned Python packages into the virtual environment.
 install_requirements() {
   local installed=$venv/${1//\//_}
