@@ -116,6 +116,17 @@ TEST_CASE("a better priority preempts for blocks or for a place; an equal one wa
   CHECK(run.outcomes[1].cached_tokens == 0U);
 }
 
+TEST_CASE("a resumed sequence is admitted before new ones, but preempts none") {
+  rig run({.kv_blocks = 99, .step_tokens = 256, .max_running = 1});
+  run.submit(1, {.prompt = text(10, 1), .max_tokens = 2});
+  run.submit(2, {.prompt = text(20, 2), .max_tokens = 1});
+  CHECK(run.step() == "0+10 -> 1");
+  run.submit(3, {.prompt = text(30, 3), .generated = {5}, .max_tokens = 2});
+  CHECK(run.step() == "10+1 -> 1");
+  CHECK(run.step() == "0+31 -> 3");
+  CHECK(run.step() == "0+20 -> 2");
+}
+
 TEST_CASE("nothing is preempted for a sequence that would still not fit") {
   rig run({.kv_blocks = 6, .step_tokens = 512});
   run.submit(1, {.prompt = text(200, 1), .max_tokens = 20});
