@@ -1,0 +1,359 @@
+#include <sqlite3.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <random>
+
+#include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
+
+#include "transport/files/durable_file.hpp"
+#include "transport/socket/listener.hpp"
+#include "transport/store/backup_file.hpp"
+#include "transport/store/etcd_server.hpp"
+#include "transport/store/etcd_store.hpp"
+#include "transport/store/open_store.hpp"
+#include "transport/store/sqlite_import.hpp"
+#include "transport/store/sqlite_store.hpp"
+#include "transport/store/state_record.hpp"
+
+namespace troupe::transport::store {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+using Catch::Contains;
+
+/// Written by the first release. Never change these files: users have their likes.
+const fs::path format_1 = fs::path(TROUPE_SOURCE_DIR) / "test/transport/store/format-1";
+
+/// What those files hold. No field of that release has its default.
+cluster::desired_state format_1_state() {
+  const config::node_settings node{.name = "a",
+                                   .address = {"10.0.0.1", 7400},
+                                   .listen = {{"0.0.0.0", 7401}},
+                                   .http = {{"::1", 8000}},
+                                   .admin_http = {{"localhost", 8001}},
+                                   .controller = true,
+                                   .rack = "r1",
+                                   .region = "west",
+                                   .labels = {{"disk", "fast"}},
+                                   .cpus = 8,
+                                   .memory_bytes = 1ULL << 35U};
+  const config::endpoint_settings endpoint{.name = "chat",
+                                           .model = "maker/model@main",
+                                           .replicas = {2, 5},
+                                           .device = config::device_choice::cpu,
+                                           .quantize = config::quantize_choice::int8,
+                                           .max_context = 4096,
+                                           .kv_blocks = 512,
+                                           .resources = {4, 1ULL << 33U},
+                                           .node_labels = {{"disk", "fast"}},
+                                           .env = {{"GREETING", "grüß"}}};
+  return {.term = 7,
+          .version = 12,
+          .nodes = {{node, cluster::drain_mode::forced}},
+          .endpoints = {{endpoint, 11, 9}},
+          .tenants = {{"search", std::string(64, 'a')}},
+          .tokens = {{"pager", std::string(64, 'b'), cluster::admin_role::operate}}};
+}
+
+std::string contents_of(const fs::path& file) {
+  const std::vector<char> bytes = read_file_if_any(file).value();
+  return {bytes.begin(), bytes.end()};
+}
+
+struct scratch_folder {
+  scratch_folder() {
+    std::string name = fs::temp_directory_path() / "troupe-store-XXXXXX";
+    path = ::mkdtemp(name.data());
+  }
+  scratch_folder(const scratch_folder&) = delete;
+  scratch_folder& operator=(const scratch_folder&) = delete;
+  ~scratch_folder() { fs::remove_all(path); }
+
+  fs::path path;
+};
+
+struct in_sqlite {
+  [[nodiscard]] std::unique_ptr<record_store> open(const std::string& /*node*/) const {
+    return open_sqlite_store(file);
+  }
+
+  void fill_with_format_1() const { fs::copy_file(format_1 / "store.sqlite", file); }
+  void raise_format() const { execute("PRAGMA user_version = 2"); }
+  [[nodiscard]] std::string everything() const { return contents_of(file); }
+
+  void execute(const char* sql) const {
+    sqlite3* database = nullptr;
+    sqlite3_open(file.c_str(), &database);
+    REQUIRE(sqlite3_exec(database, sql, nullptr, nullptr, nullptr) == SQLITE_OK);
+    sqlite3_close(database);
+  }
+
+  scratch_folder folder;
+  fs::path file = folder.path / "store.sqlite";
+};
+
+/// Below the ports that the kernel gives to outgoing connections.
+config::host_port address_with_free_etcd_ports() {
+  std::random_device random;
+  while (true) {
+    const auto port = static_cast<std::uint16_t>(10000 + (random() % 9000));
+    try {
+      listen_on("127.0.0.1", port + 1);
+      listen_on("127.0.0.1", port + 2);
+      return {"127.0.0.1", port};
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+  }
+}
+
+/// A real one, of one member, which all tests share.
+const store_site& running_etcd() {
+  static const scratch_folder folder;
+  static const store_site site{
+      {.name = "test"}, {.name = "a", .address = address_with_free_etcd_ports()}, folder.path};
+  static const etcd_server server(site);
+  return site;
+}
+
+struct in_etcd {
+  in_etcd() {
+    // Every key that begins with a slash.
+    call("/v3/kv/deleterange", {{"key", "Lw=="}, {"range_end", "MA=="}});
+  }
+
+  [[nodiscard]] static std::unique_ptr<etcd_store> open(const std::string& node) {
+    return std::make_unique<etcd_store>(running_etcd().access(), "/troupe/", node);
+  }
+
+  static void fill_with_format_1() {
+    call("/v3/kv/txn", nlohmann::json::parse(contents_of(format_1 / "etcd.json")));
+  }
+
+  /// Sets `/troupe/format` to 2.
+  static void raise_format() {
+    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "Mg=="}});
+  }
+
+  [[nodiscard]] static std::string everything() {
+    return call("/v3/kv/range", {{"key", "Lw=="}, {"range_end", "MA=="}}).at("kvs").dump();
+  }
+
+  static nlohmann::json call(const std::string& path, const nlohmann::json& request) {
+    return etcd_client(running_etcd().access())
+        .call(path, request, std::chrono::steady_clock::now() + 2min);
+  }
+};
+
+template <class Place>
+auto leader_in(const Place& place, const std::string& node) {
+  auto store = place.open(node);
+  REQUIRE(store->campaign());
+  return store;
+}
+
+TEMPLATE_TEST_CASE("a store keeps any bytes by key", "", in_sqlite, in_etcd) {
+  const TestType place;
+  const records kept{{"a", "\0\xff\n'"s}, {"a/1", ""}, {"a/ü'", "x"}, {"b", "yz"}};
+  {
+    const auto store = leader_in(place, "a");
+    CHECK(store->list("").empty());
+    store->save({{"a", "old"}, {"gone", "soon"}});
+    record_changes changes(kept.begin(), kept.end());
+    changes["gone"] = std::nullopt;
+    store->save(changes);
+  }
+  const auto reader = place.open("b");
+  CHECK(reader->list("") == kept);
+  CHECK(reader->list("a/") == records{{"a/1", ""}, {"a/ü'", "x"}});
+  CHECK(reader->load("a/1") == "");
+  CHECK(reader->load("a/") == std::nullopt);
+}
+
+TEMPLATE_TEST_CASE("only the elected node can save", "", in_sqlite, in_etcd) {
+  const TestType place;
+  const auto first = leader_in(place, "a");
+  auto second = place.open("b");
+  CHECK_FALSE(second->campaign());
+  CHECK_THROWS_AS(second->save({{"by", "b"}}), store_deposed);
+  first->renew();
+  first->save({{"by", "a"}});
+
+  first->resign();
+  REQUIRE(second->campaign());
+  CHECK(second->load("by") == "a");
+  second->save({{"by", "b"}});
+  CHECK_THROWS_AS(first->save({{"by", "a"}}), store_deposed);
+  CHECK_THROWS_AS(first->renew(), store_deposed);
+  CHECK_FALSE(first->campaign());
+  CHECK(first->load("by") == "b");
+
+  second.reset();
+  CHECK(first->campaign());
+}
+
+TEMPLATE_TEST_CASE("both stores take a save up to the same size", "", in_sqlite, in_etcd) {
+  const TestType place;
+  const auto store = leader_in(place, "a");
+  const std::string largest(max_save_bytes - 1, 'x');
+  store->save({{"k", largest}});
+  CHECK_THROWS_WITH(store->save({{"k", largest + "y"}}), Contains("limit of 1048576"));
+  CHECK(store->load("k").value().size() == largest.size());
+}
+
+TEMPLATE_TEST_CASE("a store of format 1 opens", "", in_sqlite, in_etcd) {
+  const TestType place;
+  place.fill_with_format_1();
+  CHECK(load_state(*leader_in(place, "a")) == format_1_state());
+}
+
+TEMPLATE_TEST_CASE("a store of a later format is refused untouched", "", in_sqlite, in_etcd) {
+  const TestType place;
+  place.fill_with_format_1();
+  place.raise_format();
+  const std::string before = place.everything();
+  const auto refusal = Contains("has format 2, and this release reads format 1");
+  CHECK_THROWS_WITH(place.open("a")->campaign(), refusal);
+  CHECK_THROWS_WITH(place.open("a")->list(""), refusal);
+  CHECK(place.everything() == before);
+}
+
+TEMPLATE_TEST_CASE("a garbled state is an error, not an empty store", "", in_sqlite, in_etcd) {
+  const TestType place;
+  const auto store = leader_in(place, "a");
+  store->save({{"state", "\xc1"}});
+  CHECK_THROWS_AS(load_state(*store), store_error);
+}
+
+TEST_CASE("a file that is not ours is refused untouched") {
+  const in_sqlite place;
+  SECTION("a database") {
+    place.execute("CREATE TABLE photos (name)");
+  }
+  SECTION("text") {
+    std::ofstream(place.file) << std::string(1000, 'x');
+  }
+  const std::string before = place.everything();
+  CHECK_THROWS_WITH(place.open("a"), Contains("cannot use the store " + place.file.string()));
+  CHECK(place.everything() == before);
+}
+
+TEST_CASE("only its owner can read a new SQLite file") {
+  const in_sqlite place;
+  leader_in(place, "a");
+  CHECK(fs::status(place.file).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
+}
+
+TEST_CASE("a leader that does not know it was replaced is fenced out") {
+  const in_etcd place;
+  const auto stale = leader_in(place, "a");
+  const auto next = in_etcd::open(GENERATE("a", "b"));
+  REQUIRE(next->usurp());
+  next->save({{"by", "next"}});
+  SECTION("when it saves") {
+    CHECK_THROWS_AS(stale->save({{"by", "stale"}}), store_deposed);
+  }
+  SECTION("when it renews") {
+    CHECK_THROWS_AS(stale->renew(), store_deposed);
+  }
+  SECTION("when it resigns") {
+    stale->resign();
+  }
+  CHECK_FALSE(stale->campaign());
+  next->renew();
+  CHECK(next->load("by") == "next");
+}
+
+TEST_CASE("a restarted leader does not wait for its old lease") {
+  const in_etcd place;
+  const auto before_restart = leader_in(place, "a");
+  CHECK(in_etcd::open("a")->campaign());
+}
+
+TEST_CASE("clusters share an existing etcd under their names") {
+  const in_etcd place;
+  const scratch_folder folder;
+  const auto open = [&](const std::string& name) {
+    const std::vector urls{running_etcd().access().urls.at(0) + "/"};
+    return open_store({{.name = name, .etcd_urls = urls}, {.name = "a"}, folder.path}).store;
+  };
+  const auto one = open("one");
+  const auto other = open("one-more");
+  REQUIRE(one->campaign());
+  REQUIRE(other->campaign());
+  one->save({{"key", "value"}});
+  CHECK(other->list("").empty());
+  CHECK(open("one")->load("key") == "value");
+}
+
+TEST_CASE("a SQLite file moves into etcd") {
+  const in_sqlite old;
+  old.fill_with_format_1();
+  leader_in(old, "a")->save({{"usage/1", "kept"}});
+  const in_etcd place;
+  const auto importer = in_etcd::open("a");
+  cluster::desired_state wanted = format_1_state();
+
+  SECTION("that is empty") {}
+  SECTION("that another leader has seeded") {
+    const auto seeder = leader_in(place, "b");
+    seeder->save(changes_for({.term = 20, .version = 1}));
+    CHECK(import_sqlite_file(old.file, *importer).value().kind == "store_imported");
+    CHECK_THROWS_AS(seeder->save(changes_for({.term = 20, .version = 2})), store_deposed);
+    wanted.term = 20;
+    // As if the node had died before the renaming.
+    fs::rename(old.file.string() + ".old", old.file);
+  }
+  SECTION("where a revision means other settings") {
+    leader_in(place, "b")->save(changes_for({.version = 1, .endpoints = {{{"chat"}, 9, 9}}}));
+    wanted.version = 13;
+    wanted.endpoints[0].version = 13;
+    wanted.endpoints[0].revision = 13;
+  }
+  CHECK(import_sqlite_file(old.file, *importer).value().kind == "store_imported");
+  CHECK(load_state(*importer) == wanted);
+  CHECK(importer->load("usage/1") == "kept");
+  CHECK_FALSE(fs::exists(old.file));
+  CHECK(import_sqlite_file(old.file, *importer) == std::nullopt);
+}
+
+TEST_CASE("an import overwrites no change, and leaves a backup instead") {
+  const in_sqlite old;
+  old.fill_with_format_1();
+  const in_etcd place;
+  const auto leader = leader_in(place, "b");
+  const cluster::desired_state changed{.term = 1, .version = 2};
+  leader->save(changes_for(changed));
+
+  const cluster::event event = import_sqlite_file(old.file, *in_etcd::open("a")).value();
+  const std::string backup = old.file.string() + ".backup";
+  CHECK(event.kind == "store_not_imported");
+  CHECK_THAT(event.message, Contains(backup));
+  CHECK(decode_backup(contents_of(backup)) == format_1_state());
+  leader->renew();
+  CHECK(load_state(*leader) == changed);
+}
+
+TEST_CASE("a backup of format 1 opens") {
+  CHECK(decode_backup(contents_of(format_1 / "cluster.backup")) == format_1_state());
+}
+
+TEST_CASE("a backup is read whole or refused") {
+  const std::string file = encode_backup(format_1_state());
+  CHECK(decode_backup(file) == format_1_state());
+  for (std::size_t index = 0; index < file.size(); ++index) {
+    std::string flipped = file;
+    flipped[index] ^= 1;
+    CHECK_THROWS_AS(decode_backup(flipped), backup_error);
+    CHECK_THROWS_AS(decode_backup(file.substr(0, index)), backup_error);
+  }
+  CHECK_THROWS_WITH(decode_backup("troupe-backup 2 of another shape"), Contains("has format 2"));
+}
+
+} // namespace
+} // namespace troupe::transport::store
