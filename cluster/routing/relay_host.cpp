@@ -114,8 +114,9 @@ void relay_host::flush() {
     if (origin == node_) {
       effects_.emplace_back(std::move(report));
     } else {
-      const session_stamp stamp = sessions_.at(origin).next_stamp();
-      effects_.emplace_back(transmit_frame{origin, host_frame{stamp, std::move(report)}});
+      relay_session& session = sessions_.at(origin);
+      effects_.emplace_back(transmit_frame{
+          origin, host_frame{session.next_stamp(), std::move(report), session.frames_read()}});
     }
   }
 }

@@ -3,6 +3,27 @@
 #include <fmt/core.h>
 
 namespace troupe::cluster {
+namespace {
+
+/// About the most that it can take in a frame, where a repeated prompt takes nothing.
+std::size_t frame_bytes_of(const relayed_work& work) {
+  constexpr std::size_t sequence_bytes = 512;
+  constexpr std::size_t token_bytes = 5;
+  constexpr std::size_t bias_bytes = 32;
+  std::size_t bytes = 0;
+  const engine::sequence_request* previous = nullptr;
+  for (const engine::sequence_request& sequence : work.sequences) {
+    const bool is_repeat = previous != nullptr && previous->prompt == sequence.prompt;
+    const std::size_t tokens = (is_repeat ? 0 : sequence.prompt.size()) +
+                               sequence.generated.size() + sequence.end_tokens.size();
+    bytes += sequence_bytes + sequence.cache_scope.size() + (tokens * token_bytes) +
+             (sequence.sampling.logit_bias.size() * bias_bytes);
+    previous = &sequence;
+  }
+  return bytes;
+}
+
+} // namespace
 
 void relay_origin::send(const std::string& node, relayed_work work) {
   auto found = hosts_.find(node);
@@ -10,9 +31,16 @@ void relay_origin::send(const std::string& node, relayed_work work) {
     found = hosts_.emplace(node, host{relay_session(next_session_++)}).first;
   }
   host& peer = found->second;
+  const std::size_t bytes = frame_bytes_of(work);
+  if (peer.unread_bytes > 0 && peer.unread_bytes + bytes > max_unread_work_bytes) {
+    refuse(node, work.attempt);
+    return;
+  }
+  const session_stamp stamp = peer.session.next_stamp();
   peer.attempts.insert(work.attempt);
-  effects_.emplace_back(
-      transmit_frame{node, origin_frame{peer.session.next_stamp(), std::move(work)}});
+  peer.unread.push_back({stamp.serial, bytes});
+  peer.unread_bytes += bytes;
+  effects_.emplace_back(transmit_frame{node, origin_frame{stamp, std::move(work)}});
 }
 
 void relay_origin::cancel(const relayed_cancel& order) {
@@ -46,6 +74,10 @@ void relay_origin::receive(const std::string& node, host_frame frame) {
   if (!peer.session.accept(frame.stamp)) {
     lose(node, "has lost messages");
     return;
+  }
+  while (!peer.unread.empty() && peer.unread.front().serial < frame.frames_read) {
+    peer.unread_bytes -= peer.unread.front().bytes;
+    peer.unread.pop_front();
   }
   host_report& report = frame.report;
   const auto is_over = [&](const auto& news) { return !peer.attempts.contains(news.attempt); };
@@ -86,6 +118,16 @@ void relay_origin::tick() {
   for (const std::string& node : idle_or_silent) {
     lose(node, fmt::format("has been silent for {} s", session_silence_limit.count()));
   }
+}
+
+void relay_origin::refuse(const std::string& node, attempt_id attempt) {
+  const engine::sequence_end refusal{
+      engine::finish_reason::overloaded,
+      fmt::format("the requests on their way to node {} are at their limit of {} MiB; try again "
+                  "shortly",
+                  node, max_unread_work_bytes >> 20U)};
+  effects_.emplace_back(
+      host_report{.updates = {{attempt, 0, {.end = refusal}}}, .finished = {attempt}});
 }
 
 void relay_origin::end_session(const std::string& node, std::uint64_t session) {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <set>
 #include <string>
@@ -9,6 +11,10 @@
 #include "cluster/routing/relay_session.hpp"
 
 namespace troupe::cluster {
+
+/// Well below what breaks a link, which would interrupt every stream on it. Past this, an attempt
+/// ends as if its replica's queue were full.
+inline constexpr std::size_t max_unread_work_bytes = std::size_t{32} << 20U;
 
 /// The attempts that this node has sent to others. Each is reported finished or lost exactly once,
 /// unless all of it is cancelled first.
@@ -33,11 +39,19 @@ public:
   [[nodiscard]] relay_effects take_effects() { return std::exchange(effects_, {}); }
 
 private:
+  struct sent_work {
+    std::uint64_t serial = 0;
+    std::size_t bytes = 0;
+  };
+
   struct host {
     relay_session session;
     std::set<attempt_id> attempts;
+    std::deque<sent_work> unread;
+    std::size_t unread_bytes = 0;
   };
 
+  void refuse(const std::string& node, attempt_id attempt);
   void end_session(const std::string& node, std::uint64_t session);
 
   std::uint64_t next_session_;

@@ -24,6 +24,7 @@ public:
   explicit relay_session(std::uint64_t id) : id_(id) {}
 
   [[nodiscard]] std::uint64_t id() const { return id_; }
+  [[nodiscard]] std::uint64_t frames_read() const { return received_; }
 
   [[nodiscard]] session_stamp next_stamp() { return {id_, sent_++}; }
 

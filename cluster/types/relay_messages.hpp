@@ -76,6 +76,8 @@ struct host_report {
 struct host_frame {
   session_stamp stamp;
   host_report report;
+  /// Of the origin's frames in this session.
+  std::uint64_t frames_read = 0;
 
   bool operator==(const host_frame&) const = default;
 };

@@ -115,6 +115,7 @@ struct schema<cluster::host_frame> {
   static constexpr std::tuple fields{
       field{"stamp", &type::stamp},
       field{"report", &type::report},
+      field{"frames_read", &type::frames_read},
   };
 };
 

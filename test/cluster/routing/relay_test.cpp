@@ -1,7 +1,7 @@
 #include <deque>
+#include <functional>
 #include <random>
 
-#include <fmt/core.h>
 #include <catch2/catch.hpp>
 
 #include "cluster/routing/relay_host.hpp"
@@ -210,6 +210,24 @@ TEST_CASE("a host refuses work for a replica of another model") {
   pair.deliver();
   CHECK(pair.running.empty());
   CHECK(pair.last_loss == "replica chat-0 on node b was lost: it is not ready");
+}
+
+TEST_CASE("an origin refuses work while its host is far behind in reading") {
+  relay_origin origin(0);
+  const auto is_sent = [&](std::uint32_t number) {
+    const std::vector<engine::token_id> prompt(max_unread_work_bytes / 8);
+    origin.send("b", {.attempt = {{}, number}, .sequences = {{prompt}, {prompt}}});
+    const relay_effect effect = std::move(origin.take_effects().at(0));
+    if (const auto* report = std::get_if<host_report>(&effect)) {
+      CHECK(report->updates.at(0).update.end.value().reason == engine::finish_reason::overloaded);
+      CHECK(report->finished.size() == 1);
+    }
+    return std::holds_alternative<transmit_frame>(effect);
+  };
+  CHECK(is_sent(1));
+  CHECK_FALSE(is_sent(2));
+  origin.receive("b", {.frames_read = 1});
+  CHECK(is_sent(3));
 }
 
 TEST_CASE("under random faults no token is skipped, and both ends come to agree") {

@@ -17,7 +17,7 @@ TEST_CASE("every field of a relay's messages travels") {
       cluster::origin_frame{{5, 6, true},
                             cluster::relayed_work{attempt, {"chat", 1}, "m", {{{7}, {8}}}, true},
                             cluster::relayed_cancel{attempt, 9}},
-      cluster::host_frame{{5, 6, true}, report},
+      cluster::host_frame{{5, 6, true}, report, 7},
       cluster::quarantine_list{{{cluster::input_fingerprint{~std::uint64_t{0}}, 600}}}};
   for (const cluster::relay_message& message : messages) {
     CHECK(decode_relay(encode_relay(message)) == message);
