@@ -63,6 +63,10 @@ std::string parse_endpoint_name(std::string_view text) {
 
 replica_range parse_replicas(std::string_view text) {
   const std::size_t colon = text.find(':');
+  if (text.substr(0, colon) == "0") {
+    throw config_error(fmt::format(
+        "a minimum of '0' is not built yet; use a whole number from 1 to {}", max_replicas));
+  }
   const std::uint32_t least = parse_whole_number(text.substr(0, colon), 1, max_replicas);
   if (colon == std::string_view::npos) {
     return {least, least};

@@ -1,13 +1,35 @@
 #include "config/values.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cmath>
 
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
 
 namespace troupe::config {
+namespace {
+
+struct memory_unit {
+  std::string_view name;
+  std::uint64_t bytes = 0;
+};
+
+constexpr std::array<memory_unit, 9> memory_units{{
+    {"TiB", 1ULL << 40U},
+    {"TB", 1'000'000'000'000},
+    {"GiB", 1ULL << 30U},
+    {"GB", 1'000'000'000},
+    {"MiB", 1ULL << 20U},
+    {"MB", 1'000'000},
+    {"KiB", 1ULL << 10U},
+    {"kB", 1'000},
+    {"B", 1},
+}};
+
+} // namespace
 
 std::uint32_t parse_whole_number(std::string_view text, std::uint32_t least, std::uint32_t most) {
   std::uint32_t value = 0;
@@ -26,6 +48,42 @@ std::string parse_secret(std::string_view text) {
     throw config_error("it may hold only printable ASCII characters, and no space");
   }
   return std::string(text);
+}
+
+std::uint64_t parse_memory(std::string_view text) {
+  double number = 0;
+  const auto [stop, failure] =
+      std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed);
+  std::string name = lower_case({stop, text.end()});
+  std::erase(name, ' ');
+  // `G` and `Gi` are short for `GiB`, and no unit means bytes.
+  const auto* unit = std::ranges::find_if(memory_units, [&](const memory_unit& each) {
+    return name.empty() ? each.bytes == 1 : lower_case(each.name).starts_with(name);
+  });
+  if (failure != std::errc{} || unit == memory_units.end()) {
+    throw config_error(fmt::format(
+        "'{}' is not a size; give a number and a unit, as in \"512MiB\" or \"1.5GB\"", text));
+  }
+  const double bytes = std::round(number * static_cast<double>(unit->bytes));
+  if (std::isnan(bytes) || bytes < 0x1p20 || bytes > 0x1p50) {
+    throw config_error(
+        fmt::format("'{}' is not from 1MiB to 1024TiB; give a size as in \"4GiB\"", text));
+  }
+  return static_cast<std::uint64_t>(bytes);
+}
+
+std::string format_memory(std::uint64_t bytes) {
+  const auto* unit = std::ranges::find_if(
+      memory_units, [bytes](const memory_unit& each) { return bytes % each.bytes == 0; });
+  return fmt::format("{}{}", bytes / unit->bytes, unit->name);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  return lower;
 }
 
 } // namespace troupe::config

@@ -54,6 +54,9 @@ public:
     const cluster::cluster_view& view = *news.view;
     if (view.leader && view.order && !std::exchange(has_compared_file_, true)) {
       compare_file_with(view.desired());
+      if (!settings_.setup.http_listener && settings_.setup.on_ready) {
+        settings_.setup.on_ready(view);
+      }
     }
     if (view.own().is_stopping && (has_ingress_drained_ || !settings_.setup.http_listener)) {
       tree_.replica_manager.send(close_replicas{});

@@ -65,6 +65,9 @@ def test_version_names_the_build():
         ("serve m --quantize int4", ["--quantize", "'int4'", "int8"]),
         ("serve m --device tpu", ["--device", "'tpu'", "cpu"]),
         ("serve m --name a/b", ["--name", "'a/b'"]),
+        ("serve m --replicas 4:2", ["--replicas", "'2'", "from 4"]),
+        ("node --name a", ["--config", "troupe node --help"]),
+        ("check", ["FILE"]),
     ],
 )
 def test_wrong_usage(arguments, words):
@@ -74,12 +77,11 @@ def test_wrong_usage(arguments, words):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "node --config cluster.toml --name a",
-        "check cluster.toml",
         "shell",
         "sim route",
         "serve m --prefill 1 --decode 1",
         "serve m --decode 1:2",
+        "serve m --replicas 0:4",
         "serve m --device cuda",
         "serve m --tensor-parallel 2",
         "serve m --runtime vllm",

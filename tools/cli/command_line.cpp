@@ -17,7 +17,7 @@ namespace {
 
 using config::config_error;
 
-constexpr std::array unbuilt_commands{"node", "check", "shell", "sim"};
+constexpr std::array unbuilt_commands{"shell", "sim"};
 constexpr std::array unbuilt_flags{"--prefill", "--decode", "--tensor-parallel", "--runtime"};
 
 /// Adds a flag whose value `parse` checks and converts, and names the flag in what it throws.
@@ -63,7 +63,7 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings) {
            settings.api_key, config::parse_secret);
   add_flag(serve, "--state-dir", "DIR", "Holds the admin token (default: ~/.local/state/troupe)",
            settings.state_dir, parse_text);
-  add_flag(serve, "--replicas", "N", "Worker processes, which share the weights (default: 1)",
+  add_flag(serve, "--replicas", "N|MIN:MAX", "Worker processes; a range runs MIN (default: 1)",
            endpoint.replicas, config::parse_replicas);
   add_flag(serve, "--device", "auto|cpu", "Where the model runs (default: auto)", endpoint.device,
            config::parse_device);
@@ -79,6 +79,14 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings) {
     };
     serve.add_option_function<std::string>(flag, refuse)->group("");
   }
+}
+
+void add_node_flags(CLI::App& app, node_command& node) {
+  add_flag(app, "--config", "FILE", "The cluster's TOML file, the same on every node", node.file,
+           parse_text);
+  add_flag(app, "--name", "NODE", "Which of the file's nodes this is", node.name, parse_text);
+  app.get_option("--config")->required();
+  app.get_option("--name")->required();
 }
 
 void fill_defaults(config::serve_settings& settings) {
@@ -99,6 +107,13 @@ command parse_flags(std::vector<std::string> arguments) {
   config::serve_settings settings;
   CLI::App& serve = *app.add_subcommand("serve", "Serve one model on this machine");
   add_serve_flags(serve, settings);
+  node_command node;
+  CLI::App& node_app = *app.add_subcommand("node", "Run one node of a cluster");
+  add_node_flags(node_app, node);
+  check_command check;
+  CLI::App& check_app = *app.add_subcommand("check", "Check a cluster's config file");
+  add_flag(check_app, "FILE", "", "The TOML file", check.file, parse_text);
+  check_app.get_option("FILE")->required()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   app.add_subcommand("bench", "Measure any OpenAI-compatible server under load");
   try {
     std::ranges::reverse(arguments); // CLI11 takes them from the back.
@@ -108,8 +123,15 @@ command parse_flags(std::vector<std::string> arguments) {
   } catch (const CLI::CallForVersion&) {
     return text_command{fmt::format("{}\n", build_name())};
   } catch (const CLI::ParseError& error) {
-    throw config_error(
-        fmt::format("{}; see `troupe {}--help`", error.what(), serve.parsed() ? "serve " : ""));
+    const auto chosen = app.get_subcommands();
+    throw config_error(fmt::format("{}; see `troupe {}--help`", error.what(),
+                                   chosen.empty() ? "" : chosen.front()->get_name() + " "));
+  }
+  if (node_app.parsed()) {
+    return node;
+  }
+  if (check_app.parsed()) {
+    return check;
   }
   fill_defaults(settings);
   return settings;
@@ -119,7 +141,7 @@ command parse_flags(std::vector<std::string> arguments) {
 
 command parse_command_line(std::vector<std::string> arguments) {
   if (arguments.empty()) {
-    throw config_error("give a command, serve or bench; see `troupe --help`");
+    throw config_error("give a command, such as serve; see `troupe --help`");
   }
   const std::string& name = arguments.front();
   if (name == worker_command_name) {
@@ -128,11 +150,11 @@ command parse_command_line(std::vector<std::string> arguments) {
   if (name == "bench") {
     return bench_arguments{{arguments.begin() + 1, arguments.end()}};
   }
-  if (name == "serve" || name.starts_with('-')) {
+  if (name == "serve" || name == "node" || name == "check" || name.starts_with('-')) {
     return parse_flags(std::move(arguments));
   }
   const bool is_planned = std::ranges::find(unbuilt_commands, name) != unbuilt_commands.end();
-  throw config_error(fmt::format("'{}' is {}; the commands are serve and bench", name,
+  throw config_error(fmt::format("'{}' is {}; see `troupe --help`", name,
                                  is_planned ? "not built yet" : "not a command"));
 }
 

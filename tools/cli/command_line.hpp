@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -17,13 +18,23 @@ struct text_command {
   std::string text;
 };
 
+struct node_command {
+  std::filesystem::path file;
+  std::string name;
+};
+
+struct check_command {
+  std::filesystem::path file;
+};
+
 struct bench_arguments {
   std::vector<std::string> arguments;
 };
 
 struct worker_command {};
 
-using command = std::variant<text_command, config::serve_settings, bench_arguments, worker_command>;
+using command = std::variant<text_command, config::serve_settings, node_command, check_command,
+                             bench_arguments, worker_command>;
 
 /// `arguments` are those after the program's name. Throws `config::config_error`.
 command parse_command_line(std::vector<std::string> arguments);

@@ -14,9 +14,11 @@
 #include <spdlog/spdlog.h>
 
 #include "actors/llm_worker/worker_process.hpp"
-#include "config/config_error.hpp"
+#include "config/config_file.hpp"
 #include "tools/bench/bench_command.hpp"
+#include "tools/cli/check_command.hpp"
 #include "tools/cli/command_line.hpp"
+#include "tools/cli/node_command.hpp"
 #include "tools/cli/serve_command.hpp"
 
 namespace troupe::tools {
@@ -54,6 +56,17 @@ int run(const config::serve_settings& settings) {
   return done;
 }
 
+int run(const node_command& command) {
+  prepare_to_serve();
+  run_node(command);
+  return done;
+}
+
+int run(const check_command& command) {
+  run_check(command);
+  return done;
+}
+
 int run(const bench_arguments& command) {
   return run_bench(command.arguments);
 }
@@ -76,6 +89,9 @@ int run_program(std::span<char*> arguments) {
   try {
     return std::visit([](const auto& chosen) { return run(chosen); },
                       parse_command_line({arguments.begin(), arguments.end()}));
+  } catch (const config::file_errors& errors) {
+    static_cast<void>(std::fputs(fmt::format("{}\n", errors.what()).c_str(), stderr));
+    return wrong_usage;
   } catch (const config::config_error& error) {
     return report(error.what(), wrong_usage);
   } catch (const std::exception& error) {

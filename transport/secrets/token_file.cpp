@@ -70,6 +70,10 @@ std::string read_or_make_token(const fs::path& file) {
   if (::access(file.c_str(), F_OK) != 0) {
     make_token(file);
   }
+  return read_token(file);
+}
+
+std::string read_token(const fs::path& file) {
   struct stat status {};
   std::ifstream input(file);
   if (!input || ::stat(file.c_str(), &status) != 0) {

@@ -11,4 +11,7 @@ namespace troupe::transport {
 /// Throws `std::runtime_error` with one line for the user, also if others could read the file.
 std::string read_or_make_token(const std::filesystem::path& file);
 
+/// The same for a file that must exist.
+std::string read_token(const std::filesystem::path& file);
+
 } // namespace troupe::transport

@@ -1,0 +1,83 @@
+#include "config/address.hpp"
+
+#include <arpa/inet.h>
+
+#include <array>
+#include <limits>
+#include <optional>
+
+#include <fmt/core.h>
+
+#include "config/config_error.hpp"
+#include "config/values.hpp"
+
+namespace troupe::config {
+namespace {
+
+std::optional<std::string> as_ip_address(int family, const std::string& host) {
+  in6_addr bytes{};
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  if (::inet_pton(family, host.c_str(), &bytes) != 1) {
+    return std::nullopt;
+  }
+  return ::inet_ntop(family, &bytes, text.data(), text.size());
+}
+
+std::optional<std::string> as_host(const std::string& text) {
+  if (text.starts_with('[') && text.ends_with(']')) {
+    return as_ip_address(AF_INET6, text.substr(1, text.size() - 2));
+  }
+  if (text.find_first_not_of("0123456789.") == std::string::npos) {
+    return as_ip_address(AF_INET, text);
+  }
+  const bool is_name =
+      !text.starts_with('-') &&
+      text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-._") == text.npos;
+  return is_name ? std::optional(text) : std::nullopt;
+}
+
+} // namespace
+
+host_port parse_host_port(std::string_view text) {
+  if (const std::size_t scheme = text.find("://"); scheme != std::string_view::npos) {
+    throw config_error(fmt::format("'{}' is a URL; give only HOST:PORT, without '{}'", text,
+                                   text.substr(0, scheme + 3)));
+  }
+  const std::size_t colon = text.rfind(':');
+  const auto host = as_host(lower_case(text.substr(0, colon)));
+  if (colon == std::string_view::npos || !host) {
+    throw config_error(
+        fmt::format("'{}' is not HOST:PORT; write it as in \"127.0.0.1:7400\", "
+                    "\"[::1]:7400\" or \"a.example.com:7400\"",
+                    text));
+  }
+  try {
+    constexpr std::uint32_t last_port = std::numeric_limits<std::uint16_t>::max();
+    return {*host,
+            static_cast<std::uint16_t>(parse_whole_number(text.substr(colon + 1), 0, last_port))};
+  } catch (const config_error& error) {
+    throw config_error(fmt::format("the port {}", error.what()));
+  }
+}
+
+host_port parse_server_url(std::string_view text) {
+  if (text.find('@') != std::string_view::npos) {
+    throw config_error("a user and password are not supported; use a client certificate");
+  }
+  if (!text.starts_with("http://") && !text.starts_with("https://")) {
+    throw config_error(
+        fmt::format("'{}' is not a URL; write it as in \"https://10.0.0.1:2379\"", text));
+  }
+  return parse_host_port(text.substr(text.find("//") + 2));
+}
+
+bool names_loopback(const std::string& host) {
+  return host == "localhost" || host == "::1" ||
+         (host.starts_with("127.") && as_ip_address(AF_INET, host));
+}
+
+bool names_every_address(const std::string& host) {
+  return host == "0.0.0.0" || host == "::";
+}
+
+} // namespace troupe::config

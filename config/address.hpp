@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "config/cluster_settings.hpp"
+
+// A file is judged alike on every machine, so none of these looks a name up.
+
+namespace troupe::config {
+
+/// Reads `HOST:PORT` or `[IPV6]:PORT`, where the port may be 0. Gives an IP address in its usual
+/// spelling and a name in lower case. Throws `config_error`.
+host_port parse_host_port(std::string_view text);
+
+/// Reads `http://HOST:PORT` or `https://HOST:PORT`. Throws `config_error`.
+host_port parse_server_url(std::string_view text);
+
+/// Whether it is `localhost`, `::1` or in 127.0.0.0/8.
+bool names_loopback(const std::string& host);
+
+/// Whether it is `0.0.0.0` or `::`.
+bool names_every_address(const std::string& host);
+
+} // namespace troupe::config

@@ -1,0 +1,312 @@
+#include "config/keys.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "config/address.hpp"
+#include "config/config_error.hpp"
+#include "config/sha256.hpp"
+#include "config/values.hpp"
+
+namespace troupe::config {
+namespace {
+
+using text_map = std::map<std::string, std::string>;
+
+value to_value(std::string text) {
+  return {.type = value::kind::string, .text = std::move(text)};
+}
+
+value to_value(const std::optional<std::uint32_t>& number) {
+  return {.type = number ? value::kind::integer : value::kind::null,
+          .text = std::to_string(number.value_or(0))};
+}
+
+value to_value(const text_map& pairs) {
+  value table;
+  for (const auto& [key, text] : pairs) {
+    table.items.push_back({.type = value::kind::string, .text = text, .key = key});
+  }
+  return table;
+}
+
+key_rule required(key_rule rule, std::string_view example) {
+  rule.example = example;
+  return rule;
+}
+
+template <class Target, class Parser>
+key_rule string_key(std::string_view name, Target& target, Parser parse,
+                    value written = {.type = value::kind::null}) {
+  return {name, [&target, parse](const entry& item) { target = parse(item.string()); },
+          std::move(written)};
+}
+
+key_rule count_key(std::string_view name, std::optional<std::uint32_t>& target,
+                   std::uint32_t (*parse)(std::string_view)) {
+  return {name, [&target, parse](const entry& item) { target = parse(item.digits()); },
+          to_value(target)};
+}
+
+key_rule boolean_key(std::string_view name, bool& target) {
+  return {name, [&target](const entry& item) { target = item.boolean(); }};
+}
+
+key_rule cpus_key(std::optional<std::uint32_t>& target) {
+  return count_key("cpus", target,
+                   [](std::string_view text) { return parse_whole_number(text, 1, 4096); });
+}
+
+key_rule memory_key(std::optional<std::uint64_t>& target) {
+  return {"memory", [&target](const entry& item) { target = parse_memory(item.scalar()); },
+          target ? to_value(format_memory(*target)) : value{.type = value::kind::null}};
+}
+
+bool has_only(std::string_view text, std::string_view beside_letters_and_digits) {
+  return std::ranges::all_of(lower_case(text), [&](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') ||
+           beside_letters_and_digits.find(letter) != std::string_view::npos;
+  });
+}
+
+/// Such a name also names a folder, a certificate or a prefix in etcd.
+std::string parse_plain_name(const std::string& text) {
+  constexpr std::size_t longest = 63;
+  if (text.size() > longest || !has_only(text, "-._") || !has_only(text.substr(0, 1), "")) {
+    throw config_error(
+        fmt::format("'{}' cannot be a name; use up to {} letters, digits and any "
+                    "of - . _, starting with a letter or digit",
+                    text, longest));
+  }
+  return text;
+}
+
+std::string parse_node_name(const std::string& text) {
+  if (text == "ca" || text == "admin-token") {
+    throw config_error(
+        fmt::format("'{}' is the name of a file that Troupe keeps; choose another", text));
+  }
+  return parse_plain_name(text);
+}
+
+/// The error never quotes the text, which may be the secret that the variable was meant to hold.
+std::string parse_variable_name(const std::string& text) {
+  if (text.empty() || !has_only(text, "_") || (text.front() >= '0' && text.front() <= '9')) {
+    throw config_error(
+        "it is not the name of an environment variable; use letters, digits and _, "
+        "as in SEARCH_KEY");
+  }
+  return text;
+}
+
+std::string parse_key_hash(const std::string& text) {
+  std::string hash = lower_case(text);
+  if (hash.size() != 64 || hash.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    throw config_error("it is not 64 hex digits; make them with: printf %s \"$KEY\" | sha256sum");
+  }
+  if (hash == sha256_hex("") || hash == sha256_hex("\n")) {
+    throw config_error("it is the hash of an empty key; set the key, and hash it again");
+  }
+  return hash;
+}
+
+std::string read_label(const entry& item) {
+  if (item.type() == value::kind::table) {
+    throw config_error("it is a table; put quotes around a label's name if that has a dot");
+  }
+  return item.type() == value::kind::string ? item.string() : item.scalar();
+}
+
+key_rule label_key(std::string_view name, std::string& target) {
+  return {name, [&target](const entry& item) { target = read_label(item); }};
+}
+
+key_rule labels_key(std::string_view name, label_set& target) {
+  const auto read_one = [&target](const entry& item) {
+    if (item.key().empty() || !has_only(item.key(), "-._/")) {
+      throw config_error("a label's name may hold only letters, digits and any of - . _ /");
+    }
+    target[item.key()] = read_label(item);
+  };
+  return {name, [read_one](const entry& table) { table.for_each(value::kind::table, read_one); },
+          to_value(target)};
+}
+
+key_rule environment_key(text_map& target) {
+  const auto read_one = [&target](const entry& item) {
+    if (item.scalar().find('\0') != std::string::npos) {
+      throw config_error("it holds a zero byte, which no variable can; remove it");
+    }
+    target[parse_variable_name(item.key())] = item.scalar();
+  };
+  return {"env", [read_one](const entry& table) { table.for_each(value::kind::table, read_one); },
+          to_value(target)};
+}
+
+key_rule table_key(std::string_view name, const key_rules& inner) {
+  return {name, [inner](const entry& table) { table.read_keys(inner); }, written_table(inner)};
+}
+
+key_rules range_keys(std::optional<std::uint32_t>& least, std::optional<std::uint32_t>& most) {
+  return {count_key("min", least, [](std::string_view text) { return parse_replicas(text).min; }),
+          count_key("max", most, [](std::string_view text) { return parse_replicas(text).max; })};
+}
+
+replica_range read_replicas(const entry& item) {
+  if (item.type() == value::kind::integer || item.type() == value::kind::string) {
+    return parse_replicas(item.scalar());
+  }
+  if (item.type() != value::kind::table) {
+    throw config_error("it must be a whole number or a range; write 2, or { min = 2, max = 8 }");
+  }
+  std::optional<std::uint32_t> least;
+  std::optional<std::uint32_t> most;
+  item.read_keys(range_keys(least, most));
+  const replica_range range{least.value_or(1), most.value_or(least.value_or(1))};
+  if (range.min > range.max) {
+    throw config_error(
+        fmt::format("min ({}) is above max ({}); lower min, or raise max", range.min, range.max));
+  }
+  return range;
+}
+
+key_rule replicas_key(replica_range& target) {
+  std::optional least = target.min;
+  std::optional most = target.max;
+  return {"replicas", [&target](const entry& item) { target = read_replicas(item); },
+          written_table(range_keys(least, most))};
+}
+
+std::string parse_model(const std::string& text) {
+  if (text.starts_with(' ') || text.ends_with(' ')) {
+    throw config_error(fmt::format("'{}' starts or ends with a space; remove it", text));
+  }
+  if (text.find("://") != std::string::npos) {
+    throw config_error(
+        fmt::format("'{}' is a URL; give a Hugging Face id such as owner/name, or a folder", text));
+  }
+  return text;
+}
+
+host_port parse_fixed_port(const std::string& text) {
+  host_port address = parse_host_port(text);
+  if (address.port == 0) {
+    throw config_error("other nodes could not find port 0; give a fixed port, such as 7400");
+  }
+  return address;
+}
+
+host_port parse_peer_address(const std::string& text) {
+  host_port address = parse_fixed_port(text);
+  if (names_every_address(address.host)) {
+    throw config_error(
+        fmt::format("other nodes cannot connect to {0}; give this machine's own "
+                    "address, and add listen = \"{0}\"",
+                    text));
+  }
+  return address;
+}
+
+key_rule etcd_urls_key(std::vector<std::string>& target) {
+  const auto read_one = [&target](const entry& item) {
+    std::string url = item.string();
+    url.erase(url.find_last_not_of('/') + 1);
+    parse_server_url(url);
+    target.push_back(std::move(url));
+  };
+  return {"etcd_urls",
+          [read_one](const entry& list) { list.for_each(value::kind::list, read_one); }};
+}
+
+} // namespace
+
+std::filesystem::path path_from(const std::filesystem::path& folder, const std::string& text) {
+  std::filesystem::path path = folder / text;
+  if (text == "~" || text.starts_with("~/")) {
+    const char* home = std::getenv("HOME");
+    if (home == nullptr || *home != '/') {
+      throw config_error("HOME is not set, so ~ means nothing; give the whole path");
+    }
+    path = home + text.substr(1);
+  }
+  path = path.lexically_normal();
+  return path.has_filename() ? path : path.parent_path();
+}
+
+key_rules cluster_keys(cluster_settings& cluster, const std::filesystem::path& folder) {
+  const auto parse_path = [folder](const std::string& text) { return path_from(folder, text); };
+  const auto read_https = [&cluster, parse_path](const entry& table) {
+    certificate_files& files = cluster.https.emplace();
+    table.read_keys({
+        required(string_key("certificate", files.certificate, parse_path), "\"fullchain.pem\""),
+        required(string_key("key", files.key, parse_path), "\"privkey.pem\""),
+    });
+  };
+  return {
+      string_key("name", cluster.name, parse_plain_name),
+      string_key("state_dir", cluster.state_dir, parse_path),
+      boolean_key("insecure", cluster.insecure),
+      string_key("tls_dir", cluster.tls_dir, parse_path),
+      {"https", read_https},
+      etcd_urls_key(cluster.etcd_urls),
+      {"default_endpoint"},
+  };
+}
+
+key_rules node_keys(node_settings& node) {
+  return {
+      required(string_key("name", node.name, parse_node_name), "\"a\""),
+      required(string_key("address", node.address, parse_peer_address), "\"127.0.0.1:7400\""),
+      string_key("listen", node.listen, parse_fixed_port),
+      string_key("http", node.http, parse_host_port),
+      string_key("admin_http", node.admin_http, parse_host_port),
+      boolean_key("controller", node.controller),
+      label_key("rack", node.rack),
+      label_key("region", node.region),
+      labels_key("labels", node.labels),
+      cpus_key(node.cpus),
+      memory_key(node.memory_bytes),
+      {"gpus"},
+      {"transfer_ports"},
+  };
+}
+
+key_rules endpoint_keys(endpoint_settings& endpoint) {
+  resource_settings& resources = endpoint.resources;
+  return {
+      string_key("name", endpoint.name, parse_endpoint_name, to_value(endpoint.name)),
+      required(string_key("model", endpoint.model, parse_model, to_value(endpoint.model)),
+               "\"HuggingFaceTB/SmolLM2-135M-Instruct\""),
+      replicas_key(endpoint.replicas),
+      string_key("device", endpoint.device, parse_device,
+                 to_value(std::string(endpoint.device == device_choice::cpu ? "cpu" : "auto"))),
+      string_key(
+          "quantize", endpoint.quantize, parse_quantize,
+          to_value(std::string(endpoint.quantize == quantize_choice::int8 ? "int8" : "none"))),
+      count_key("max_context", endpoint.max_context, parse_max_context),
+      count_key("kv_blocks", endpoint.kv_blocks, parse_kv_blocks),
+      table_key("resources",
+                {cpus_key(resources.cpus), memory_key(resources.memory_bytes), {"gpus"}}),
+      labels_key("node_labels", endpoint.node_labels),
+      environment_key(endpoint.env),
+      {"prefill"},
+      {"decode"},
+      {"concurrency"},
+      {"runtime"},
+      {"tensor_parallel"},
+  };
+}
+
+key_rules tenant_keys(tenant_settings& tenant, std::string& key_variable) {
+  return {
+      required(string_key("name", tenant.name, parse_endpoint_name, to_value(tenant.name)),
+               "\"search\""),
+      string_key("key_env", key_variable, parse_variable_name),
+      string_key("key_sha256", tenant.key_sha256, parse_key_hash, to_value(tenant.key_sha256)),
+      {"provisioned"},
+  };
+}
+
+} // namespace troupe::config

@@ -1,0 +1,108 @@
+#include "config/settings_json.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "config/config_error.hpp"
+#include "config/keys.hpp"
+
+namespace troupe::config {
+namespace {
+
+value value_of_json(const nlohmann::json& json, int depth) {
+  if (json.is_string()) {
+    return {.type = value::kind::string, .text = json.get<std::string>()};
+  }
+  if (json.is_number_integer() || json.is_boolean()) {
+    return {.type = json.is_boolean() ? value::kind::boolean : value::kind::integer,
+            .text = json.dump()};
+  }
+  if (!json.is_structured()) {
+    return {.type = json.is_null() ? value::kind::null : value::kind::real};
+  }
+  value result{.type = json.is_array() ? value::kind::list : value::kind::table};
+  for (auto item = json.begin(); item != json.end() && depth < value::max_depth; ++item) {
+    if (!item->is_null()) {
+      result.items.push_back(value_of_json(*item, depth + 1));
+      result.items.back().key = json.is_array() ? "" : item.key();
+    }
+  }
+  return result;
+}
+
+/// Settings are written as tables, integers and strings only.
+nlohmann::json json_of_value(const value& written) {
+  if (written.type == value::kind::integer) {
+    return std::stoull(written.text);
+  }
+  if (written.type == value::kind::string) {
+    return written.text;
+  }
+  nlohmann::json object = nlohmann::json::object();
+  for (const value& item : written.items) {
+    object[item.key] = json_of_value(item);
+  }
+  return object;
+}
+
+void read_object(const nlohmann::json& object, std::string_view name, const key_rules& rules) {
+  if (!object.is_object()) {
+    throw config_error("the settings must be a JSON object");
+  }
+  value table = value_of_json(object, 0);
+  findings found;
+  const entry root(table, found);
+  if (!name.empty() && !root["name"].is_present()) {
+    table.items.push_back({.type = value::kind::string, .text = std::string(name), .key = "name"});
+  }
+  root.read_keys(rules);
+  if (const entry own = root["name"]; !name.empty() && !own.is_doubtful() && own.string() != name) {
+    own.report(fmt::format("'{}' is not '{}'; leave the key out", own.string(), name));
+  }
+  constexpr std::size_t most_shown = 10;
+  const std::vector<std::string> errors = found.lines(severity::error);
+  std::string joined;
+  for (std::size_t index = 0; index < std::min(errors.size(), most_shown); ++index) {
+    joined += (index == 0 ? "" : " | ") + errors[index];
+  }
+  if (!errors.empty()) {
+    throw config_error(joined);
+  }
+}
+
+} // namespace
+
+endpoint_settings endpoint_from_json(const nlohmann::json& object, std::string_view name) {
+  endpoint_settings endpoint;
+  read_object(object, name, endpoint_keys(endpoint));
+  if (endpoint.name.empty()) {
+    endpoint.name = default_endpoint_name(endpoint.model);
+  }
+  return endpoint;
+}
+
+nlohmann::json endpoint_to_json(const endpoint_settings& endpoint) {
+  endpoint_settings copy = endpoint;
+  return json_of_value(written_table(endpoint_keys(copy)));
+}
+
+tenant_settings tenant_from_json(const nlohmann::json& object, std::string_view name) {
+  tenant_settings tenant;
+  std::string key_variable;
+  read_object(object, name, tenant_keys(tenant, key_variable));
+  if (!key_variable.empty()) {
+    throw config_error("key_env: only a file can name a variable; give key_sha256 instead");
+  }
+  if (tenant.key_sha256.empty()) {
+    throw config_error("key_sha256: it is missing; give the SHA-256 of the tenant's key, in hex");
+  }
+  return tenant;
+}
+
+nlohmann::json tenant_to_json(const tenant_settings& tenant) {
+  tenant_settings copy = tenant;
+  std::string key_variable;
+  return json_of_value(written_table(tenant_keys(copy, key_variable)));
+}
+
+} // namespace troupe::config

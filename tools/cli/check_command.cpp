@@ -1,0 +1,60 @@
+#include "tools/cli/check_command.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "config/config_file.hpp"
+#include "config/values.hpp"
+
+namespace troupe::tools {
+namespace {
+
+std::string counted(std::size_t count, const char* noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+const char* store_of(const config::cluster_settings& cluster) {
+  if (!cluster.etcd_urls.empty()) {
+    return "an existing etcd";
+  }
+  const auto controllers =
+      std::ranges::count(cluster.nodes, true, &config::node_settings::controller);
+  return controllers == 1 ? "SQLite" : "the controllers' own etcd";
+}
+
+std::string node_summary(const config::node_settings& node) {
+  std::string text = to_string(node.address);
+  text += node.controller ? ", controller" : "";
+  text += node.http ? ", ingress on " + to_string(*node.http) : "";
+  text += node.rack.empty() ? "" : ", rack " + node.rack;
+  text += node.cpus ? ", " + counted(*node.cpus, "core") : "";
+  text += node.memory_bytes ? ", " + config::format_memory(*node.memory_bytes) : "";
+  return text;
+}
+
+} // namespace
+
+void run_check(const check_command& arguments) {
+  const config::config_file file = config::load_config_file(arguments.file);
+  for (const auto* lines : {&file.warnings, &file.missing_keys}) {
+    for (const std::string& line : *lines) {
+      fmt::print(stderr, "warning: {}\n", line);
+    }
+  }
+  const config::cluster_settings& cluster = file.cluster;
+  fmt::print("{} is valid: cluster {}, with {}, {} and {}\n", arguments.file.string(), cluster.name,
+             counted(cluster.nodes.size(), "node"), counted(cluster.endpoints.size(), "endpoint"),
+             counted(cluster.tenants.size(), "tenant"));
+  fmt::print("  state in {}, stored by {}\n", cluster.state_dir.string(), store_of(cluster));
+  for (const config::node_settings& node : cluster.nodes) {
+    fmt::print("  node {}: {}\n", node.name, node_summary(node));
+  }
+  for (const config::endpoint_settings& endpoint : cluster.endpoints) {
+    fmt::print("  endpoint {}: {} of {}\n", endpoint.name,
+               counted(endpoint.replicas.min, "replica"), endpoint.model);
+  }
+}
+
+} // namespace troupe::tools
