@@ -1,10 +1,14 @@
 #include "actors/llm_worker/llm_worker.hpp"
 
+#include <cstdlib>
 #include <thread>
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "actors/framework/spawn.hpp"
+#include "actors/node_agent/worker_launcher.hpp"
+#include "engine/llm/faults.hpp"
 #include "engine/llm/llm_engine.hpp"
 #include "engine/types/invariant.hpp"
 #include "transport/wire/worker_messages.hpp"
@@ -28,16 +32,35 @@ using self_type = llm_worker_actor::extend_with<accepts<engine_loaded>>;
 
 constexpr std::uint64_t bytes_between_receipts = std::uint64_t{1} << 20U;
 
+constexpr const char* faults_variable = "TROUPE_WORKER_FAULTS";
+
+std::string_view variable_or_empty(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// Throws `std::invalid_argument`.
+engine::fault_plan wanted_faults() {
+  const std::string_view text = variable_or_empty(faults_variable);
+  const auto plan = engine::parse_fault_plan(text, variable_or_empty(replica_variable));
+  if (plan != engine::fault_plan{}) {
+    spdlog::warn("this worker fails on purpose: {}={}", faults_variable, text);
+  }
+  return plan;
+}
+
 /// Blocks while the model loads.
-void load_engine(const engine::replica_spec& spec, const self_type& worker,
-                 const frame_receiver& link) {
+void load_engine(const engine::replica_spec& spec, const engine::fault_plan& faults,
+                 const self_type& worker, const frame_receiver& link) {
   // The engine's thread writes to the link itself: a way through the actor's mailbox would wake one
   // more thread on every step.
   const auto forward = [link](engine::engine_report report) {
-    caf::anon_send(link, wire::encode(wire::step_report{std::move(report.updates), report.load}));
+    caf::anon_send(
+        link, wire::encode(wire::step_report{std::move(report.updates), report.load, report.step}));
   };
   try {
-    auto loaded = std::make_shared<engine::llm_engine>(engine::load_executor(spec), forward);
+    auto loaded = std::make_shared<engine::llm_engine>(
+        engine::with_faults(engine::load_executor(spec), faults), forward);
     caf::anon_send(worker, engine_loaded{std::move(loaded)});
   } catch (const engine::model_error& error) {
     caf::anon_send(link, wire::encode(wire::load_failed{error.what(), true}));
@@ -77,13 +100,21 @@ public:
 
 private:
   void receive(wire::load_model message) {
-    loader_ = std::jthread(load_engine, std::move(message.spec), self_type(self_), link_);
+    try {
+      faults_ = wanted_faults();
+    } catch (const std::invalid_argument& error) {
+      write(wire::load_failed{fmt::format("in {}, {}", faults_variable, error.what()), true});
+      return;
+    }
+    loader_ = std::jthread(load_engine, std::move(message.spec), faults_, self_type(self_), link_);
   }
 
   void receive(wire::submit_sequences message) {
     invariant(engine_ != nullptr, "sequences come after the model has loaded");
     for (wire::numbered_sequence& sequence : message.sequences) {
-      engine_->submit(sequence.id, std::move(sequence.request));
+      if (!faults_.stalls(sequence.request)) {
+        engine_->submit(sequence.id, std::move(sequence.request));
+      }
     }
   }
 
@@ -94,10 +125,21 @@ private:
     }
   }
 
+  void receive(wire::submit_probe message) {
+    invariant(engine_ != nullptr, "probes come after the model has loaded");
+    engine_->probe(message.id);
+  }
+
+  void receive(wire::take_pulse /*message*/) {
+    invariant(engine_ != nullptr, "the pulse is taken after the model has loaded");
+    write(wire::pulse_report{engine_->pulse()});
+  }
+
   void write(const wire::from_worker& message) { self_->send(link_, wire::encode(message)); }
 
   self_type::pointer self_;
   frame_receiver link_;
+  engine::fault_plan faults_;
   std::jthread loader_;
   std::shared_ptr<engine::llm_engine> engine_;
   std::uint64_t bytes_read_ = 0;

@@ -4,16 +4,15 @@
 #include <string>
 
 #include "actors/node_agent/protocol.hpp"
+#include "actors/node_agent/worker_launcher.hpp"
 #include "actors/recorder/protocol.hpp"
 #include "actors/relay/protocol.hpp"
 #include "actors/supervisor/actor_tree.hpp"
-#include "transport/process/child_process.hpp"
 
 namespace troupe::actors {
 
 struct node_agent_settings {
-  /// Starts a process that calls `run_worker_process`.
-  transport::child_command worker_command;
+  worker_launcher launch;
   address<accepts<replica_report>> manager;
   address<worker_registry> registry;
   address<event_sink> recorder;

@@ -26,12 +26,14 @@ std::uint64_t draw_random() {
   return (std::uint64_t{device()} << 32U) | device();
 }
 
-node_surroundings surroundings_of(const config::node_settings& node, fetch_threads& fetchers) {
+node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetchers) {
+  const config::node_settings& node = setup.self;
   return {.capacity = {node.cpus.value_or(engine::usable_physical_cores()),
                        node.memory_bytes.value_or(engine::usable_memory_bytes())},
           .pid = ::getpid(),
           .random = draw_random,
-          .fetch_model = std::bind_front(&fetch_threads::start, &fetchers)};
+          .fetch_model = std::bind_front(&fetch_threads::start, &fetchers),
+          .launch_worker = process_launcher(setup.worker_command)};
 }
 
 void load_certificates(node_setup& setup) {
@@ -54,7 +56,7 @@ void run_node_process(node_setup setup) {
   {
     runtime actors(scheduler_threads());
     fetch_threads fetchers(setup.resolve_model ? setup.resolve_model : resolve_from_hub);
-    const node_surroundings surroundings = surroundings_of(setup.self, fetchers);
+    const node_surroundings surroundings = surroundings_of(setup, fetchers);
     const node_supervisor_actor supervisor = spawn_node_supervisor(
         actors.system(), {std::move(setup), surroundings,
                           [&error](std::optional<std::string> why) { error = std::move(why); }});

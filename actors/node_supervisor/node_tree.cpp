@@ -104,7 +104,7 @@ private:
     return {.name = "workers",
             .strategy = restart_strategy::one_for_all,
             .children = {leaf("node_agent", agent_, spawn_node_agent,
-                              {.worker_command = setup_.worker_command,
+                              {.launch = surroundings_.launch_worker,
                                .manager = manager_,
                                .registry = relay_,
                                .recorder = recorder_,

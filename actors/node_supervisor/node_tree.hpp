@@ -7,6 +7,7 @@
 #include "actors/ingress/protocol.hpp"
 #include "actors/membership/protocol.hpp"
 #include "actors/model_library/model_library.hpp"
+#include "actors/node_agent/worker_launcher.hpp"
 #include "actors/node_supervisor/node_setup.hpp"
 #include "actors/replica_manager/protocol.hpp"
 
@@ -22,6 +23,7 @@ struct node_surroundings {
   /// Any thread may call it.
   std::function<std::uint64_t()> random;
   model_fetcher fetch_model;
+  worker_launcher launch_worker;
 };
 
 /// A node's actors, declared and wired to each other but not yet started.

@@ -13,6 +13,10 @@ struct attempt_finished {
 
 /// Hands a dispatch to the link's worker. `router` gets `attempt_finished`, unless the link ends
 /// first: the router watches for that, and fails the attempt itself. Never send one twice.
+///
+/// The link holds an attempt back while another runs alone, or until it can run alone itself, and
+/// sends `dispatch_placed` only when the worker gets it. If the client or the router ends, the link
+/// cancels the attempt.
 struct assign {
   dispatch work;
   accepts<attempt_finished> router;

@@ -1,8 +1,14 @@
 #include "actors/worker_link/worker_link.hpp"
 
+#include <algorithm>
+#include <deque>
+#include <set>
+
 #include <fmt/core.h>
 
 #include "actors/framework/spawn.hpp"
+#include "cluster/health/isolation_queue.hpp"
+#include "cluster/health/witness.hpp"
 #include "cluster/routing/sequence_table.hpp"
 #include "transport/wire/worker_messages.hpp"
 
@@ -10,22 +16,32 @@ namespace troupe::actors {
 
 struct load_deadline {};
 
+struct drain_expired {
+  std::chrono::seconds limit{};
+};
+
 } // namespace troupe::actors
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::load_deadline)
+TROUPE_LOCAL_MESSAGE(troupe::actors::drain_expired)
 
 namespace troupe::actors {
 namespace {
 
 namespace wire = transport::wire;
 
-using self_type = local_worker_link::extend_with<accepts<load_deadline>>;
+using self_type = local_worker_link::extend_with<accepts<load_deadline, drain_expired>>;
 
 /// Long enough for the largest model from a slow disk.
 constexpr std::chrono::minutes load_timeout{30};
 
+/// For a worker that got a signal to stop.
+constexpr std::chrono::minutes leave_limit{10};
+
 /// CAF buffers without bound for a peer that does not read, so past this new work is refused.
 constexpr std::uint64_t max_unread_bytes = std::uint64_t{64} << 20U;
+
+constexpr std::uint32_t max_held_sequences = 4096;
 
 class worker_link {
 public:
@@ -33,54 +49,117 @@ public:
       : self_(self), settings_(std::move(settings)) {
     self_->delayed_send(self_, load_timeout, load_deadline{});
   }
+  worker_link(const worker_link&) = delete;
+  worker_link& operator=(const worker_link&) = delete;
+
+  /// Clients and routers outlive many links, and would keep a note of each.
+  ~worker_link() {
+    for (const caf::actor_addr& party : monitored_) {
+      self_->demonitor(party);
+    }
+  }
 
   void handle(assign order) {
     dispatch& work = order.work;
-    self_->send(work.client, dispatch_placed{work.attempt, settings_.replica, numerics_id_});
-    parties_.emplace(work.attempt, parties{work.client, order.router});
     const auto ids = table_.open(work.attempt, static_cast<std::uint32_t>(work.sequences.size()));
-    if (bytes_written_ - bytes_read_ > max_unread_bytes) {
-      refuse(ids);
+    held_attempt& attempt = attempts_[work.attempt] = {work.client, order.router};
+    watch(attempt.client);
+    watch(attempt.router);
+    if (const std::optional<std::string> backlog = find_backlog()) {
+      refuse(work.attempt, ids, *backlog);
       return;
     }
-    wire::submit_sequences submission;
     for (std::size_t position = 0; position < ids.size(); ++position) {
-      submission.sequences.push_back({ids[position], std::move(work.sequences[position])});
+      attempt.unsent.push_back({ids[position], std::move(work.sequences[position])});
     }
-    write(std::move(submission));
+    held_sequences_ += static_cast<std::uint32_t>(ids.size());
+    if (isolation_.add(work.attempt, work.alone)) {
+      start(work.attempt);
+    }
+    settle();
   }
 
   void handle(const cancel_dispatch& order) {
-    if (auto ids = table_.cancel(order.attempt, order.sequence); !ids.empty()) {
-      write(wire::cancel_sequences{std::move(ids)});
-      finish_if_over(order.attempt);
-      leave_if_idle();
+    std::vector<engine::sequence_id> ids = table_.cancel(order.attempt, order.sequence);
+    if (ids.empty()) {
+      return;
     }
+    if (auto& unsent = attempts_.at(order.attempt).unsent; !unsent.empty()) {
+      held_sequences_ -= static_cast<std::uint32_t>(
+          std::erase_if(unsent, [&](const auto& each) { return !table_.holds(each.id); }));
+    } else {
+      for (const engine::sequence_id id : ids) {
+        witness_.cancelled(id);
+      }
+      write(wire::cancel_sequences{std::move(ids)});
+    }
+    finish_if_over(order.attempt);
+    settle();
   }
 
   void handle(const wire::frame& bytes) {
+    witness_.heard();
     try {
       if (auto message = wire::decode_from_worker(bytes)) {
         std::visit([this](auto& body) { receive(std::move(body)); }, *message);
       }
     } catch (const wire::wire_error& error) {
-      give_up({fmt::format("its worker sent nonsense: {}", error.what())});
+      give_up({.error = fmt::format("its worker sent nonsense: {}", error.what()),
+               .cause = cluster::end_cause::crashed});
     }
   }
 
+  void handle(const examine_worker& query) {
+    self_->send(query.examiner,
+                testimony{is_ready_ ? witness_.testify() : cluster::worker_evidence{}});
+    if (is_ready_ && witness_.ask_for_pulse()) {
+      write(wire::take_pulse{});
+    }
+  }
+
+  void handle(probe_worker /*order*/) { probe(); }
+
+  void handle(drain_link order) {
+    is_leaving_ = true;
+    self_->delayed_send(self_, order.limit, drain_expired{order.limit});
+    settle();
+  }
+
+  void handle(drain_expired tick) {
+    give_up({fmt::format("its worker was told to stop, and had {} requests left after {} s",
+                         attempts_.size(), tick.limit.count())});
+  }
+
   void handle(load_deadline /*tick*/) {
-    if (!has_loaded_) {
+    if (!is_ready_) {
       give_up({fmt::format("its worker did not load within {} minutes", load_timeout.count())});
     }
   }
 
-  /// The agent sees the process end, and can say why.
-  void handle_down(const caf::down_msg& /*down*/) { self_->quit(); }
+  void handle_down(const caf::down_msg& down) {
+    if (monitored_.erase(down.source) == 0) {
+      // It is the worker. The agent sees the process end, and can say why.
+      self_->quit();
+      return;
+    }
+    // The held ones go first, or cancelling the others would start them.
+    std::deque<cluster::attempt_id> orphans;
+    for (const auto& [id, attempt] : attempts_) {
+      if (attempt.client.address() == down.source || attempt.router.address() == down.source) {
+        orphans.insert(attempt.unsent.empty() ? orphans.end() : orphans.begin(), id);
+      }
+    }
+    for (const cluster::attempt_id id : orphans) {
+      handle(cancel_dispatch{id});
+    }
+  }
 
 private:
-  struct parties {
+  struct held_attempt {
     dispatch_client client;
     accepts<attempt_finished> router;
+    /// Empty once the worker has the attempt.
+    std::vector<wire::numbered_sequence> unsent;
   };
 
   void receive(wire::hello /*message*/) {
@@ -89,10 +168,12 @@ private:
     write(wire::load_model{settings_.spec});
   }
 
+  /// The first probe reads the weights in, and the second is timed for the first deadlines.
   void receive(wire::model_loaded message) {
-    has_loaded_ = true;
-    numerics_id_ = message.facts.numerics_id;
-    report(cluster::worker_loaded{std::move(message.facts)});
+    facts_ = std::move(message.facts);
+    witness_.loaded(facts_);
+    probe();
+    warming_probe_ = probe();
   }
 
   void receive(wire::load_failed message) {
@@ -100,21 +181,61 @@ private:
   }
 
   void receive(wire::step_report message) {
-    // The step count alone is not worth a message on every step.
-    last_load_.steps = message.load.steps;
-    if (message.load != last_load_) {
-      last_load_ = message.load;
-      report(cluster::worker_load_changed{message.load});
+    witness_.reported(message.updates, message.step);
+    engine_load_ = message.load;
+    const auto has_answered = [&](std::optional<engine::sequence_id> probe) {
+      return probe && std::ranges::count(message.updates, *probe, &engine::sequence_update::id) > 0;
+    };
+    if (has_answered(warming_probe_)) {
+      warming_probe_.reset();
+      is_ready_ = true;
+      report(cluster::worker_loaded{facts_});
+    }
+    if (has_answered(clearing_probe_)) {
+      clearing_probe_.reset();
+      start(isolation_.isolate());
     }
     deliver(std::move(message.updates));
   }
 
+  void receive(const wire::pulse_report& message) { witness_.felt(message.pulse); }
+
   void receive(wire::receipt message) { bytes_read_ = message.bytes_read; }
 
   void receive(wire::leaving /*message*/) {
-    is_leaving_ = true;
-    report(cluster::worker_leaving{});
-    leave_if_idle();
+    if (!is_leaving_) {
+      report(cluster::worker_leaving{});
+      handle(drain_link{leave_limit});
+    }
+  }
+
+  template <class Handle>
+  void watch(const Handle& party) {
+    if (monitored_.insert(party.address()).second) {
+      self_->monitor(party);
+    }
+  }
+
+  void start(cluster::attempt_id id) {
+    held_attempt& attempt = attempts_.at(id);
+    announce(id);
+    held_sequences_ -= static_cast<std::uint32_t>(attempt.unsent.size());
+    for (const wire::numbered_sequence& sequence : attempt.unsent) {
+      witness_.submitted(sequence.id, sequence.request);
+    }
+    write(wire::submit_sequences{std::exchange(attempt.unsent, {})});
+  }
+
+  void announce(cluster::attempt_id id) {
+    self_->send(attempts_.at(id).client,
+                dispatch_placed{id, settings_.replica, facts_.numerics_id});
+  }
+
+  engine::sequence_id probe() {
+    const engine::sequence_id id = table_.unused_id();
+    witness_.probed(id);
+    write(wire::submit_probe{id});
+    return id;
   }
 
   void deliver(std::vector<engine::sequence_update> updates) {
@@ -128,42 +249,79 @@ private:
       if (addressed->update.end) {
         with_an_end.push_back(addressed->attempt);
       }
-      step_output& output = outputs[parties_.at(addressed->attempt).client];
+      step_output& output = outputs[attempts_.at(addressed->attempt).client];
       output.updates.push_back(std::move(*addressed));
     }
+    // The load goes first, so that a client who has its answer does not see it counted still.
+    report_load();
     for (auto& [client, output] : outputs) {
       self_->send(client, std::move(output));
     }
     for (const cluster::attempt_id attempt : with_an_end) {
       finish_if_over(attempt);
     }
-    leave_if_idle();
+    settle();
   }
 
-  void refuse(const std::vector<engine::sequence_id>& ids) {
+  [[nodiscard]] std::optional<std::string> find_backlog() const {
+    if (bytes_written_ - bytes_read_ > max_unread_bytes) {
+      return fmt::format("more than {} MiB of requests unread", max_unread_bytes >> 20U);
+    }
+    if (held_sequences_ >= max_held_sequences) {
+      return fmt::format("{} sequences waiting for a request that runs alone", held_sequences_);
+    }
+    return std::nullopt;
+  }
+
+  void refuse(cluster::attempt_id attempt, const std::vector<engine::sequence_id>& ids,
+              std::string_view backlog) {
     const engine::sequence_end refusal{
         engine::finish_reason::overloaded,
-        fmt::format("replica {} has more than {} MiB of requests unread; try again shortly",
-                    to_string(settings_.replica), max_unread_bytes >> 20U)};
+        fmt::format("replica {} has {}; try again shortly", to_string(settings_.replica), backlog)};
     std::vector<engine::sequence_update> updates;
     updates.reserve(ids.size());
     for (const engine::sequence_id id : ids) {
       updates.push_back({.id = id, .end = refusal});
     }
+    announce(attempt);
     deliver(std::move(updates));
   }
 
   void finish_if_over(cluster::attempt_id attempt) {
-    const auto found = parties_.find(attempt);
-    if (found != parties_.end() && !table_.holds(attempt)) {
-      self_->send(found->second.router, attempt_finished{attempt});
-      parties_.erase(found);
+    const auto found = attempts_.find(attempt);
+    if (found == attempts_.end() || table_.holds(attempt)) {
+      return;
+    }
+    self_->send(found->second.router, attempt_finished{attempt});
+    attempts_.erase(found);
+    for (const cluster::attempt_id next : isolation_.remove(attempt)) {
+      start(next);
     }
   }
 
-  void leave_if_idle() {
-    if (is_leaving_ && parties_.empty()) {
+  /// Follows any change to the attempts.
+  void settle() {
+    // A cancelled sequence may still be in a step, and hang there. Only the answer to a later probe
+    // shows that the worker is empty.
+    if (!isolation_.can_isolate()) {
+      clearing_probe_.reset();
+    } else if (!clearing_probe_) {
+      clearing_probe_ = probe();
+    }
+    report_load();
+    if (is_leaving_ && attempts_.empty()) {
       give_up({"its worker was told to stop"});
+    }
+  }
+
+  void report_load() {
+    engine::replica_load load = engine_load_;
+    load.waiting += held_sequences_;
+    // The step count alone is not worth a message on every step.
+    reported_load_.steps = load.steps;
+    if (load != reported_load_) {
+      reported_load_ = load;
+      report(cluster::worker_load_changed{load});
     }
   }
 
@@ -185,13 +343,22 @@ private:
   self_type::pointer self_;
   worker_link_settings settings_;
   frame_receiver worker_;
+  engine::replica_facts facts_;
   cluster::sequence_table table_;
-  std::map<cluster::attempt_id, parties> parties_;
-  std::string numerics_id_;
-  engine::replica_load last_load_;
+  cluster::isolation_queue isolation_;
+  cluster::witness witness_;
+  std::map<cluster::attempt_id, held_attempt> attempts_;
+  std::set<caf::actor_addr> monitored_;
+  /// Its answer makes the worker ready.
+  std::optional<engine::sequence_id> warming_probe_;
+  /// Its answer starts an attempt alone.
+  std::optional<engine::sequence_id> clearing_probe_;
+  std::uint32_t held_sequences_ = 0;
+  engine::replica_load engine_load_;
+  engine::replica_load reported_load_;
   std::uint64_t bytes_written_ = 0;
   std::uint64_t bytes_read_ = 0;
-  bool has_loaded_ = false;
+  bool is_ready_ = false;
   bool is_leaving_ = false;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/framework/process_link.hpp"
+#include "actors/health_watcher/protocol.hpp"
 #include "actors/worker_link/protocol.hpp"
 #include "cluster/types/ids.hpp"
 #include "engine/types/replica.hpp"
@@ -13,10 +14,20 @@ struct worker_link_settings {
   accepts<worker_report> agent;
 };
 
-/// The link as its agent holds it: it also takes the frames of its worker.
-using local_worker_link = worker_link_actor::extend_with<frame_receiver>;
+/// Has the link end once its attempts have finished, and at the latest after `limit`. It reports
+/// nothing until then. Safe to repeat: the earliest limit holds.
+struct drain_link {
+  std::chrono::seconds limit{};
+};
 
-/// Waits for a worker's `hello`, and has it load the model.
+/// The link as its own node holds it: it also takes the frames of its worker.
+using local_worker_link =
+    worker_link_actor::extend_with<frame_receiver, examinee, accepts<drain_link>>;
+
+/// Waits for a worker's `hello`, and has it load the model. It reports `worker_loaded` once the
+/// worker has also answered its first probes.
 local_worker_link spawn_worker_link(caf::actor_system& system, worker_link_settings settings);
 
 } // namespace troupe::actors
+
+TROUPE_LOCAL_MESSAGE(troupe::actors::drain_link)

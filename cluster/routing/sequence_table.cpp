@@ -11,7 +11,7 @@ std::vector<engine::sequence_id> sequence_table::open(attempt_id attempt, std::u
   invariant(!holds(attempt), "an attempt is assigned once");
   std::vector<engine::sequence_id>& ids = attempts_[attempt];
   for (std::uint32_t position = 0; position < sequences; ++position) {
-    ids.push_back(engine::sequence_id{++last_id_});
+    ids.push_back(unused_id());
     owners_.emplace(ids.back(), owner{attempt, position});
   }
   return ids;

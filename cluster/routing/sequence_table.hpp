@@ -18,6 +18,9 @@ public:
   /// Returns a new id for each of the attempt's sequences, in order.
   std::vector<engine::sequence_id> open(attempt_id attempt, std::uint32_t sequences);
 
+  /// For a sequence that belongs to no attempt.
+  engine::sequence_id unused_id() { return engine::sequence_id{++last_id_}; }
+
   /// Addresses an update, and lets go of its sequence if that has ended. Absent: the sequence was
   /// cancelled while the update was under way.
   std::optional<attempt_update> deliver(engine::sequence_update update);
@@ -28,6 +31,7 @@ public:
 
   /// Whether any of its sequences is unfinished.
   [[nodiscard]] bool holds(attempt_id attempt) const { return attempts_.contains(attempt); }
+  [[nodiscard]] bool holds(engine::sequence_id id) const { return owners_.contains(id); }
 
 private:
   struct owner {

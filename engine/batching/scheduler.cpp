@@ -1,6 +1,7 @@
 #include "engine/batching/scheduler.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <ranges>
 #include <string>
@@ -14,13 +15,16 @@
 namespace troupe::engine {
 namespace {
 
+constexpr std::array<token_id, 1> probe_prompt{0};
+
 sequence_update ending(sequence_id id, finish_reason reason, std::string detail = {}) {
   return {.id = id, .end = sequence_end{.reason = reason, .detail = std::move(detail)}};
 }
 
 } // namespace
 
-scheduler::scheduler(const scheduler_limits& limits) : limits_(limits), pool_(limits.kv_blocks) {
+scheduler::scheduler(const scheduler_limits& limits)
+    : limits_(limits), pool_(limits.kv_blocks), spare_block_(block_id{limits.kv_blocks}) {
   invariant(limits.max_running > 0 && limits.max_running < limits.step_tokens,
             "a step has room for a token of each running sequence, and for a prompt");
   invariant(limits.max_waiting > 0, "every sequence passes through the queue");
@@ -81,7 +85,7 @@ const step_batch& scheduler::schedule() {
   while (admit_next()) {
   }
   fill_batch();
-  invariant(idle() || !chunks_.empty(), "the first sequence in rank makes progress");
+  invariant(ranks_.empty() || !chunks_.empty(), "the first sequence in rank makes progress");
   return batch_;
 }
 
@@ -93,6 +97,12 @@ std::vector<sequence_update> scheduler::apply(std::vector<scored_token> results)
   }
   std::vector<sequence_update> updates;
   std::span<scored_token> unclaimed = results;
+  if (std::exchange(is_probing_, false)) {
+    updates.push_back(ending(probes_.front(), finish_reason::length));
+    updates.back().tokens.push_back(std::move(unclaimed.front()));
+    unclaimed = unclaimed.subspan(1);
+    probes_.pop_front();
+  }
   for (const auto& [owner, tokens, readouts] : chunks) {
     const auto own_results = unclaimed.first(readouts);
     unclaimed = unclaimed.subspan(readouts);
@@ -107,7 +117,7 @@ std::vector<sequence_update> scheduler::apply(std::vector<scored_token> results)
       updates.push_back(std::move(*update));
     }
   }
-  ++steps_;
+  steps_ += chunks.empty() ? 0 : 1;
   return updates;
 }
 
@@ -154,6 +164,10 @@ void scheduler::fill_batch() {
   batch_.segments.clear();
   batch_.readouts.clear();
   std::uint32_t rows = 0;
+  if (!probes_.empty()) {
+    plan_probe();
+    ++rows;
+  }
   const auto add = [&](rank place, const sequence_state& sequence) {
     const auto tokens = std::min<std::size_t>(sequence.uncomputed(), limits_.step_tokens - rows);
     const auto readouts_before = batch_.readouts.size();
@@ -171,6 +185,13 @@ void scheduler::fill_batch() {
       add(place, sequence);
     }
   }
+}
+
+void scheduler::plan_probe() {
+  is_probing_ = true;
+  batch_.segments.push_back({.tokens = probe_prompt, .blocks = {&spare_block_, 1}});
+  batch_.readouts.push_back(
+      {.sampling = &probe_sampling_, .history = probe_prompt, .prompt_tokens = 1});
 }
 
 // Admitting a prompt any sooner would hold blocks for nothing, and miss what is about to be cached.

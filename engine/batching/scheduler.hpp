@@ -3,6 +3,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <unordered_map>
@@ -36,10 +37,15 @@ public:
   /// has nothing left to do, or one of a worse priority whose place it takes in a full queue.
   [[nodiscard]] std::optional<sequence_update> submit(sequence_id id, sequence_request&& request);
 
+  /// Queues the smallest request there is: one token in, one out, ahead of all others. It uses the
+  /// executor's spare block, so it needs no room in the queue or the pool, and is not in `load`.
+  /// Each step takes one probe. It cannot be cancelled.
+  void probe(sequence_id id) { probes_.push_back(id); }
+
   /// No update follows. If a step is under way, a running sequence keeps its blocks until `apply`.
   void cancel(sequence_id id);
 
-  [[nodiscard]] bool idle() const { return ranks_.empty(); }
+  [[nodiscard]] bool idle() const { return ranks_.empty() && probes_.empty(); }
   [[nodiscard]] replica_load load() const;
 
   /// Empty only if the scheduler is idle. Valid until `apply`, which must come before the next
@@ -74,6 +80,7 @@ private:
   void reserve_for_running();
   bool admit_next();
   void fill_batch();
+  void plan_probe();
 
   [[nodiscard]] bool step_reaches(rank place) const;
   [[nodiscard]] bool awaits_prefix(rank place, const sequence_state& sequence) const;
@@ -91,7 +98,13 @@ private:
   ranking waiting_;
   std::unordered_map<sequence_id, rank> ranks_;
 
+  std::deque<sequence_id> probes_;
+  block_id spare_block_;
+  sampling_params probe_sampling_{.temperature = 0};
+
   step_batch batch_;
+  /// The first row of the step under way is that of the first probe.
+  bool is_probing_ = false;
   /// Empty between steps.
   std::vector<chunk> chunks_;
   std::vector<sequence_id> cancelled_in_step_;

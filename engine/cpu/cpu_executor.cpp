@@ -60,7 +60,7 @@ public:
   explicit cpu_executor(const replica_spec& spec)
       : cpu_(choose_kernels(supported_kernels(), wanted_kernels()), spec.grant.threads),
         weights_(load_weights(spec)),
-        pool_(model_, facts_.kv_blocks),
+        pool_(model_, facts_.kv_blocks + 1),
         forward_(model_, pool_, cpu_),
         samplers_(cpu_.threads.size()) {}
 

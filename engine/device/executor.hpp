@@ -11,6 +11,8 @@ namespace troupe::engine {
 
 /// A model loaded on one device, with its KV pool. It computes; it decides nothing. One thread at a
 /// time may call it.
+///
+/// Beyond the `kv_blocks` of its facts it has one spare block, of that number, for health probes.
 class executor {
 public:
   executor() = default;

@@ -2,9 +2,11 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/device/executor.hpp"
+#include "engine/types/pulse.hpp"
 #include "engine/types/replica.hpp"
 #include "engine/types/sequence.hpp"
 
@@ -17,6 +19,8 @@ std::unique_ptr<executor> load_executor(const replica_spec& spec);
 struct engine_report {
   std::vector<sequence_update> updates;
   replica_load load;
+  /// Present after a step.
+  std::optional<step_timing> step;
 };
 
 /// Tokens in, tokens out: batches sequences continuously on a thread of its own, which sleeps while
@@ -39,6 +43,12 @@ public:
 
   /// Takes effect before the next step. An unknown or finished id is ignored.
   void cancel(sequence_id id);
+
+  /// See `scheduler::probe`. One update follows, with a token and an `end`.
+  void probe(sequence_id id);
+
+  /// Answers even while a step is stuck.
+  [[nodiscard]] engine_pulse pulse() const;
 
 private:
   class loop;

@@ -30,6 +30,14 @@ public:
 
   void say(const wire::from_worker& message) { send(wire::encode(message)); }
 
+  void load() {
+    say(wire::model_loaded{});
+    for (const std::uint64_t probe : {1, 2}) {
+      say(wire::step_report{{{.id = engine::sequence_id{probe}, .end = engine::sequence_end{}}}});
+    }
+    take<wire::frame>();
+  }
+
   void assign_prompt(std::uint64_t request, std::vector<engine::token_id> prompt) {
     const auto client = caf::actor_cast<dispatch_client>(peer_);
     send(assign{{{cluster::request_id{request}, 1}, "chat", {{std::move(prompt)}}, client},
@@ -98,8 +106,7 @@ TEST_CASE("a link gives up on a worker that does not load") {
 
 TEST_CASE("the deadline for loading spares a worker that has loaded") {
   rig link;
-  link.say(wire::model_loaded{});
-  link.take<worker_report>();
+  link.load();
   link.pass_all_deadlines();
   CHECK(link.take<worker_report>().empty());
 }
@@ -112,7 +119,7 @@ TEST_CASE("a link gives up on a worker that sends a garbled frame") {
 
 TEST_CASE("a link refuses work while its worker is far behind in reading") {
   rig link;
-  link.say(wire::model_loaded{});
+  link.load();
   // Each of these ids takes five bytes.
   link.assign_prompt(1, std::vector<engine::token_id>(13U << 20U, 100000));
   std::uint64_t written = 0;

@@ -23,15 +23,15 @@ public:
                .max_context = kv_blocks * engine::block_tokens,
                .kv_blocks = kv_blocks},
         step_tokens_(tokens_per_step),
-        pool_(facts_.max_context) {}
+        pool_(facts_.max_context + engine::block_tokens) {}
 
   [[nodiscard]] const engine::replica_facts& facts() const override { return facts_; }
   [[nodiscard]] std::uint32_t step_tokens() const override { return step_tokens_; }
 
   std::vector<engine::scored_token> run(const engine::step_batch& batch) override {
     std::vector<std::uint64_t> rows;
-    std::vector<int> writers(facts_.kv_blocks);
-    std::vector<int> users(facts_.kv_blocks);
+    std::vector<int> writers(facts_.kv_blocks + 1);
+    std::vector<int> users(facts_.kv_blocks + 1);
     for (const auto& segment : batch.segments) {
       invariant(!segment.tokens.empty(), "a segment has tokens");
       for (std::size_t index = 0; index < segment.blocks.size(); ++index) {

@@ -18,18 +18,25 @@
 
 #include <fmt/core.h>
 
+#include "transport/process/output_pipe.hpp"
+
 namespace troupe::transport {
 namespace {
 
 constexpr int cannot_run_code = 127;
 
-std::vector<std::string> environment_without(const std::vector<std::string>& names) {
+std::vector<std::string> environment_of(const child_command& command) {
   std::vector<std::string> kept;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
-    if (std::ranges::find(names, assignment.substr(0, assignment.find('='))) == names.end()) {
+    const std::string name(assignment.substr(0, assignment.find('=')));
+    if (std::ranges::count(command.withheld_variables, name) == 0 &&
+        !command.variables.contains(name)) {
       kept.emplace_back(assignment);
     }
+  }
+  for (const auto& [name, value] : command.variables) {
+    kept.push_back(fmt::format("{}={}", name, value));
   }
   return kept;
 }
@@ -58,28 +65,30 @@ void close_files_above(int last_kept) {
 /// Runs between `fork` and `exec`, where another thread may have held any lock: it must not
 /// allocate.
 [[noreturn]] void become(const char* program, char** arguments, char** environment, int link,
-                         pid_t parent) {
+                         int output, pid_t parent) {
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != parent) {
     ::_exit(cannot_run_code);
   }
-  // Outside the terminal's foreground group, a write to it could otherwise stop the process.
-  static_cast<void>(std::signal(SIGTTOU, SIG_IGN));
   sigset_t none;
   sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 
+  // In a parent that was started without standard streams, these two may have their numbers.
+  link = ::fcntl(link, F_DUPFD, inherited_link_descriptor + 1);
+  output = ::fcntl(output, F_DUPFD, inherited_link_descriptor + 1);
+  ::dup2(output, STDOUT_FILENO);
+  ::dup2(output, STDERR_FILENO);
   ::dup2(link, inherited_link_descriptor);
-  ::fcntl(inherited_link_descriptor, F_SETFD, 0);
   close_files_above(inherited_link_descriptor);
   ::execve(program, arguments, environment);
   ::_exit(cannot_run_code);
 }
 
-pid_t launch(const child_command& command, file_descriptor link) {
+pid_t launch(const child_command& command, file_descriptor link, int output) {
   std::vector<std::string> arguments = command.arguments;
-  std::vector<std::string> environment = environment_without(command.withheld_variables);
+  std::vector<std::string> environment = environment_of(command);
   std::vector<char*> argument_pointers = null_terminated(arguments);
   std::vector<char*> environment_pointers = null_terminated(environment);
   const pid_t parent = ::getpid();
@@ -89,7 +98,7 @@ pid_t launch(const child_command& command, file_descriptor link) {
   }
   if (child == 0) {
     become(command.program.c_str(), argument_pointers.data(), environment_pointers.data(),
-           link.get(), parent);
+           link.get(), output, parent);
   }
   return child;
 }
@@ -102,13 +111,15 @@ siginfo_t wait_for(pid_t child, int options) {
   return status;
 }
 
-std::string describe(const siginfo_t& status) {
+process_end describe(const siginfo_t& status) {
+  constexpr std::array faults{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
   if (status.si_code == CLD_EXITED) {
-    return fmt::format("exited with code {}", status.si_status);
+    return {fmt::format("exited with code {}", status.si_status), true};
   }
   const char* name = ::sigabbrev_np(status.si_status);
-  return name != nullptr ? fmt::format("was killed by SIG{}", name)
-                         : fmt::format("was killed by signal {}", status.si_status);
+  return {name != nullptr ? fmt::format("was killed by SIG{}", name)
+                          : fmt::format("was killed by signal {}", status.si_status),
+          std::ranges::count(faults, status.si_status) > 0};
 }
 
 } // namespace
@@ -122,24 +133,30 @@ socket_pair make_socket_pair() {
 }
 
 child_process::child_process(const child_command& command, file_descriptor link,
-                             exit_listener on_exit) {
+                             output_listener on_output, exit_listener on_exit) {
   // If our own parent ignored this signal, the kernel would reap our children unseen.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
 
+  auto output = std::make_shared<output_pipe>(std::move(on_output));
+
   // The kernel kills the child when the thread that forked it ends, not the process. So it gets a
   // thread that lasts exactly as long as it does.
-  std::packaged_task<pid_t()> start([&] { return launch(command, std::move(link)); });
+  std::packaged_task<pid_t()> start(
+      [&] { return launch(command, std::move(link), output->inlet()); });
   const std::shared_future<pid_t> started = start.get_future().share();
-  std::thread thread([start = std::move(start), started, on_exit = std::move(on_exit)]() mutable {
-    start();
-    pid_t child = 0;
-    try {
-      child = started.get();
-    } catch (const std::exception&) {
-      return; // The constructor throws it.
-    }
-    on_exit(describe(wait_for(child, WNOWAIT)));
-  });
+  std::thread thread(
+      [start = std::move(start), started, output, on_exit = std::move(on_exit)]() mutable {
+        start();
+        pid_t child = 0;
+        try {
+          child = started.get();
+        } catch (const std::exception&) {
+          return; // The constructor throws it.
+        }
+        const siginfo_t status = wait_for(child, WNOWAIT);
+        output->finish();
+        on_exit(describe(status));
+      });
   try {
     pid_ = started.get();
   } catch (...) {

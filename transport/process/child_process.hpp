@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -20,6 +22,15 @@ struct child_command {
   std::vector<std::string> arguments;
   /// The child inherits the environment without these.
   std::vector<std::string> withheld_variables;
+  /// It gets these, whatever it would inherit.
+  std::map<std::string, std::string> variables;
+};
+
+struct process_end {
+  /// Such as "exited with code 1".
+  std::string how;
+  /// It exited, aborted or faulted, rather than being killed by another process.
+  bool is_own_doing = false;
 };
 
 struct socket_pair {
@@ -34,14 +45,17 @@ socket_pair make_socket_pair();
 /// A process that cannot outlive this object, nor this process, even after `kill -9`.
 ///
 /// It has a process group of its own, so a terminal's Ctrl-C does not reach it, and it inherits no
-/// file but the standard streams and `link`.
+/// file but standard input and `link`.
 class child_process {
 public:
-  /// Called once, on another thread, with words such as "exited with code 1".
-  using exit_listener = std::function<void(std::string)>;
+  /// Called on another thread with each piece of its standard output and standard error.
+  using output_listener = std::function<void(std::string_view)>;
+  /// Called once, on another thread, after the last output.
+  using exit_listener = std::function<void(process_end)>;
 
   /// Throws `std::system_error`. A program that cannot be run exits with code 127.
-  child_process(const child_command& command, file_descriptor link, exit_listener on_exit);
+  child_process(const child_command& command, file_descriptor link, output_listener on_output,
+                exit_listener on_exit);
   child_process(const child_process&) = delete;
   child_process& operator=(const child_process&) = delete;
   /// Kills the process and waits for it.

@@ -6,6 +6,35 @@
 namespace troupe::transport::wire {
 
 template <>
+struct schema<engine::step_size> {
+  using type = engine::step_size;
+  static constexpr std::tuple fields{
+      field{"tokens", &type::tokens},
+      field{"context", &type::context},
+      field{"attended", &type::attended},
+  };
+};
+
+template <>
+struct schema<engine::step_timing> {
+  using type = engine::step_timing;
+  static constexpr std::tuple fields{
+      field{"size", &type::size},
+      field{"microseconds", &type::microseconds},
+  };
+};
+
+template <>
+struct schema<engine::engine_pulse> {
+  using type = engine::engine_pulse;
+  static constexpr std::tuple fields{
+      field{"is_idle", &type::is_idle},
+      field{"step", &type::step},
+      field{"prompt_tokens_per_step", &type::prompt_tokens_per_step},
+  };
+};
+
+template <>
 struct schema<numbered_sequence> {
   using type = numbered_sequence;
   static constexpr std::tuple fields{
@@ -42,6 +71,21 @@ struct schema<cancel_sequences> {
 };
 
 template <>
+struct schema<submit_probe> {
+  using type = submit_probe;
+  static constexpr std::string_view kind = "submit_probe";
+  static constexpr std::tuple fields{
+      field{"id", &type::id},
+  };
+};
+
+template <>
+struct schema<take_pulse> {
+  static constexpr std::string_view kind = "take_pulse";
+  static constexpr std::tuple<> fields{};
+};
+
+template <>
 struct schema<hello> {
   static constexpr std::string_view kind = "hello";
   static constexpr std::tuple<> fields{};
@@ -73,6 +117,16 @@ struct schema<step_report> {
   static constexpr std::tuple fields{
       field{"updates", &type::updates},
       field{"load", &type::load},
+      field{"step", &type::step},
+  };
+};
+
+template <>
+struct schema<pulse_report> {
+  using type = pulse_report;
+  static constexpr std::string_view kind = "pulse_report";
+  static constexpr std::tuple fields{
+      field{"pulse", &type::pulse},
   };
 };
 

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/types/pulse.hpp"
 #include "engine/types/replica.hpp"
 #include "engine/types/sequence.hpp"
 #include "transport/wire/frame.hpp"
@@ -34,7 +35,17 @@ struct cancel_sequences {
   std::vector<engine::sequence_id> ids;
 };
 
-using to_worker = std::variant<load_model, submit_sequences, cancel_sequences>;
+/// Only after `model_loaded`. The next step computes one token for it, whatever else waits, and its
+/// `step_report` ends a sequence of this id.
+struct submit_probe {
+  engine::sequence_id id{};
+};
+
+/// Only after `model_loaded`. The worker replies with `pulse_report` at once, even during a step.
+struct take_pulse {};
+
+using to_worker =
+    std::variant<load_model, submit_sequences, cancel_sequences, submit_probe, take_pulse>;
 
 /// The worker's first message.
 struct hello {};
@@ -52,6 +63,12 @@ struct load_failed {
 struct step_report {
   std::vector<engine::sequence_update> updates;
   engine::replica_load load;
+  /// Absent: a refusal or a cancellation is all that happened.
+  std::optional<engine::step_timing> step;
+};
+
+struct pulse_report {
+  engine::engine_pulse pulse;
 };
 
 /// Sent now and then, so that the node can bound what it has written and the worker has not read.
@@ -63,7 +80,8 @@ struct receipt {
 /// The worker got a signal to stop. The node ends it once its sequences have finished.
 struct leaving {};
 
-using from_worker = std::variant<hello, model_loaded, load_failed, step_report, receipt, leaving>;
+using from_worker =
+    std::variant<hello, model_loaded, load_failed, step_report, pulse_report, receipt, leaving>;
 
 frame encode(const to_worker& message);
 frame encode(const from_worker& message);

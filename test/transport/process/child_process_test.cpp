@@ -9,6 +9,9 @@
 
 #include <catch2/catch.hpp>
 
+#include "transport/process/output_tail.hpp"
+#include "transport/process/vitals.hpp"
+
 namespace troupe::transport {
 namespace {
 
@@ -16,12 +19,23 @@ namespace {
 class script {
 public:
   explicit script(const std::string& text, const std::string& shell = "/bin/sh")
-      : process_({shell, {"sh", "-c", text}}, std::move(sockets_.far),
-                 [this](const std::string& how) { end_.set_value(how); }) {}
+      : script(child_command{shell, {"sh", "-c", text}}) {}
+
+  explicit script(const child_command& command)
+      : process_(
+            command, std::move(sockets_.far),
+            [this](std::string_view text) { output_.append(text); },
+            [this](const process_end& end) { end_.set_value(end); }) {}
 
   [[nodiscard]] const child_process& process() const { return process_; }
 
-  std::string wait() { return end_.get_future().get(); }
+  process_end end() { return end_.get_future().get(); }
+  std::string wait() { return end().how; }
+
+  std::string whole_output() {
+    end();
+    return output_.text();
+  }
 
   [[nodiscard]] std::string read() const {
     std::array<char, 64> buffer{};
@@ -33,7 +47,8 @@ public:
 
 private:
   socket_pair sockets_ = make_socket_pair();
-  std::promise<std::string> end_;
+  std::promise<process_end> end_;
+  output_tail output_{20};
   child_process process_;
 };
 
@@ -41,6 +56,48 @@ TEST_CASE("the end of a child is put in words") {
   CHECK(script("exit 3").wait() == "exited with code 3");
   CHECK(script("kill -TERM $$").wait() == "was killed by SIGTERM");
   CHECK(script("", "/no/such/program").wait() == "exited with code 127");
+}
+
+TEST_CASE("a fault is a child's own doing, and a kill is not") {
+  CHECK(script("exit 1").end().is_own_doing);
+  CHECK(script("ulimit -c 0; kill -SEGV $$").end().is_own_doing);
+  CHECK_FALSE(script("kill -KILL $$").end().is_own_doing);
+  CHECK_FALSE(script("kill -TERM $$").end().is_own_doing);
+}
+
+TEST_CASE("both output streams are heard before the end, and the last whole lines are kept") {
+  CHECK(script("echo out; echo error >&2").whole_output() == "out\nerror\n");
+  CHECK(script("seq 100000").whole_output() == "99998\n99999\n100000\n");
+  CHECK(script("printf %030d 7").whole_output() == "00000000000000000007");
+}
+
+TEST_CASE("the end is reported while a grandchild still holds the output") {
+  script child("{ read -r line <&3; } & echo left");
+  CHECK(child.whole_output() == "left\n");
+}
+
+TEST_CASE("a child's own variables replace inherited ones") {
+  const child_command command{.program = "/bin/sh",
+                              .arguments = {"sh", "-c", "echo $HOME $EXTRA"},
+                              .variables = {{"HOME", "a=b"}, {"EXTRA", "$c"}}};
+  CHECK(script(command).whole_output() == "a=b $c\n");
+}
+
+TEST_CASE("vitals tell a computing child from a stopped one, whatever its name") {
+  const script child("printf ') T (' >/proc/$$/comm; echo named >&3; while :; do :; done");
+  const std::int32_t pid = child.process().pid();
+  REQUIRE(child.read() == "named\n");
+  while (read_vitals(pid, vitals_depth::process).cpu_time == cluster::duration::zero()) {
+    std::this_thread::yield();
+  }
+  CHECK_FALSE(read_vitals(pid, vitals_depth::process).is_stopped);
+  CHECK(read_vitals(pid, vitals_depth::threads).active_threads == 1);
+
+  ::kill(pid, SIGSTOP);
+  while (!read_vitals(pid, vitals_depth::process).is_stopped) {
+    std::this_thread::yield();
+  }
+  CHECK(read_vitals(pid, vitals_depth::threads).active_threads == 0);
 }
 
 TEST_CASE("a child inherits its link and no other file") {

@@ -1,0 +1,60 @@
+#include "cluster/health/sequence_progress.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace troupe::cluster {
+
+void sequence_progress::open(engine::sequence_id id, const engine::sequence_request& request) {
+  const rank place{request.priority, request.generated.empty(), arrivals_++};
+  ranks_.emplace(id, place);
+  entries_.emplace(place, entry{{id, request.prompt.size() + request.generated.size()}});
+}
+
+void sequence_progress::close(engine::sequence_id id) {
+  if (const auto closed = ranks_.extract(id)) {
+    entries_.erase(closed.mapped());
+  }
+}
+
+void sequence_progress::step(std::span<const engine::sequence_update> updates) {
+  ++steps_;
+  for (const engine::sequence_update& update : updates) {
+    if (const auto found = ranks_.find(update.id); found != ranks_.end()) {
+      entry& served = entries_.at(found->second);
+      served.last_served_step = steps_;
+      served.standing.tokens += update.tokens.size();
+      served.standing.missed_steps = 0;
+    }
+  }
+  const auto unserved = std::ranges::find_if(
+      entries_, [&](const auto& each) { return each.second.last_served_step != steps_; });
+  if (unserved == entries_.end()) {
+    return;
+  }
+  const rank place = unserved->first;
+  const auto overtakes = [&](const engine::sequence_update& update) {
+    const auto found = ranks_.find(update.id);
+    return found != ranks_.end() && found->second > place && found->second.arrival > place.arrival;
+  };
+  if (leads(place) || std::ranges::any_of(updates, overtakes)) {
+    ++unserved->second.standing.missed_steps;
+  }
+}
+
+bool sequence_progress::leads(const rank& place) const {
+  const auto oldest_new = entries_.lower_bound({.priority = place.priority, .is_new = true});
+  return place == entries_.begin()->first &&
+         (oldest_new == entries_.end() || oldest_new->first.priority > place.priority ||
+          oldest_new->first.arrival >= place.arrival);
+}
+
+std::optional<sequence_standing> sequence_progress::most_overdue() const {
+  const auto found = std::ranges::max_element(entries_, [](const auto& left, const auto& right) {
+    return std::pair(left.second.standing.missed_steps, right.first.arrival) <
+           std::pair(right.second.standing.missed_steps, left.first.arrival);
+  });
+  return found == entries_.end() ? std::nullopt : std::optional(found->second.standing);
+}
+
+} // namespace troupe::cluster

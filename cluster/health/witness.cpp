@@ -1,0 +1,72 @@
+#include "cluster/health/witness.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace troupe::cluster {
+namespace {
+
+/// In readings of the weights, which is what a step of one token costs. It is rough, and only has
+/// to keep the speeds of like replicas under unlike loads within a small factor of each other.
+double usual_work(const engine::step_size& size, const engine::replica_facts& facts) {
+  constexpr double tokens_per_reading = 16;
+  constexpr double context_of_equal_cost = 2048;
+  const double products =
+      size.tokens + (static_cast<double>(size.attended) / context_of_equal_cost);
+  const double kv_bytes =
+      static_cast<double>(size.context * facts.kv_block_bytes) / engine::block_tokens;
+  return 1 + (products / tokens_per_reading) +
+         (kv_bytes / static_cast<double>(std::max<std::uint64_t>(facts.weight_bytes, 1)));
+}
+
+} // namespace
+
+void witness::submitted(engine::sequence_id id, const engine::sequence_request& request) {
+  progress_.open(id, request);
+}
+
+void witness::probed(engine::sequence_id id) {
+  probes_.insert(id);
+  progress_.open(id, {.prompt = {0}, .priority = std::numeric_limits<std::int32_t>::min()});
+}
+
+void witness::reported(std::span<const engine::sequence_update> updates,
+                       const std::optional<engine::step_timing>& step) {
+  gathered_.has_engine_reported = true;
+  if (step && facts_) {
+    times_.record(*step);
+    progress_.step(updates);
+    gathered_.work += usual_work(step->size, *facts_);
+    gathered_.step_time += std::chrono::microseconds(step->microseconds);
+  }
+  for (const engine::sequence_update& update : updates) {
+    if (update.end) {
+      progress_.close(update.id);
+      probes_.erase(update.id);
+      // A refusal comes without a step, and shows nothing about the model.
+      gathered_.has_finished_any = gathered_.has_finished_any || step.has_value();
+    }
+  }
+}
+
+bool witness::ask_for_pulse() {
+  return is_working() && !std::exchange(awaits_pulse_, true);
+}
+
+void witness::felt(const engine::engine_pulse& pulse) {
+  awaits_pulse_ = false;
+  was_idle_ = pulse.is_idle;
+  gathered_.reading = {pulse, times_.allowance(pulse.step), progress_.most_overdue()};
+}
+
+worker_evidence witness::testify() {
+  worker_evidence evidence = std::exchange(gathered_, {});
+  evidence.is_working = is_working();
+  evidence.is_silent = !std::exchange(has_spoken_, false) && awaits_pulse_;
+  evidence.can_take_probe = facts_ && probes_.empty();
+  evidence.probe_cost = times_.shortest() * (facts_ ? facts_->threads : 0);
+  return evidence;
+}
+
+} // namespace troupe::cluster

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cluster/types/time.hpp"
+
+namespace troupe::cluster {
+
+/// What the kernel says of a process, which needs no help from the process.
+struct process_vitals {
+  /// By a signal or a debugger.
+  bool is_stopped = false;
+  /// Of all its threads, since its start.
+  duration cpu_time{};
+  /// Those that run, or wait for a core or a disk.
+  std::uint32_t active_threads = 0;
+};
+
+} // namespace troupe::cluster

@@ -1,0 +1,125 @@
+#include "engine/llm/faults.hpp"
+
+#include <sys/prctl.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "engine/batching/step_size.hpp"
+
+namespace troupe::engine {
+namespace {
+
+bool holds(std::span<const token_id> prompt, std::optional<token_id> token) {
+  return token && std::ranges::find(prompt, *token) != prompt.end();
+}
+
+std::int32_t parse_positive(std::string_view name, std::string_view text) {
+  std::int32_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end() || number < 1) {
+    throw std::invalid_argument(
+        fmt::format("{} is \"{}\", but must be a whole number above 0", name, text));
+  }
+  return number;
+}
+
+void set_fault(fault_plan& plan, std::string_view name, std::string_view value) {
+  if (name == "crash_on") {
+    plan.crash_on = parse_positive(name, value);
+  } else if (name == "hang_on") {
+    plan.hang_on = parse_positive(name, value);
+  } else if (name == "spin_on") {
+    plan.spin_on = parse_positive(name, value);
+  } else if (name == "stall_on") {
+    plan.stall_on = parse_positive(name, value);
+  } else if (name == "slow_step_ms") {
+    plan.slow_step = std::chrono::milliseconds(parse_positive(name, value));
+  } else if (name == "slow_token_ms") {
+    plan.slow_token = std::chrono::milliseconds(parse_positive(name, value));
+  } else {
+    throw std::invalid_argument(
+        fmt::format("\"{}\" is none of crash_on, hang_on, spin_on, stall_on, slow_step_ms, "
+                    "slow_token_ms and only",
+                    name));
+  }
+}
+
+class faulty_executor final : public executor {
+public:
+  faulty_executor(std::unique_ptr<executor> device, const fault_plan& plan)
+      : device_(std::move(device)), plan_(plan) {}
+
+  [[nodiscard]] const replica_facts& facts() const override { return device_->facts(); }
+  [[nodiscard]] std::uint32_t step_tokens() const override { return device_->step_tokens(); }
+  void discard(std::span<const block_id> blocks) override { device_->discard(blocks); }
+
+  std::vector<scored_token> run(const step_batch& batch) override {
+    for (const readout& row : batch.readouts) {
+      react_to(row.history.first(row.prompt_tokens));
+    }
+    std::this_thread::sleep_for(plan_.slow_step + plan_.slow_token * size_of(batch).tokens);
+    return device_->run(batch);
+  }
+
+private:
+  void react_to(std::span<const token_id> prompt) const {
+    if (holds(prompt, plan_.crash_on)) {
+      fmt::print(stderr, "crashing on token {}, as told\n", *plan_.crash_on);
+      // Nobody wants the core file of a crash that was asked for.
+      ::prctl(PR_SET_DUMPABLE, 0);
+      std::abort();
+    }
+    while (holds(prompt, plan_.hang_on)) {
+      std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+    while (holds(prompt, plan_.spin_on)) {
+      static_cast<void>(std::chrono::steady_clock::now());
+    }
+  }
+
+  std::unique_ptr<executor> device_;
+  fault_plan plan_;
+};
+
+} // namespace
+
+bool fault_plan::stalls(const sequence_request& request) const {
+  return holds(request.prompt, stall_on);
+}
+
+fault_plan parse_fault_plan(std::string_view text, std::string_view replica) {
+  fault_plan plan;
+  bool applies = true;
+  while (!text.empty()) {
+    const std::string_view setting = text.substr(0, text.find(','));
+    text.remove_prefix(std::min(setting.size() + 1, text.size()));
+    const std::string_view name = setting.substr(0, setting.find('='));
+    const std::string_view value = setting.substr(std::min(name.size() + 1, setting.size()));
+    if (name == "only") {
+      applies = value == replica;
+    } else {
+      set_fault(plan, name, value);
+    }
+  }
+  if (!applies) {
+    return {};
+  }
+  return plan;
+}
+
+std::unique_ptr<executor> with_faults(std::unique_ptr<executor> device, const fault_plan& plan) {
+  if (plan == fault_plan{}) {
+    return device;
+  }
+  return std::make_unique<faulty_executor>(std::move(device), plan);
+}
+
+} // namespace troupe::engine
