@@ -136,11 +136,12 @@ etcd_server::etcd_server(const store_site& site)
       log_(site.state_dir / "etcd.log") {
   const std::filesystem::path program = find_etcd();
   const etcd_entry entry = prepare_member(site, client_);
-  process_.emplace(child_command{.program = program,
-                                 .arguments = etcd_arguments(site, entry),
-                                 .withheld_variables = variables_withheld_from_etcd()},
-                   start_log(log_),
-                   [this](const std::string& how) { exit_promise_.set_value(how); });
+  process_.emplace(
+      child_command{.program = program,
+                    .arguments = etcd_arguments(site, entry),
+                    .withheld_variables = variables_withheld_from_etcd()},
+      start_log(log_), [](std::string_view /*output*/) {},
+      [this](const process_end& end) { exit_promise_.set_value(end.how); });
 }
 
 etcd_server::~etcd_server() {

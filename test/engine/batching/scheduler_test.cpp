@@ -25,6 +25,29 @@ void check_all_answered(rig& run) {
   CHECK(run.scheduler.load().kv_blocks_held == 0);
 }
 
+TEST_CASE("a probe passes a full queue and a full pool, and leaves no trace") {
+  rig run({.kv_blocks = 2, .step_tokens = 200, .max_waiting = 1});
+  run.submit(1, {.prompt = text(120, 1), .max_tokens = 5});
+  run.step();
+  run.submit(2, {.prompt = text(120, 2), .max_tokens = 5});
+  const auto probe = [&](int id) {
+    run.outcomes[id] = {};
+    run.scheduler.probe(sequence_id(id));
+    return run.step();
+  };
+  CHECK(probe(3) == "0+1 120+1 -> 0 1");
+  CHECK(
+      run.outcomes[3].same_answer(test::toy_executor::expected({.prompt = {0}, .max_tokens = 1})));
+  CHECK(run.scheduler.load() ==
+        replica_load{.running = 1, .waiting = 1, .kv_blocks_held = 2, .steps = 2});
+  check_all_answered(run);
+
+  const replica_load idle = run.scheduler.load();
+  CHECK(probe(4) == "0+1 -> 0");
+  CHECK(run.scheduler.load() == idle);
+  CHECK(run.scheduler.idle());
+}
+
 TEST_CASE("prompts are served in order, in chunks, behind the decodes") {
   rig run({.kv_blocks = 20, .step_tokens = 100});
   run.submit(1, {.prompt = text(150, 1), .max_tokens = 3});
