@@ -1,6 +1,6 @@
 #include "actors/ingress/front_desk.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 
@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "engine/machine/machine.hpp"
+#include "transport/admin/outcomes.hpp"
+#include "transport/admin/requests.hpp"
 #include "transport/http/charset.hpp"
 #include "transport/http/content_coding.hpp"
 #include "transport/json/json_text.hpp"
@@ -24,6 +26,8 @@ constexpr std::size_t queue_bytes = 256UL << 20U;
 /// Work on a body this large leaves freed memory that is worth handing back to the system.
 constexpr std::size_t trim_after_bytes = 1UL << 20U;
 constexpr std::size_t cores_per_thread = 8;
+constexpr std::size_t max_admin_body_bytes = 2UL << 20U;
+constexpr std::size_t admin_queue_bytes = 32UL << 20U;
 constexpr std::size_t max_request_id_bytes = 128;
 
 work_queue::settings queue_settings(std::string thread_name, int niceness) {
@@ -59,6 +63,8 @@ void answering_errors(const return_address& client, const Work& work) {
     client.send(error_response(error));
   } catch (const http::protocol_error& error) {
     client.send(error_response(error));
+  } catch (const cluster::admin_error& error) {
+    client.send(transport::admin::fault_response(error.fault(), error.what()));
   } catch (const std::exception& error) {
     spdlog::error("request {} failed: {}", client.request_id, error.what());
     client.send(error_response(http::protocol_error(
@@ -66,43 +72,55 @@ void answering_errors(const return_address& client, const Work& work) {
   }
 }
 
-http::response wrong_method(const http::request& request, const route& target) {
+http::response wrong_method(const http::request& request, std::vector<std::string_view> methods) {
   http::response response = error_response(http::protocol_error(
       http::status::method_not_allowed,
-      fmt::format("{} takes {}, not {}.", transport::json::excerpt(request.path), target.method,
-                  transport::json::excerpt(request.method))));
-  response.headers.push_back(
-      {"allow", target.method == "GET" ? "GET, HEAD" : std::string(target.method)});
+      fmt::format("{} takes {}, not {}.", transport::json::excerpt(request.path),
+                  fmt::join(methods, " or "), transport::json::excerpt(request.method))));
+  if (methods.front() == "GET") {
+    methods.insert(methods.begin() + 1, "HEAD");
+  }
+  response.headers.push_back({"allow", fmt::to_string(fmt::join(methods, ", "))});
   return response;
+}
+
+engine::request_error queue_is_full(std::size_t capacity_bytes) {
+  return {engine::request_fault::overloaded, "",
+          fmt::format("The requests that wait to be read are at their limit of {} bytes; try again "
+                      "shortly.",
+                      capacity_bytes)};
 }
 
 } // namespace
 
-front_desk::front_desk(route_context context, credentials secrets, std::size_t max_body_bytes)
+front_desk::front_desk(route_context context, admin_context admin, credentials secrets,
+                       std::size_t max_body_bytes)
     : context_(std::move(context)),
+      admin_(std::move(admin)),
       secrets_(std::move(secrets)),
       max_body_bytes_(max_body_bytes),
       random_(seeded_generator()),
       last_id_(random_()),
       small_bodies_(queue_settings("troupe-prepare", 0)),
       // These yield to the threads that compute running streams.
-      large_bodies_(queue_settings("troupe-bulk", 5)) {}
+      large_bodies_(queue_settings("troupe-bulk", 5)),
+      admin_calls_({.thread_name = "troupe-admin", .capacity_bytes = admin_queue_bytes}) {}
 
-void front_desk::handle(http::request request, std::shared_ptr<http::reply> reply) {
+void front_desk::handle(port_use port, http::request request, std::shared_ptr<http::reply> reply) {
   const cluster::request_id id = next_id();
   const return_address client{std::move(reply), request_id_header(request, id)};
   answering_errors(client, [&] {
-    const auto [target, name] = find_route(request.path);
-    if (request.method != target->method) {
-      client.send(wrong_method(request, *target));
-      return;
+    const bool is_admin = is_admin_path(without_spare_slashes(request.path));
+    if (port == (is_admin ? port_use::inference : port_use::admin)) {
+      throw http::protocol_error(http::status::not_found,
+                                 is_admin
+                                     ? "This node serves the admin API at its admin_http."
+                                     : "This port serves only the admin API, below /admin/v1.");
     }
-    check_access(target->allowed, request);
-    call incoming{.id = id, .random_seed = random_(), .name = name, .client = client};
-    if (request.method == "GET") {
-      target->serve(context_, incoming);
+    if (is_admin) {
+      handle_admin(std::move(request), client);
     } else {
-      enqueue(*target, std::move(request), std::move(incoming));
+      handle_inference(std::move(request), id, client);
     }
   });
 }
@@ -117,21 +135,64 @@ cluster::request_id front_desk::next_id() {
   return cluster::request_id{++last_id_};
 }
 
-void front_desk::check_access(audience allowed, const http::request& request) const {
-  const auto is = [](std::optional<std::string_view> offered, const std::string& secret) {
-    return offered && !secret.empty() && http::matches_secret(*offered, secret);
-  };
-  if (allowed == audience::admin && !is(bearer_token(request), secrets_.admin_token)) {
-    throw http::protocol_error(http::status::unauthorized,
-                               "The admin token is missing or wrong; send it as 'Authorization: "
-                               "Bearer TOKEN'.");
+void front_desk::handle_inference(http::request request, cluster::request_id id,
+                                  const return_address& client) {
+  const auto [target, name] = find_route(request.path);
+  if (request.method != target->method) {
+    client.send(wrong_method(request, {target->method}));
+    return;
   }
-  if (allowed == audience::key_holders && secrets_.api_key &&
-      !is(bearer_token(request), *secrets_.api_key) &&
-      !is(request.find_header("x-api-key"), *secrets_.api_key)) {
-    throw http::protocol_error(http::status::unauthorized,
-                               "The API key is missing or wrong; send it as 'Authorization: Bearer "
-                               "KEY'.");
+  call incoming{.id = id, .random_seed = random_(), .name = name, .client = client};
+  if (target->allowed == audience::key_holders) {
+    incoming.tenant = identify_tenant(request, secrets_, context_.directory.view().get());
+  }
+  if (request.method == "GET") {
+    target->serve(context_, incoming);
+  } else {
+    enqueue(*target, std::move(request), std::move(incoming));
+  }
+}
+
+void front_desk::handle_admin(http::request request, const return_address& client) {
+  const std::shared_ptr<const cluster::cluster_view> view = context_.directory.view();
+  const cluster::admin_caller caller = identify_operator(request, secrets_, view.get());
+  const admin_match match = find_admin_route(request.method, without_spare_slashes(request.path));
+  if (match.target == nullptr) {
+    client.send(wrong_method(request, match.methods));
+    return;
+  }
+  const admin_route& target = *match.target;
+  if (caller.role < target.role) {
+    client.send(
+        error_response(http::status::forbidden, "forbidden",
+                       fmt::format("This needs the role {}, and the token '{}' has the role {}.",
+                                   to_string(target.role), caller.name, to_string(caller.role))));
+    return;
+  }
+  if (!view) {
+    throw cluster::admin_error(cluster::admin_fault::not_applied,
+                               "This node is starting; try again in a moment.");
+  }
+  if (request.body.size() > max_admin_body_bytes) {
+    throw http::protocol_error(
+        http::status::content_too_large,
+        fmt::format("The body has {} bytes, over the admin API's limit of {} bytes.",
+                    request.body.size(), max_admin_body_bytes));
+  }
+  if (!target.takes_query) {
+    transport::admin::expect_no_query(request.query);
+  }
+  const std::size_t bytes = std::max(request.body.size(), small_body_bytes);
+  auto job = [this, &target,
+              incoming =
+                  admin_call{std::move(request), caller, view, match.name, client}]() mutable {
+    answering_errors(incoming.client, [&] {
+      incoming.request.body = http::decode_body(incoming.request, max_admin_body_bytes);
+      target.serve(admin_, incoming);
+    });
+  };
+  if (!admin_calls_.try_push(bytes, std::move(job))) {
+    throw queue_is_full(admin_queue_bytes);
   }
 }
 
@@ -159,11 +220,7 @@ void front_desk::enqueue(const route& target, http::request request, call incomi
     }
   };
   if (!(large ? large_bodies_ : small_bodies_).try_push(bytes, std::move(job))) {
-    throw engine::request_error(
-        engine::request_fault::overloaded, "",
-        fmt::format("The requests that wait to be read are at their limit of {} bytes; try again "
-                    "shortly.",
-                    queue_bytes));
+    throw queue_is_full(queue_bytes);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -9,39 +10,46 @@
 #include <string_view>
 
 #include "actors/framework/work_queue.hpp"
+#include "actors/ingress/access.hpp"
+#include "actors/ingress/admin_routes.hpp"
 #include "actors/ingress/endpoint_directory.hpp"
 #include "actors/ingress/routes.hpp"
 
 namespace troupe::actors {
 
-struct credentials {
-  /// Absent: inference is open to whoever can connect.
-  std::optional<std::string> api_key;
-  std::string admin_token;
-};
+/// What a port serves.
+enum class port_use : std::uint8_t { both, inference, admin };
 
-/// Takes each HTTP request on the I/O thread: finds its route, checks who sent it, and runs it on a
-/// thread that suits its size.
+/// Takes each HTTP request on its port's I/O thread: finds its route, checks who sent it, and runs
+/// it on a thread that suits its size.
 class front_desk {
 public:
-  front_desk(route_context context, credentials secrets, std::size_t max_body_bytes);
+  front_desk(route_context context, admin_context admin, credentials secrets,
+             std::size_t max_body_bytes);
 
-  void handle(transport::http::request request, std::shared_ptr<transport::http::reply> reply);
+  void handle(port_use port, transport::http::request request,
+              std::shared_ptr<transport::http::reply> reply);
   transport::http::response refuse(const transport::http::protocol_error& why);
 
 private:
   cluster::request_id next_id();
-  void check_access(audience allowed, const transport::http::request& request) const;
+  void handle_inference(transport::http::request request, cluster::request_id id,
+                        const return_address& client);
+  void handle_admin(transport::http::request request, const return_address& client);
   void enqueue(const route& target, transport::http::request request, call incoming);
 
   route_context context_;
+  admin_context admin_;
   credentials secrets_;
   std::size_t max_body_bytes_;
+  /// For the one thread that takes inference requests.
   std::mt19937_64 random_;
-  std::uint64_t last_id_;
+  std::atomic<std::uint64_t> last_id_;
   /// Apart, so that no ordinary request waits behind a huge one.
   work_queue small_bodies_;
   work_queue large_bodies_;
+  /// Apart too, so that operators get through under any load.
+  work_queue admin_calls_;
 };
 
 } // namespace troupe::actors

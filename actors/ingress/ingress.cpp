@@ -32,8 +32,14 @@ struct endpoint_loaded {
   std::string error;
 };
 
+struct command_answered {
+  std::function<void(cluster::admin_outcome)> answer;
+  cluster::admin_outcome outcome;
+};
+
 } // namespace troupe::actors::ingress_news
 
+TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::command_answered)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::completion_accepted)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::client_left)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::deadline_reached)
@@ -44,12 +50,13 @@ namespace {
 
 namespace http = transport::http;
 using ingress_news::client_left;
+using ingress_news::command_answered;
 using ingress_news::completion_accepted;
 using ingress_news::deadline_reached;
 using ingress_news::endpoint_loaded;
 
 using whole_interface = ingress_actor::extend_with<
-    accepts<completion_accepted, client_left, deadline_reached, endpoint_loaded>>;
+    accepts<command_answered, completion_accepted, client_left, deadline_reached, endpoint_loaded>>;
 
 class ingress {
 public:
@@ -59,9 +66,15 @@ public:
         parent_(settings.parent),
         opener_(directory_, now()),
         loader_({.thread_name = "troupe-load"}),
-        desk_({directory_, starter()}, {settings.api_key, settings.admin_token},
+        desk_({directory_, starter()},
+              {settings.cluster, settings.events, submitter(settings.admin_desk)}, settings.secrets,
               http::limits().body_bytes),
-        server_(settings.listener->socket.get(), service()) {}
+        server_(settings.listener->socket.get(),
+                service(settings.admin_listener ? port_use::inference : port_use::both)) {
+    if (settings.admin_listener) {
+      admin_server_.emplace(settings.admin_listener->socket.get(), service(port_use::admin));
+    }
+  }
 
   void handle(const dispatch_placed& news) {
     streams_.placed(news.attempt, news.replica, news.numerics_id);
@@ -114,6 +127,8 @@ public:
     follow_view();
   }
 
+  static void handle(command_answered news) { news.answer(std::move(news.outcome)); }
+
   void handle_down(const caf::down_msg& down) {
     if (router_.has_ended(down)) {
       streams_.lose_router(now());
@@ -161,8 +176,18 @@ private:
     };
   }
 
-  http::service service() {
-    return {.handle = std::bind_front(&front_desk::handle, &desk_),
+  /// An answer goes through the mailbox, behind the view that shows the change.
+  [[nodiscard]] std::function<void(run_command)> submitter(address<command_runner> desk) const {
+    return [self = own_handle(), desk = std::move(desk)](run_command order) {
+      order.answer = [self, answer = order.answer](cluster::admin_outcome outcome) {
+        caf::anon_send(self, command_answered{answer, std::move(outcome)});
+      };
+      desk.send(std::move(order));
+    };
+  }
+
+  http::service service(port_use port) {
+    return {.handle = std::bind_front(&front_desk::handle, &desk_, port),
             .refuse = std::bind_front(&front_desk::refuse, &desk_)};
   }
 
@@ -202,6 +227,7 @@ private:
   work_queue loader_;
   front_desk desk_;
   http::server server_;
+  std::optional<http::server> admin_server_;
 };
 
 } // namespace

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
+#include "actors/admin_desk/protocol.hpp"
 #include "actors/framework/address.hpp"
+#include "actors/ingress/access.hpp"
 #include "actors/ingress/protocol.hpp"
+#include "actors/recorder/event_archive.hpp"
 #include "actors/router_shard/dispatch.hpp"
 #include "transport/socket/listener.hpp"
 
@@ -14,9 +16,12 @@ namespace troupe::actors {
 struct ingress_settings {
   /// The node keeps it open, so that the port outlives any one ingress: accept on a duplicate.
   std::shared_ptr<const transport::listener> listener;
-  /// Absent: inference is open to whoever can connect.
-  std::optional<std::string> api_key;
-  std::string admin_token;
+  /// Not null: the admin API is served here, and not at `listener`.
+  std::shared_ptr<const transport::listener> admin_listener;
+  credentials secrets;
+  std::string cluster;
+  std::shared_ptr<const event_archive> events;
+  address<command_runner> admin_desk;
   address<dispatcher> router;
   address<ingress_parent> parent;
 };

@@ -6,7 +6,6 @@
 #include <ctime>
 #include <utility>
 
-#include "transport/admin/replicas.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/openai/chat_completions.hpp"
 #include "transport/openai/models.hpp"
@@ -25,7 +24,9 @@ engine::request_error unavailable(const std::string& message) {
 
 template <transport::completion_decoder Decode>
 void complete(const route_context& context, call& incoming) {
-  const transport::decoded_completion decoded = Decode(std::move(incoming.body));
+  transport::decoded_completion decoded = Decode(std::move(incoming.body));
+  // No tenant's name has a colon, so no client's salt leads into another's scope.
+  decoded.request.cache_scope.insert(0, incoming.tenant + ":");
   const std::shared_ptr<const served_endpoint> endpoint = context.directory.find(decoded.model);
   const std::string& name = endpoint->view.name;
   engine::completion_plan plan = endpoint->planner.plan(
@@ -121,12 +122,6 @@ void endpoint_ready(const route_context& context, call& incoming) {
   incoming.client.send(json_response(R"({"status":"ready"})"));
 }
 
-void list_replicas(const route_context& context, call& incoming) {
-  const std::shared_ptr<const cluster::cluster_view> view = context.directory.view();
-  incoming.client.send(json_response(transport::admin::encode_replicas(
-      view ? view->replicas() : std::vector<cluster::replica_view>())));
-}
-
 constexpr auto routes = std::to_array<route>({
     {"POST", "/v1/chat/completions", audience::key_holders,
      complete<openai::decode_chat_completion>},
@@ -138,10 +133,10 @@ constexpr auto routes = std::to_array<route>({
     {"GET", "/health", audience::anyone, health},
     {"GET", "/ready", audience::anyone, node_ready},
     {"GET", "/ready/*", audience::anyone, endpoint_ready},
-    {"GET", "/admin/v1/replicas", audience::admin, list_replicas},
 });
 
-/// Joining a base URL and a path often leaves a slash too many.
+} // namespace
+
 std::string without_spare_slashes(std::string_view path) {
   std::string tidy;
   for (const char byte : path) {
@@ -154,8 +149,6 @@ std::string without_spare_slashes(std::string_view path) {
   }
   return tidy;
 }
-
-} // namespace
 
 route_match find_route(std::string_view path) {
   const std::string tidy = without_spare_slashes(path);
@@ -170,9 +163,10 @@ route_match find_route(std::string_view path) {
   for (const route& candidate : routes) {
     known += fmt::format("{}{}", known.empty() ? "" : ", ", candidate.path);
   }
-  throw transport::http::protocol_error(transport::http::status::not_found,
-                                        fmt::format("There is nothing at '{}'; the routes are {}.",
-                                                    transport::json::excerpt(path), known));
+  throw transport::http::protocol_error(
+      transport::http::status::not_found,
+      fmt::format("There is nothing at '{}'; the routes are {}, and those below /admin/v1.",
+                  transport::json::excerpt(path), known));
 }
 
 void refuse_while_draining(const endpoint_directory& directory) {

@@ -23,10 +23,12 @@ struct call {
   /// What stands in the path for the route's `*`.
   std::string name;
   std::string body;
+  /// Empty for a client that is no tenant.
+  std::string tenant;
   return_address client;
 };
 
-enum class audience : std::uint8_t { anyone, key_holders, admin };
+enum class audience : std::uint8_t { anyone, key_holders };
 
 struct route {
   /// A GET is served on the I/O thread, and a POST on a work queue.
@@ -42,6 +44,9 @@ struct route_match {
   const route* target;
   std::string name;
 };
+
+/// Joining a base URL and a path often leaves a slash too many.
+std::string without_spare_slashes(std::string_view path);
 
 /// Throws `transport::http::protocol_error` if there is none.
 route_match find_route(std::string_view path);

@@ -1,5 +1,6 @@
 #include "actors/node_supervisor/node_tree.hpp"
 
+#include "actors/admin_desk/admin_desk.hpp"
 #include "actors/controller/controller.hpp"
 #include "actors/ingress/ingress.hpp"
 #include "actors/membership/membership.hpp"
@@ -40,6 +41,7 @@ public:
   [[nodiscard]] node_tree build() const {
     child_spec root{.children = {recorder(), network(), membership(), library(), workers()}};
     root.children.push_back(relay());
+    root.children.push_back(admin_desk());
     if (setup_.http_listener) {
       root.children.push_back(router());
       root.children.push_back(ingress());
@@ -56,7 +58,7 @@ public:
 
 private:
   [[nodiscard]] child_spec recorder() const {
-    return leaf("recorder", recorder_, spawn_recorder, {});
+    return leaf("recorder", recorder_, spawn_recorder, {setup_.self.name, events_, network_});
   }
 
   [[nodiscard]] child_spec network() const {
@@ -65,7 +67,10 @@ private:
                  .node = setup_.self.name,
                  .listener = setup_.peer_listener,
                  .tls = setup_.peer_tls,
-                 .listeners = {{channel::membership, membership_}, {channel::relay, relay_}},
+                 .listeners = {{channel::membership, membership_},
+                               {channel::relay, relay_},
+                               {channel::admin, desk_},
+                               {channel::events, recorder_}},
                  .recorder = recorder_});
   }
 
@@ -79,7 +84,8 @@ private:
     if (setup_.self.controller) {
       watchers.emplace_back(controller_);
     }
-    watchers.emplace_back(parent_);
+    // The desk acknowledges a change once it sees it, so the ingress must have been shown it.
+    watchers.insert(watchers.end(), {desk_, recorder_, parent_});
     const auto file = setup_.state_dir ? std::optional(*setup_.state_dir / "order") : std::nullopt;
     return leaf("membership", membership_, spawn_membership,
                 {.identity = {.settings = setup_.self,
@@ -126,13 +132,27 @@ private:
     return leaf("router_shard", router_, spawn_router_shard, {relay_, recorder_});
   }
 
+  [[nodiscard]] child_spec admin_desk() const {
+    command_clerk clerk{.manager = manager_, .agent = agent_, .recorder = recorder_, .tree = tree_};
+    if (setup_.self.controller) {
+      clerk.controller = controller_;
+    }
+    return leaf("admin_desk", desk_, spawn_admin_desk, {surroundings_.random, network_, clerk});
+  }
+
   [[nodiscard]] child_spec ingress() const {
-    return leaf("ingress", ingress_, spawn_ingress,
-                {.listener = setup_.http_listener,
-                 .api_key = setup_.api_key,
-                 .admin_token = setup_.admin_token,
-                 .router = router_,
-                 .parent = parent_});
+    return leaf(
+        "ingress", ingress_, spawn_ingress,
+        {.listener = setup_.http_listener,
+         .admin_listener = setup_.admin_listener,
+         .secrets = {.api_key = setup_.api_key,
+                     .admin_token = setup_.admin_token,
+                     .may_be_open = setup_.http_listener->is_loopback || setup_.cluster.insecure},
+         .cluster = setup_.cluster.name,
+         .events = events_,
+         .admin_desk = desk_,
+         .router = router_,
+         .parent = parent_});
   }
 
   /// A controller acts on an election that only its own keeper has won.
@@ -174,7 +194,10 @@ private:
   const node_surroundings& surroundings_;
   address<ingress_parent::extend_with<view_watcher>> parent_;
   std::shared_ptr<actor_tree> tree_ = std::make_shared<actor_tree>();
+  std::shared_ptr<event_archive> events_ = std::make_shared<event_archive>(
+      setup_.state_dir ? std::optional(*setup_.state_dir / "events.jsonl") : std::nullopt);
   address<recorder_actor> recorder_;
+  address<admin_desk_actor> desk_;
   address<peer_network_actor> network_;
   address<membership_actor> membership_;
   address<model_library_actor> library_;

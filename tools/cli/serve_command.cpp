@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "actors/model_library/fetch_threads.hpp"
 #include "actors/node_supervisor/node_process.hpp"
 #include "config/config_error.hpp"
 #include "tools/cli/launch.hpp"
@@ -49,7 +50,11 @@ void run_serve(const config::serve_settings& settings) {
       .api_key = settings.api_key,
       .admin_token = admin.token(),
       .worker_command = make_worker_command(),
-      .resolve_model = [&](const auto&... /*model_and_stop*/) { return source; },
+      .resolve_model =
+          [&](const std::string& model, const std::stop_token& stop) {
+            return model == settings.endpoint.model ? source
+                                                    : actors::resolve_from_hub(model, stop);
+          },
       .on_ready = announce,
   });
 }

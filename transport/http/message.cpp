@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <utility>
 
 namespace troupe::transport::http {
@@ -35,6 +36,18 @@ bool equals_ignoring_case(std::string_view left, std::string_view right) {
   return std::ranges::equal(left, right, [](unsigned char one, unsigned char other) {
     return std::tolower(one) == std::tolower(other);
   });
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    unsigned char byte = 0;
+    const bool escape = text.size() >= 3 && text.front() == '%' &&
+                        std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3;
+    decoded += escape ? static_cast<char>(byte) : text.front();
+    text.remove_prefix(escape ? 3 : 1);
+  }
+  return decoded;
 }
 
 std::optional<std::string_view> bearer_token(const request& from) {

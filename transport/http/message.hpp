@@ -11,11 +11,15 @@ namespace troupe::transport::http {
 
 enum class status : std::uint16_t {
   ok = 200,
+  created = 201,
   bad_request = 400,
   unauthorized = 401,
+  forbidden = 403,
   not_found = 404,
   method_not_allowed = 405,
   request_timeout = 408,
+  conflict = 409,
+  precondition_failed = 412,
   content_too_large = 413,
   unsupported_media_type = 415,
   too_many_requests = 429,
@@ -68,6 +72,9 @@ private:
 
 /// Compares as HTTP compares its keywords: ASCII letters of either case are equal.
 bool equals_ignoring_case(std::string_view left, std::string_view right);
+
+/// Undoes a URL's `%XX`, and leaves any other percent sign.
+std::string percent_decoded(std::string_view text);
 
 /// The credential of an `Authorization: Bearer` header.
 std::optional<std::string_view> bearer_token(const request& from);

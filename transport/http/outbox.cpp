@@ -14,16 +14,24 @@ std::string_view reason_phrase(status code) {
   switch (code) {
     case status::ok:
       return "OK";
+    case status::created:
+      return "Created";
     case status::bad_request:
       return "Bad Request";
     case status::unauthorized:
       return "Unauthorized";
+    case status::forbidden:
+      return "Forbidden";
     case status::not_found:
       return "Not Found";
     case status::method_not_allowed:
       return "Method Not Allowed";
     case status::request_timeout:
       return "Request Timeout";
+    case status::conflict:
+      return "Conflict";
+    case status::precondition_failed:
+      return "Precondition Failed";
     case status::content_too_large:
       return "Content Too Large";
     case status::unsupported_media_type:

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <limits>
 #include <utility>
 
@@ -14,18 +13,6 @@ namespace troupe::transport::http {
 namespace {
 
 namespace beast = boost::beast;
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    unsigned char byte = 0;
-    const bool escape = text.size() >= 3 && text.front() == '%' &&
-                        std::from_chars(&text[1], text.data() + 3, byte, 16).ptr == text.data() + 3;
-    decoded += escape ? static_cast<char>(byte) : text.front();
-    text.remove_prefix(escape ? 3 : 1);
-  }
-  return decoded;
-}
 
 /// Clients that are set up for a proxy send the whole URL.
 std::string_view without_origin(std::string_view target) {

@@ -73,6 +73,11 @@ http::response error_response(const http::protocol_error& error) {
   return respond({error.code(), code}, error.what(), "");
 }
 
+http::response error_response(http::status http_status, std::string_view code,
+                              std::string_view message) {
+  return respond({http_status, code}, message, "");
+}
+
 std::string error_event(const engine::request_error& error) {
   return fmt::format("data: {}\n\n",
                      error_body(classify(error.fault()), error.what(), error.field()));

@@ -27,18 +27,6 @@ namespace fs = std::filesystem;
                                        std::generic_category().message(error)));
 }
 
-std::string random_line(const fs::path& file) {
-  std::array<std::uint8_t, 32> bytes{};
-  if (::getentropy(bytes.data(), bytes.size()) != 0) {
-    fail("draw a token for", file, errno);
-  }
-  std::string line;
-  for (const std::uint8_t byte : bytes) {
-    line += fmt::format("{:02x}", byte);
-  }
-  return line + '\n';
-}
-
 /// Writes a draft and links it into place, which fails if another process was first. So the file
 /// is never seen half written, nor replaced.
 void make_token(const fs::path& file) {
@@ -47,7 +35,7 @@ void make_token(const fs::path& file) {
   if (failure) {
     fail("create", file.parent_path(), failure.value());
   }
-  const std::string line = random_line(file);
+  const std::string line = random_token() + '\n';
   std::string draft = file.string() + ".XXXXXX";
   const file_descriptor output(::mkostemp(draft.data(), O_CLOEXEC));
   if (!output.is_open()) {
@@ -65,6 +53,18 @@ void make_token(const fs::path& file) {
 }
 
 } // namespace
+
+std::string random_token() {
+  std::array<std::uint8_t, 32> bytes{};
+  if (::getentropy(bytes.data(), bytes.size()) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot draw a token");
+  }
+  std::string token;
+  for (const std::uint8_t byte : bytes) {
+    token += fmt::format("{:02x}", byte);
+  }
+  return token;
+}
 
 std::string read_or_make_token(const fs::path& file) {
   if (::access(file.c_str(), F_OK) != 0) {

@@ -5,6 +5,9 @@
 
 namespace troupe::transport {
 
+/// 256 random bits, in hex.
+std::string random_token();
+
 /// Returns the token kept in `file`, after making a random one that only this user can read if
 /// there is none. Processes that race to make it all get the same one.
 ///

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -94,6 +95,8 @@ private:
   void write(const frame& bytes) { packer_.pack(bytes); }
 
   void write(const std::filesystem::path& path) { write(path.native()); }
+
+  void write(std::chrono::milliseconds time) { write(time.count()); }
 
   msgpack::sbuffer buffer_;
   msgpack::packer<msgpack::sbuffer> packer_{buffer_};
@@ -194,6 +197,10 @@ private:
 
   static void read(const msgpack::object& source, std::filesystem::path& path) {
     path = source.as<std::string>();
+  }
+
+  static void read(const msgpack::object& source, std::chrono::milliseconds& time) {
+    time = std::chrono::milliseconds(source.as<std::int64_t>());
   }
 
   static std::span<const msgpack::object> elements(const msgpack::object& source) {

@@ -1,0 +1,114 @@
+#include "cluster/admin/difference.hpp"
+
+#include <fmt/core.h>
+
+namespace troupe::cluster {
+namespace {
+
+/// The end of an event's kind, and its message after the subject.
+struct wording {
+  std::string verb;
+  std::string words;
+};
+
+std::string count_of(config::replica_range range) {
+  return range.min == range.max ? std::to_string(range.min)
+                                : fmt::format("{}:{}", range.min, range.max);
+}
+
+// In each of these, null stands for a record that does not exist, and the two are never both null.
+
+wording word(const endpoint_record* before, const endpoint_record* after) {
+  if (after == nullptr) {
+    return {"deleted", "is deleted"};
+  }
+  const config::endpoint_settings& settings = after->settings;
+  const std::string facts = fmt::format("revision {}, model {}, replicas {}", after->revision,
+                                        settings.model, count_of(settings.replicas));
+  if (before == nullptr) {
+    return {"created", "is created: " + facts};
+  }
+  if (before->revision == after->revision) {
+    return {"scaled", fmt::format("is scaled from {} to {}", count_of(before->settings.replicas),
+                                  count_of(settings.replicas))};
+  }
+  if (before->settings == settings) {
+    return {"restarted", fmt::format("restarts as revision {}", after->revision)};
+  }
+  return {"updated", "is updated: " + facts};
+}
+
+wording word(const config::tenant_settings* before, const config::tenant_settings* after) {
+  if (after == nullptr) {
+    return {"deleted", "is deleted"};
+  }
+  return before == nullptr ? wording{"created", "is created"} : wording{"updated", "has a new key"};
+}
+
+wording word(const token_record* before, const token_record* after) {
+  if (after == nullptr) {
+    return {"deleted", "is revoked"};
+  }
+  const std::string verb = before == nullptr ? "created" : "updated";
+  return {verb, fmt::format("is {}, with the role {}", verb, to_string(after->role))};
+}
+
+wording word(const node_record* /*before*/, const node_record* after) {
+  if (after == nullptr) {
+    return {"forgotten", "is forgotten"};
+  }
+  if (after->drain == drain_mode::none) {
+    return {"undrained", "takes replicas again"};
+  }
+  return {"drained", after->drain == drain_mode::forced ? "drains by force" : "drains"};
+}
+
+template <class Record>
+void note(const std::string& kind, const std::string& name, const Record* before,
+          const Record* after, state_difference& found) {
+  state_change change{.kind = kind, .name = name, .action = "update"};
+  if (before == nullptr || after == nullptr) {
+    change.action = before == nullptr ? "create" : "delete";
+  }
+  if constexpr (std::is_same_v<Record, endpoint_record>) {
+    if (before != nullptr) {
+      change.before = before->settings;
+    }
+    if (after != nullptr) {
+      change.after = after->settings;
+      change.restarts = before != nullptr && before->revision != after->revision;
+    }
+  }
+  found.changes.push_back(std::move(change));
+  const auto [verb, words] = word(before, after);
+  found.events.push_back({kind + "_" + verb, name, fmt::format("{} {} {}", kind, name, words)});
+}
+
+template <class Record>
+void compare_lists(const std::string& kind, const std::vector<Record>& before,
+                   const std::vector<Record>& after, state_difference& found) {
+  for (const Record& each : after) {
+    const Record* old = find_named(before, record_name(each));
+    if (old == nullptr || *old != each) {
+      note(kind, record_name(each), old, &each, found);
+    }
+  }
+  for (const Record& old : before) {
+    if (find_named(after, record_name(old)) == nullptr) {
+      note<Record>(kind, record_name(old), &old, nullptr, found);
+    }
+  }
+}
+
+} // namespace
+
+state_difference compare_states(const desired_state& before, const desired_state& after) {
+  state_difference found;
+  compare_lists("endpoint", before.endpoints, after.endpoints, found);
+  compare_lists("tenant", before.tenants, after.tenants, found);
+  compare_lists("token", before.tokens, after.tokens, found);
+  compare_lists("node", before.nodes, after.nodes, found);
+  return found;
+}
+
+} // namespace troupe::cluster

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "cluster/types/admin_outcome.hpp"
+#include "cluster/types/event.hpp"
+
+namespace troupe::cluster {
+
+struct state_difference {
+  std::vector<state_change> changes;
+  /// One for each change.
+  std::vector<event> events;
+};
+
+state_difference compare_states(const desired_state& before, const desired_state& after);
+
+} // namespace troupe::cluster

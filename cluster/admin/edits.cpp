@@ -1,0 +1,276 @@
+#include "cluster/admin/edits.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "cluster/admin/difference.hpp"
+#include "cluster/admin/drain_check.hpp"
+
+namespace troupe::cluster {
+namespace {
+
+/// Replaces the entry of its name, or goes where it keeps the list sorted.
+template <class Record>
+void put_record(std::vector<Record>& list, Record record) {
+  const auto place = std::ranges::lower_bound(list, record_name(record), {}, record_name<Record>);
+  if (place != list.end() && record_name(*place) == record_name(record)) {
+    *place = std::move(record);
+  } else {
+    list.insert(place, std::move(record));
+  }
+}
+
+template <class Record>
+void erase_record(std::vector<Record>& list, std::string_view kind, const std::string& name) {
+  const Record& found = require_named(list, kind, name);
+  list.erase(list.begin() + (&found - list.data()));
+}
+
+template <class Record, class Wanted>
+void keep_only(std::vector<Record>& list, const std::vector<Wanted>& wanted) {
+  std::erase_if(
+      list, [&](const Record& each) { return find_named(wanted, record_name(each)) == nullptr; });
+}
+
+/// Each call throws `admin_error` to refuse, and may then have left the state half edited.
+class state_editor {
+public:
+  state_editor(desired_state& state, const cluster_view& view) : state_(state), view_(view) {}
+
+  void operator()(const put_endpoint& command) const {
+    check(command.only_if, command.settings.name);
+    put(command.settings);
+  }
+
+  void operator()(const delete_endpoint& command) const {
+    check(command.only_if, command.name);
+    erase_record(state_.endpoints, "endpoint", command.name);
+  }
+
+  void operator()(const scale_endpoint& command) const {
+    check(command.only_if, command.name);
+    auto settings = require_named(state_.endpoints, "endpoint", command.name).settings;
+    settings.replicas = command.replicas;
+    put(settings);
+  }
+
+  void operator()(const restart_endpoint& command) const {
+    check(command.only_if, command.name);
+    endpoint_record& endpoint = require_named(state_.endpoints, "endpoint", command.name);
+    endpoint.version = state_.version;
+    endpoint.revision = state_.version;
+  }
+
+  void operator()(const set_drain& command) const {
+    node_record& node = require_named(state_.nodes, "node", command.node);
+    if (command.mode == drain_mode::gentle && node.drain == drain_mode::none) {
+      if (const auto obstacle = obstacle_to_drain(command.node, state_, view_)) {
+        throw admin_error(
+            admin_fault::conflict,
+            fmt::format("Node {} is drained only by force, since {}.", command.node, *obstacle));
+      }
+    }
+    node.drain = command.mode;
+  }
+
+  void operator()(const forget_node& command) const {
+    erase_record(state_.nodes, "node", command.node);
+    const node_view* node = view_.find_node(command.node);
+    if (node != nullptr && node->state != node_state::down) {
+      throw admin_error(admin_fault::conflict,
+                        fmt::format("Node {} is {}, and only one that is down can be forgotten; "
+                                    "drain it and stop it first.",
+                                    command.node, to_string(node->state)));
+    }
+  }
+
+  void operator()(const put_tenant& command) const {
+    put_record(state_.tenants, command.settings);
+    check_keys_differ();
+  }
+
+  void operator()(const delete_tenant& command) const {
+    erase_record(state_.tenants, "tenant", command.name);
+  }
+
+  void operator()(const create_token& command) const {
+    const std::string& name = command.token.name;
+    if (name == root_token_name || find_named(state_.tokens, name) != nullptr) {
+      throw admin_error(admin_fault::conflict,
+                        fmt::format("There is a token '{}' already; take another name.", name));
+    }
+    put_record(state_.tokens, command.token);
+  }
+
+  void operator()(const delete_token& command) const {
+    if (command.name == root_token_name) {
+      throw admin_error(admin_fault::conflict,
+                        "That is the token that each node is started with; to replace it, start "
+                        "the node with another.");
+    }
+    erase_record(state_.tokens, "token", command.name);
+  }
+
+  void operator()(const apply_settings& command) const {
+    if (command.if_version && *command.if_version != state_.version - 1) {
+      throw admin_error(admin_fault::precondition_failed,
+                        fmt::format("The cluster has changed: its version is {}, not {}.",
+                                    state_.version - 1, *command.if_version));
+    }
+    if (command.endpoints) {
+      for (const config::endpoint_settings& settings : *command.endpoints) {
+        put(settings);
+      }
+      if (command.prune) {
+        keep_only(state_.endpoints, *command.endpoints);
+      }
+    }
+    if (command.tenants) {
+      put_tenants(*command.tenants, command.prune);
+    }
+  }
+
+  /// The backup's own numbers are never taken over: they may have stood for other settings since.
+  void operator()(const restore_backup& command) const {
+    const desired_state& backup = command.backup;
+    state_.version = std::max({state_.version, backup.version + 1, highest_revision() + 1});
+    for (const endpoint_record& endpoint : backup.endpoints) {
+      put(endpoint.settings);
+    }
+    keep_only(state_.endpoints, backup.endpoints);
+    put_tenants(backup.tenants, true);
+    state_.tokens.clear();
+    for (const token_record& token : backup.tokens) {
+      put_record(state_.tokens, token);
+    }
+  }
+
+private:
+  void check(const precondition& wanted, const std::string& name) const {
+    const endpoint_record* endpoint = find_named(state_.endpoints, name);
+    if (endpoint == nullptr) {
+      if (wanted.must_exist) {
+        throw admin_error(admin_fault::precondition_failed,
+                          "If-Match was sent, but the endpoint does not exist.");
+      }
+    } else if (wanted.must_be_new) {
+      throw admin_error(admin_fault::precondition_failed,
+                        fmt::format("Endpoint {} exists already.", name));
+    } else if (wanted.versions && std::ranges::count(*wanted.versions, endpoint->version) == 0) {
+      throw admin_error(
+          admin_fault::precondition_failed,
+          fmt::format("Endpoint {} has changed: its ETag is now \"{}\".", name, endpoint->version));
+    }
+  }
+
+  void put(const config::endpoint_settings& settings) const {
+    endpoint_record next{settings, state_.version, state_.version};
+    if (const endpoint_record* old = find_named(state_.endpoints, settings.name)) {
+      if (old->settings == settings) {
+        return;
+      }
+      config::endpoint_settings scaled = old->settings;
+      scaled.replicas = settings.replicas;
+      if (scaled == settings) {
+        next.revision = old->revision;
+      }
+    }
+    put_record(state_.endpoints, std::move(next));
+  }
+
+  void put_tenants(const std::vector<config::tenant_settings>& tenants, bool prune) const {
+    for (const config::tenant_settings& tenant : tenants) {
+      put_record(state_.tenants, tenant);
+    }
+    if (prune) {
+      keep_only(state_.tenants, tenants);
+    }
+    check_keys_differ();
+  }
+
+  void check_keys_differ() const {
+    std::map<std::string_view, std::string_view> holders;
+    for (const config::tenant_settings& tenant : state_.tenants) {
+      if (const auto [first, is_new] = holders.emplace(tenant.key_sha256, tenant.name); !is_new) {
+        throw admin_error(
+            admin_fault::conflict,
+            fmt::format("Tenants {} and {} would have the same key.", first->second, tenant.name));
+      }
+    }
+  }
+
+  /// Nodes may outlive their store, with replicas that are newer than any backup of it.
+  [[nodiscard]] std::uint64_t highest_revision() const {
+    std::uint64_t highest = 0;
+    for (const node_view& node : view_.nodes) {
+      for (const replica_view& replica : node.status.replicas) {
+        highest = std::max(highest, replica.revision);
+      }
+    }
+    return highest;
+  }
+
+  desired_state& state_;
+  const cluster_view& view_;
+};
+
+void check_not_revoked(const admin_caller& caller, const desired_state& state) {
+  const token_record* token = find_named(state.tokens, caller.name);
+  if (caller.sha256 && (token == nullptr || token->sha256 != *caller.sha256)) {
+    throw admin_error(admin_fault::revoked, "The token has been revoked.");
+  }
+}
+
+bool asks_for_dry_run(const state_command& command) {
+  const auto* apply = std::get_if<apply_settings>(&command);
+  const auto* restore = std::get_if<restore_backup>(&command);
+  return (apply != nullptr && apply->is_dry_run) || (restore != nullptr && restore->is_dry_run);
+}
+
+std::string summary_of(const std::vector<event>& events, bool is_dry_run) {
+  const std::size_t count = events.size();
+  if (count == 0) {
+    return "nothing to change";
+  }
+  if (is_dry_run) {
+    return fmt::format("{} change{} would be made", count, count == 1 ? "" : "s");
+  }
+  return count == 1 ? events.front().message : fmt::format("{} changes are made", count);
+}
+
+} // namespace
+
+edit_result edit_state(const state_command& command, const admin_caller& caller,
+                       const desired_state& state, const cluster_view& view) {
+  desired_state next = state;
+  try {
+    check_not_revoked(caller, state);
+    std::visit(state_editor(next, view), command);
+  } catch (const admin_error& error) {
+    return {{error.fault(), error.what()}};
+  }
+  auto [changes, events] = compare_states(state, next);
+  const bool is_dry_run = asks_for_dry_run(command);
+  admin_outcome outcome{.message = summary_of(events, is_dry_run),
+                        .mark = state_mark{state.term, state.version - 1},
+                        .changes = std::move(changes)};
+  // A restore that finds all in place still has to move the version past the backup's.
+  if (const auto* restore = std::get_if<restore_backup>(&command)) {
+    events.push_back({"state_restored", view.self,
+                      fmt::format("the backup of version {} is restored as version {}",
+                                  restore->backup.version, next.version)});
+  }
+  if (is_dry_run || events.empty()) {
+    return {std::move(outcome)};
+  }
+  for (event& each : events) {
+    each.by = caller.name;
+  }
+  outcome.mark = {state.term, next.version};
+  return {std::move(outcome), std::move(next), std::move(events)};
+}
+
+} // namespace troupe::cluster

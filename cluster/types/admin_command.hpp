@@ -1,0 +1,117 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "cluster/types/desired_state.hpp"
+#include "cluster/types/ids.hpp"
+
+namespace troupe::cluster {
+
+/// In events, the name of the token that each node is started with. No other may have it.
+inline constexpr std::string_view root_token_name = "admin";
+
+/// What must hold of an endpoint for a command to go ahead.
+struct precondition {
+  bool must_exist = false;
+  bool must_be_new = false;
+  /// Present: its version is one of these.
+  std::optional<std::vector<std::uint64_t>> versions;
+};
+
+struct put_endpoint {
+  config::endpoint_settings settings;
+  precondition only_if;
+};
+
+struct delete_endpoint {
+  std::string name;
+  precondition only_if;
+};
+
+struct scale_endpoint {
+  std::string name;
+  config::replica_range replicas;
+  precondition only_if;
+};
+
+struct restart_endpoint {
+  std::string name;
+  precondition only_if;
+};
+
+struct set_drain {
+  std::string node;
+  drain_mode mode = drain_mode::none;
+};
+
+struct forget_node {
+  std::string node;
+};
+
+struct put_tenant {
+  config::tenant_settings settings;
+};
+
+struct delete_tenant {
+  std::string name;
+};
+
+struct create_token {
+  token_record token;
+};
+
+struct delete_token {
+  std::string name;
+};
+
+/// A list that is absent is left alone, even with `prune`.
+struct apply_settings {
+  std::optional<std::vector<config::endpoint_settings>> endpoints;
+  std::optional<std::vector<config::tenant_settings>> tenants;
+  bool prune = false;
+  bool is_dry_run = false;
+  std::optional<std::uint64_t> if_version;
+};
+
+/// Takes the backup's endpoints, tenants and tokens. The nodes stay, being who is there today.
+struct restore_backup {
+  desired_state backup;
+  bool is_dry_run = false;
+};
+
+/// For the leader.
+using state_command = std::variant<put_endpoint, delete_endpoint, scale_endpoint, restart_endpoint,
+                                   set_drain, forget_node, put_tenant, delete_tenant, create_token,
+                                   delete_token, apply_settings, restore_backup>;
+
+struct replace_worker {
+  replica_id replica;
+};
+
+struct fetch_logs {
+  replica_id replica;
+};
+
+struct kill_actor {
+  std::string path;
+};
+
+/// For the node concerned. These need no leader.
+using node_command = std::variant<replace_worker, fetch_logs, kill_actor>;
+
+using admin_command = std::variant<state_command, node_command>;
+
+/// Who has sent a command.
+struct admin_caller {
+  std::string name;
+  admin_role role = admin_role::read;
+  /// Lets the leader refuse a token that an ingress does not yet know to be revoked. Absent for a
+  /// node's own token.
+  std::optional<std::string> sha256;
+};
+
+} // namespace troupe::cluster

@@ -1,0 +1,283 @@
+#include "transport/admin/requests.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <initializer_list>
+#include <limits>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "cluster/types/admin_outcome.hpp"
+#include "config/config_error.hpp"
+#include "config/settings_json.hpp"
+#include "config/sha256.hpp"
+#include "engine/types/request_error.hpp"
+#include "transport/json/json_field.hpp"
+#include "transport/json/json_text.hpp"
+#include "transport/secrets/token_file.hpp"
+#include "transport/store/backup_file.hpp"
+
+namespace troupe::transport::admin {
+namespace {
+
+using name_list = std::initializer_list<std::string_view>;
+
+constexpr std::size_t max_entries = 4096;
+
+engine::request_error bad_request(const std::string& field, const std::string& message) {
+  return {engine::request_fault::invalid, field, message};
+}
+
+void check_known(std::string_view kind, std::string_view name, name_list known) {
+  if (std::ranges::count(known, name) == 0) {
+    const std::string shown = json::excerpt(name);
+    const std::string takes = known.size() == 0 ? "none" : fmt::to_string(fmt::join(known, ", "));
+    throw bad_request(
+        shown, fmt::format("'{}' is not a {} of this route; it takes {}.", shown, kind, takes));
+  }
+}
+
+json::document read_object(std::string body) {
+  return json::document(body.empty() ? "{}" : std::move(body));
+}
+
+json::field fields_of(const json::document& body, name_list known) {
+  json::field root = body.root();
+  root.for_each_member(max_entries, [&](std::string_view name, const json::field& /*value*/) {
+    check_known("field", name, known);
+  });
+  return root;
+}
+
+bool flag_of(const json::field& object, std::string_view name) {
+  const std::optional<json::field> found = object.find(name);
+  return found && found->boolean();
+}
+
+/// Runs one of the config file's readers, and words its complaint as this API's.
+template <class Read>
+auto by_config_rules(const std::string& path, const Read& read) {
+  try {
+    return read();
+  } catch (const config::config_error& error) {
+    throw bad_request(path,
+                      path.empty() ? error.what() : fmt::format("{}: {}", path, error.what()));
+  }
+}
+
+nlohmann::json tree_of(const json::field& value) {
+  return nlohmann::json::parse(value.dump());
+}
+
+template <class Settings>
+std::optional<std::vector<Settings>> read_list(const std::optional<json::field>& list,
+                                               Settings (*read)(const nlohmann::json&,
+                                                                std::string_view)) {
+  if (!list) {
+    return std::nullopt;
+  }
+  std::vector<Settings> all;
+  std::set<std::string> names;
+  for (const json::field& item : list->items(max_entries)) {
+    all.push_back(by_config_rules(item.path(), [&] { return read(tree_of(item), {}); }));
+    if (!names.insert(all.back().name).second) {
+      throw bad_request(item.path(), fmt::format("'{}' has two entries named '{}'.", list->path(),
+                                                 all.back().name));
+    }
+  }
+  return all;
+}
+
+std::vector<std::string_view> split_at(char separator, std::string_view text) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const std::string_view part = text.substr(0, text.find(separator));
+    text.remove_prefix(std::min(part.size() + 1, text.size()));
+    if (!part.empty()) {
+      parts.push_back(part);
+    }
+  }
+  return parts;
+}
+
+std::map<std::string, std::string> parameters_of(std::string_view query, name_list known) {
+  std::string spaced(query);
+  std::ranges::replace(spaced, '+', ' ');
+  std::map<std::string, std::string> parameters;
+  for (const std::string_view pair : split_at('&', spaced)) {
+    const std::size_t equals = std::min(pair.find('='), pair.size());
+    const std::string name = http::percent_decoded(pair.substr(0, equals));
+    check_known("query parameter", name, known);
+    parameters[name] = http::percent_decoded(pair.substr(std::min(equals + 1, pair.size())));
+  }
+  return parameters;
+}
+
+std::optional<std::uint64_t> whole_number_in(std::string_view text) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+std::uint64_t number_parameter(const std::string& name, const std::string& text,
+                               std::uint64_t most) {
+  const std::optional<std::uint64_t> number = whole_number_in(text);
+  if (!number || *number > most) {
+    throw bad_request(name, fmt::format("'{}' must be an integer from 0 to {}, but is '{}'.", name,
+                                        most, json::excerpt(text)));
+  }
+  return *number;
+}
+
+/// Takes a tag with or without its quotes, and one that a proxy has marked as weak.
+std::vector<std::uint64_t> versions_in(std::string_view tags) {
+  std::vector<std::uint64_t> versions;
+  for (std::string_view tag : split_at(',', tags)) {
+    tag.remove_prefix(std::min(tag.find_first_not_of(" W/\""), tag.size()));
+    if (const auto version = whole_number_in(tag.substr(0, tag.find_last_not_of(" \"") + 1))) {
+      versions.push_back(*version);
+    }
+  }
+  return versions;
+}
+
+} // namespace
+
+void expect_no_fields(std::string body) {
+  fields_of(read_object(std::move(body)), {});
+}
+
+void expect_no_query(std::string_view query) {
+  parameters_of(query, {});
+}
+
+cluster::precondition decode_precondition(const http::request& request) {
+  cluster::precondition wanted;
+  if (const auto tags = request.find_header("if-match")) {
+    wanted.must_exist = true;
+    if (*tags != "*") {
+      wanted.versions = versions_in(*tags);
+    }
+  }
+  if (const auto tags = request.find_header("if-none-match")) {
+    if (*tags != "*") {
+      throw bad_request("", "If-None-Match must be * on a change.");
+    }
+    wanted.must_be_new = true;
+  }
+  return wanted;
+}
+
+cluster::event_query decode_event_query(std::string_view query) {
+  const auto parameters = parameters_of(query, {"after", "limit", "kind", "subject", "node", "by"});
+  const auto given = [&](const std::string& name) {
+    const auto found = parameters.find(name);
+    return found == parameters.end() ? std::nullopt : std::optional(found->second);
+  };
+  cluster::event_query wanted{
+      .kind = given("kind"), .subject = given("subject"), .node = given("node"), .by = given("by")};
+  if (const auto after = given("after")) {
+    wanted.after = number_parameter("after", *after, std::numeric_limits<std::uint64_t>::max());
+  }
+  if (const auto limit = given("limit")) {
+    wanted.limit = number_parameter("limit", *limit, cluster::event_capacity);
+  }
+  return wanted;
+}
+
+config::endpoint_settings decode_endpoint(std::string body, const std::string& name) {
+  const nlohmann::json object = tree_of(read_object(std::move(body)).root());
+  return by_config_rules("", [&] { return config::endpoint_from_json(object, name); });
+}
+
+config::replica_range decode_scale(std::string body) {
+  const json::document document = read_object(std::move(body));
+  const nlohmann::json endpoint{
+      {"model", "any"},
+      {"replicas", tree_of(fields_of(document, {"replicas"}).require("replicas"))}};
+  return by_config_rules("", [&] { return config::endpoint_from_json(endpoint, "any").replicas; });
+}
+
+cluster::drain_mode decode_drain(std::string body) {
+  const json::document document = read_object(std::move(body));
+  const bool is_forced = flag_of(fields_of(document, {"force"}), "force");
+  return is_forced ? cluster::drain_mode::forced : cluster::drain_mode::gentle;
+}
+
+std::string decode_actor_path(std::string body) {
+  const json::document document = read_object(std::move(body));
+  return std::string(fields_of(document, {"path"}).require("path").text());
+}
+
+cluster::apply_settings decode_apply(std::string body) {
+  const json::document document = read_object(std::move(body));
+  const json::field root =
+      fields_of(document, {"endpoints", "tenants", "dry_run", "prune", "if_version"});
+  cluster::apply_settings command{
+      .endpoints = read_list(root.find("endpoints"), config::endpoint_from_json),
+      .tenants = read_list(root.find("tenants"), config::tenant_from_json),
+      .prune = flag_of(root, "prune"),
+      .is_dry_run = flag_of(root, "dry_run")};
+  if (const auto version = root.find("if_version")) {
+    command.if_version = version->integer(0, std::numeric_limits<std::int64_t>::max());
+  }
+  return command;
+}
+
+cluster::restore_backup decode_restore(std::string_view body, std::string_view query) {
+  const auto parameters = parameters_of(query, {"dry_run"});
+  const std::string dry_run = parameters.empty() ? "false" : parameters.at("dry_run");
+  if (dry_run != "true" && dry_run != "false") {
+    throw bad_request("dry_run", fmt::format("'dry_run' must be true or false, but is '{}'.",
+                                             json::excerpt(dry_run)));
+  }
+  try {
+    return {store::decode_backup(body), dry_run == "true"};
+  } catch (const store::backup_error& error) {
+    throw bad_request("", fmt::format("Nothing is restored: {}.", error.what()));
+  }
+}
+
+tenant_request decode_tenant(std::string body, const std::string& name) {
+  const json::document document = read_object(std::move(body));
+  const json::field root = fields_of(document, {"name", "key", "key_sha256"});
+  nlohmann::json object = tree_of(root);
+  object.erase("key");
+  tenant_request request;
+  if (const auto given = root.find("key")) {
+    const std::string_view key = given->text();
+    // Neither message quotes the key.
+    if (root.find("key_sha256")) {
+      throw bad_request("key", "Give 'key' or 'key_sha256', not both.");
+    }
+    if (key.empty() || !std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) {
+      throw bad_request("key", "'key' goes in a header, so it must be ASCII without spaces.");
+    }
+    object["key_sha256"] = config::sha256_hex(key);
+  } else if (!root.find("key_sha256")) {
+    object["key_sha256"] = config::sha256_hex(request.made_key.emplace(random_token()));
+  }
+  request.settings = by_config_rules("", [&] { return config::tenant_from_json(object, name); });
+  return request;
+}
+
+token_request decode_token(std::string body) {
+  const json::document document = read_object(std::move(body));
+  const json::field root = fields_of(document, {"name", "role"});
+  const std::string name = by_config_rules(
+      "name", [&] { return config::parse_endpoint_name(root.require("name").text()); });
+  const json::field role = root.require("role");
+  using cluster::admin_role;
+  for (const admin_role each : {admin_role::read, admin_role::operate, admin_role::admin}) {
+    if (to_string(each) == role.text()) {
+      const std::string token = random_token();
+      return {{name, config::sha256_hex(token), each}, token};
+    }
+  }
+  role.reject("read, operate or admin");
+}
+
+} // namespace troupe::transport::admin
