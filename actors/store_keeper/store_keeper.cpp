@@ -27,6 +27,8 @@ constexpr std::chrono::milliseconds renewal_interval{500};
 constexpr std::chrono::seconds reopen_pause{1};
 /// A quorum is expected to be away for a moment while nodes start, or while etcd elects.
 constexpr std::chrono::seconds quorum_grace{3};
+/// Stands for that trouble, whose words change with the member that was asked last.
+constexpr const char* no_quorum = "no quorum";
 
 class store_keeper {
 public:
@@ -60,7 +62,7 @@ private:
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
 
   [[nodiscard]] cluster::duration pause() const {
-    if (!store_) {
+    if (trouble_ && *trouble_ != no_quorum) {
       return reopen_pause;
     }
     return leads_ ? renewal_interval : campaign_interval;
@@ -87,8 +89,7 @@ private:
     } catch (const store::store_unreachable& error) {
       leave_office(error.what());
       if (now() - last_worked_ >= quorum_grace) {
-        // Its words change with the member that was asked last.
-        complain("no quorum", error.what());
+        complain(no_quorum, error.what());
       }
       return;
     } catch (const store::store_deposed& error) {

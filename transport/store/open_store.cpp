@@ -1,12 +1,22 @@
 #include "transport/store/open_store.hpp"
 
+#include <thread>
+
 #include <fmt/core.h>
 
 #include "transport/store/etcd_store.hpp"
 #include "transport/store/sqlite_import.hpp"
 #include "transport/store/sqlite_store.hpp"
+#include "transport/store/state_record.hpp"
 
 namespace troupe::transport::store {
+namespace {
+
+/// For a controller that has a SQLite file. A leader that seeded etcd first would do no lasting
+/// harm, but would end the replicas that the config file does not list.
+constexpr std::chrono::seconds importer_head_start{1};
+
+} // namespace
 
 opened_store open_store(const store_site& site) {
   const store_kind kind = site.kind();
@@ -26,6 +36,9 @@ opened_store open_store(const store_site& site) {
       kind == store_kind::own_etcd ? "/troupe/" : fmt::format("/troupe/{}/", site.cluster.name);
   auto etcd = std::make_unique<etcd_store>(site.access(), prefix, site.self.name);
   std::optional<cluster::event> event = import_sqlite_file(site.sqlite_file(), *etcd);
+  if (!etcd->load(state_key)) {
+    std::this_thread::sleep_for(importer_head_start);
+  }
   return {std::move(etcd), std::move(event)};
 }
 

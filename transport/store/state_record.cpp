@@ -6,11 +6,6 @@
 #include "transport/wire/stored_state.hpp"
 
 namespace troupe::transport::store {
-namespace {
-
-constexpr const char* state_key = "state";
-
-} // namespace
 
 std::optional<cluster::desired_state> load_state(record_store& store) {
   const std::optional<std::string> bytes = store.load(state_key);

@@ -7,6 +7,8 @@
 
 namespace troupe::transport::store {
 
+inline constexpr const char* state_key = "state";
+
 /// Absent: none was ever saved. Throws `store_error`.
 std::optional<cluster::desired_state> load_state(record_store& store);
 

@@ -286,9 +286,9 @@ TEST_CASE("clusters share an existing etcd under their names") {
   const auto other = open("one-more");
   REQUIRE(one->campaign());
   REQUIRE(other->campaign());
-  one->save({{"key", "value"}});
+  one->save(changes_for(format_1_state()));
   CHECK(other->list("").empty());
-  CHECK(open("one")->load("key") == "value");
+  CHECK(load_state(*open("one")) == format_1_state());
 }
 
 TEST_CASE("a SQLite file moves into etcd") {
