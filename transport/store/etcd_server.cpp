@@ -1,18 +1,14 @@
 #include "transport/store/etcd_server.hpp"
 
-#include <fcntl.h>
 #include <netdb.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <csignal>
 #include <cstdlib>
-#include <fstream>
 #include <sstream>
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include "transport/store/etcd_members.hpp"
 #include "transport/store/record_store.hpp"
@@ -25,8 +21,6 @@ constexpr std::uint32_t max_silent_probes = 5;
 /// It answers only once it has replayed its log.
 constexpr std::uint32_t max_silent_probes_at_start = 60;
 constexpr std::chrono::seconds etcd_exit_time{2};
-/// It warns every few seconds for as long as another member is away.
-constexpr std::uintmax_t max_etcd_log_bytes = 4U << 20U;
 
 std::filesystem::path find_etcd() {
   const std::filesystem::path home = std::filesystem::read_symlink("/proc/self/exe").parent_path();
@@ -75,9 +69,7 @@ std::vector<std::string> etcd_arguments(const store_site& site, etcd_entry entry
       // A lost leader of etcd adds up to three of these to the wait for a lease to run out.
       "--election-timeout=700", "--pre-vote", "--auto-compaction-mode=revision",
       "--auto-compaction-retention=1000", "--snapshot-count=10000", "--logger=zap",
-      "--log-level=warn",
-      // The flag would misread some characters of a path.
-      fmt::format("--log-outputs=/dev/fd/{}", inherited_link_descriptor)};
+      "--log-level=warn"};
   if (const auto tls = site.access().tls) {
     for (const std::string side : {"--", "--peer-"}) {
       arguments.push_back(side + "client-cert-auth");
@@ -104,30 +96,6 @@ std::vector<std::string> variables_withheld_from_etcd() {
   return names;
 }
 
-file_descriptor start_log(const std::filesystem::path& log) {
-  std::error_code ignored;
-  std::filesystem::rename(log, log.string() + ".old", ignored);
-  file_descriptor file(::open(log.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
-  if (!file.is_open()) {
-    throw std::system_error(errno, std::generic_category(), log.string());
-  }
-  return file;
-}
-
-/// Empty, or a colon and the complaint that it ended with.
-std::string last_words_in(const std::filesystem::path& log) {
-  std::string words;
-  std::ifstream lines(log);
-  for (std::string line; std::getline(lines, line);) {
-    const auto entry = nlohmann::json::parse(line, nullptr, false);
-    if (entry.is_object() &&
-        (entry.value("level", "") == "fatal" || entry.value("level", "") == "panic")) {
-      words = ": " + entry.value("error", entry.value("msg", ""));
-    }
-  }
-  return words;
-}
-
 } // namespace
 
 etcd_server::etcd_server(const store_site& site)
@@ -140,8 +108,11 @@ etcd_server::etcd_server(const store_site& site)
       child_command{.program = program,
                     .arguments = etcd_arguments(site, entry),
                     .withheld_variables = variables_withheld_from_etcd()},
-      start_log(log_), [](std::string_view /*output*/) {},
-      [this](const process_end& end) { exit_promise_.set_value(end.how); });
+      make_socket_pair().far, [this](std::string_view output) { log_.append(output); },
+      [this](const process_end& end) {
+        const std::optional<std::string> words = log_.last_words();
+        exit_promise_.set_value(end.is_own_doing && words ? end.how + ": " + *words : end.how);
+      });
 }
 
 etcd_server::~etcd_server() {
@@ -151,11 +122,7 @@ etcd_server::~etcd_server() {
 
 std::optional<std::string> etcd_server::check() {
   if (exit_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-    return exit_.get() + last_words_in(log_);
-  }
-  std::error_code error;
-  if (std::filesystem::file_size(log_, error) > max_etcd_log_bytes && !error) {
-    std::filesystem::resize_file(log_, 0, error);
+    return exit_.get();
   }
   // The peer port answers without a quorum, whose loss no restart would mend.
   const etcd_client::reply reply = client_.get(probe_url_);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "transport/process/child_process.hpp"
+#include "transport/store/etcd_log.hpp"
 #include "transport/store/store_site.hpp"
 
 namespace troupe::transport::store {
@@ -28,7 +29,7 @@ public:
 private:
   etcd_client client_;
   std::string probe_url_;
-  std::filesystem::path log_;
+  etcd_log log_;
   std::promise<std::string> exit_promise_;
   std::shared_future<std::string> exit_ = exit_promise_.get_future();
   std::optional<child_process> process_;
