@@ -43,6 +43,10 @@ void complete(const route_context& context, call& incoming) {
                  .client = {std::move(incoming.client), std::move(encoder), decoded.stream}});
 }
 
+std::uint32_t context_of(const route_context& context, const served_endpoint& endpoint) {
+  return endpoint.planner.max_context(context.directory.pool_tokens(endpoint.view));
+}
+
 void tokenize(const route_context& context, call& incoming) {
   const openai::tokenize_request request = openai::decode_tokenize(std::move(incoming.body));
   const std::shared_ptr<const served_endpoint> endpoint = context.directory.find(request.model);
@@ -55,7 +59,7 @@ void tokenize(const route_context& context, call& incoming) {
     }
   }
   incoming.client.send(
-      json_response(openai::encode_tokenized(tokens, spellings, endpoint->planner.max_context())));
+      json_response(openai::encode_tokenized(tokens, spellings, context_of(context, *endpoint))));
 }
 
 void detokenize(const route_context& context, call& incoming) {
@@ -65,8 +69,8 @@ void detokenize(const route_context& context, call& incoming) {
   incoming.client.send(json_response(openai::encode_detokenized(text)));
 }
 
-openai::model_card card_of(const served_endpoint& endpoint) {
-  return {endpoint.view.name, endpoint.opened_at, endpoint.planner.max_context()};
+openai::model_card card_of(const route_context& context, const served_endpoint& endpoint) {
+  return {endpoint.view.name, endpoint.opened_at, context_of(context, endpoint)};
 }
 
 // Clients pick a model from this list as soon as it answers, so it must not answer with a part.
@@ -76,13 +80,13 @@ void list_models(const route_context& context, call& incoming) {
   }
   std::vector<openai::model_card> cards;
   for (const auto& endpoint : context.directory.endpoints()) {
-    cards.push_back(card_of(*endpoint));
+    cards.push_back(card_of(context, *endpoint));
   }
   incoming.client.send(json_response(openai::encode_model_list(cards)));
 }
 
 void show_model(const route_context& context, call& incoming) {
-  const openai::model_card card = card_of(*context.directory.find(incoming.name));
+  const openai::model_card card = card_of(context, *context.directory.find(incoming.name));
   incoming.client.send(json_response(openai::encode_model(card)));
 }
 

@@ -22,6 +22,8 @@ using whole_node =
     node_supervisor_actor::extend_with<ingress_parent, view_watcher, accepts<drain_deadline>>;
 
 constexpr std::chrono::minutes drain_timeout{10};
+/// Programs such as `timeout` signal a process and then its group, and mean it once.
+constexpr std::chrono::seconds same_signal_window{1};
 
 /// Why no replica has got ready. Absent if one has.
 std::optional<std::string> failure_to_start(const cluster::cluster_view& view) {
@@ -88,10 +90,13 @@ public:
   }
 
   void handle(stop_node /*order*/) {
-    if (std::exchange(is_stopping_, true)) {
-      stop("stopped by a second signal, with requests unfinished");
+    if (stopping_since_) {
+      if (self_->clock().now() - *stopping_since_ >= same_signal_window) {
+        stop("stopped by a second signal, with requests unfinished");
+      }
       return;
     }
+    stopping_since_ = self_->clock().now();
     spdlog::warn("stopping once running requests have finished; signal again to stop at once");
     self_->send(root_, dismiss_child{control_branch});
     tree_.membership.send(report_stopping{});
@@ -137,7 +142,7 @@ private:
   supervisor_actor root_;
   bool has_compared_file_ = false;
   bool has_been_ready_ = false;
-  bool is_stopping_ = false;
+  std::optional<cluster::time_point> stopping_since_;
   bool has_ingress_drained_ = false;
 };
 

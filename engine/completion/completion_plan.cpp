@@ -168,27 +168,27 @@ std::vector<token_id> completion_planner::prompt_tokens(const prompt_source& pro
 std::uint32_t completion_planner::max_tokens(const completion_request& request,
                                              const prompt_source& prompt, std::size_t prompt_size,
                                              const plan_conditions& conditions) const {
+  const std::uint32_t context = max_context(conditions.pool_tokens);
   const std::size_t least_output = request.max_tokens == 0U ? 0 : 1;
-  if (prompt_size + least_output > max_context_) {
+  if (prompt_size + least_output > context) {
     throw request_error(
         request_fault::context_exceeded, field_of(prompt),
         fmt::format("This model's maximum context length is {} tokens, for prompt "
                     "and answer together, but the prompt has {} tokens; shorten it.",
-                    max_context_, prompt_size));
+                    context, prompt_size));
   }
-  auto room = static_cast<std::uint32_t>(max_context_ - prompt_size);
+  const auto room = static_cast<std::uint32_t>(context - prompt_size);
   if (request.max_tokens) {
     if (*request.max_tokens > room) {
       throw request_error(
           request_fault::context_exceeded, "max_tokens",
           fmt::format("This model's maximum context length is {} tokens, but the prompt has {} "
-                      "tokens and max_tokens is {}; lower max_tokens to {}, or leave it out.",
-                      max_context_, prompt_size, *request.max_tokens, room));
+                      "tokens and max_tokens is {}, which makes {}; lower max_tokens to {}, or "
+                      "leave it out.",
+                      context, prompt_size, *request.max_tokens, prompt_size + *request.max_tokens,
+                      room));
     }
     return *request.max_tokens;
-  }
-  if (conditions.pool_tokens && *conditions.pool_tokens > prompt_size) {
-    room = std::min<std::uint64_t>(room, *conditions.pool_tokens - prompt_size);
   }
   return std::min(
       room, model_.defaults().max_tokens.value_or(request.fallback_max_tokens.value_or(room)));

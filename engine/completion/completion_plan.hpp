@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -44,8 +45,7 @@ struct completion_plan {
 struct plan_conditions {
   /// Used if the request has no seed.
   std::uint64_t random_seed = 0;
-  /// The most tokens that a replica's KV pool holds, if known. Only shortens answers of open
-  /// length.
+  /// The most tokens that a replica's KV pool holds, if known.
   std::optional<std::uint64_t> pool_tokens;
 };
 
@@ -63,7 +63,10 @@ public:
   [[nodiscard]] std::string detokenize(std::span<const token_id> tokens) const;
 
   [[nodiscard]] const text_model& model() const { return model_; }
-  [[nodiscard]] std::uint32_t max_context() const { return max_context_; }
+  /// The context that a request can really have.
+  [[nodiscard]] std::uint32_t max_context(std::optional<std::uint64_t> pool_tokens) const {
+    return std::min<std::uint64_t>(max_context_, pool_tokens.value_or(max_context_));
+  }
 
 private:
   [[nodiscard]] std::vector<token_id> encode(const prompt_source& prompt,

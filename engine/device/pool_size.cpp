@@ -30,6 +30,10 @@ pool_size size_pool(const replica_spec& spec, const model_footprint& model) {
     throw model_error(fmt::format("--max-context is {}, but the model's own limit is {} tokens",
                                   context, model.max_context));
   }
+  if (spec.max_context && spec.kv_blocks && *spec.kv_blocks < blocks_for(context)) {
+    throw model_error(fmt::format("--max-context is {}, but --kv-blocks {} holds {} tokens",
+                                  context, *spec.kv_blocks, *spec.kv_blocks * block_tokens));
+  }
   const std::uint32_t least_tokens = spec.max_context.value_or(std::min(context, least_context));
   const std::uint64_t least_blocks = spec.kv_blocks.value_or(blocks_for(least_tokens));
   const std::uint64_t granted = spec.grant.memory_bytes;

@@ -102,8 +102,40 @@ private:
 
 constexpr double max_count = std::numeric_limits<token_id>::max();
 
+/// Each of these would change what `transformers` generates, unless it has the value beside it.
+void refuse_unhandled_generation(const settings_file& file) {
+  constexpr std::pair<const char*, const char*> unhandled[] = {
+      {"num_beams", "1"},
+      {"min_length", "0"},
+      {"min_new_tokens", "0"},
+      {"no_repeat_ngram_size", "0"},
+      {"typical_p", "1"},
+      {"epsilon_cutoff", "0"},
+      {"eta_cutoff", "0"},
+      {"penalty_alpha", "0"},
+      {"guidance_scale", "1"},
+      {"suppress_tokens", "[]"},
+      {"begin_suppress_tokens", "[]"},
+      {"bad_words_ids", "[]"},
+      {"force_words_ids", "[]"},
+      {"sequence_bias", "[]"},
+      {"stop_strings", "[]"},
+      {"forced_bos_token_id", "null"},
+      {"forced_eos_token_id", "null"},
+      {"exponential_decay_length_penalty", "null"},
+      {"watermarking_config", "null"},
+      {"dola_layers", "null"},
+  };
+  for (const auto& [key, harmless] : unhandled) {
+    if (const json* value = file.find(key); value != nullptr && *value != json::parse(harmless)) {
+      file.refuse(key, fmt::format("{} or left out, since it is not supported", harmless));
+    }
+  }
+}
+
 /// `do_sample` is not read: it is off by default in `transformers`, while the API samples.
 generation_defaults read_defaults(const settings_file& file) {
+  refuse_unhandled_generation(file);
   constexpr double max_factor = 100;
   constexpr double min_factor = 0.01;
   generation_defaults defaults;

@@ -87,6 +87,13 @@ def test_what_fits_the_context_but_not_the_pool_is_refused(cramped, stream):
     assert cramped.post(COMPLETIONS, body).status == 200
 
 
+def test_a_small_pool_is_the_context_that_clients_are_told(cramped):
+    assert cramped.get("/v1/models").json()["data"][0]["max_model_len"] == POOL_TOKENS
+    assert cramped.post("/tokenize", {"prompt": "A"}).json()["max_model_len"] == POOL_TOKENS
+    error = cramped.post(COMPLETIONS, scored(15, POOL_TOKENS)).json()["error"]
+    assert (error["code"], error["param"]) == ("context_length_exceeded", "prompt")
+
+
 def test_an_answer_of_open_length_ends_where_the_pool_does(cramped):
     body = {"messages": [{"role": "user", "content": "A"}], "ignore_eos": True}
     assert answer(cramped, body)["usage"]["total_tokens"] == POOL_TOKENS

@@ -150,13 +150,27 @@ def test_sigterm_finishes_running_streams_first(serve, workers_too):
     assert ends <= ({"was told to stop"} if workers_too else set())
 
 
+def test_signals_that_come_together_count_as_one(serve):
+    server = serve(tiny_model("llama"))
+    frozen = FrozenStream(server)
+    node = psutil.Process(server.process.pid)
+    node.suspend()
+    node.send_signal(signal.SIGTERM)
+    node.send_signal(signal.SIGINT)
+    node.resume()
+    server.wait_for_log("signal again")
+    frozen.worker.resume()
+    assert frozen.read_text()
+    assert server.wait_exit() == 0
+
+
 def test_a_second_signal_stops_at_once(serve):
     server = serve(tiny_model("llama"))
     frozen = FrozenStream(server)
     with frozen.stream:
         server.process.terminate()
         server.wait_for_log("signal again")
-        server.process.terminate()
+        wait_until(lambda: server.process.terminate() or server.process.poll(), "it stops")
         assert server.wait_exit() == 1
     assert server.log().endswith("troupe: stopped by a second signal, with requests unfinished\n")
     assert has_ended(frozen.worker)

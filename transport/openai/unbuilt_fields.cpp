@@ -53,6 +53,7 @@ constexpr auto unbuilt_fields = std::to_array<unbuilt_field>({
     {"include_stop_str_in_output", {"false"}},
     {"return_token_ids", {"false"}},
     {"return_tokens_as_token_ids", {"false"}},
+    {"spaces_between_special_tokens", {"true"}},
     {"lora_path"},
     {"no_stop_trim", {"false"}},
     {"stop_regex"},
@@ -83,6 +84,8 @@ constexpr auto unbuilt_fields = std::to_array<unbuilt_field>({
     {"num_beams", {"1"}},
     {"no_repeat_ngram_size", {"0"}},
     {"enable_thinking"},
+    {"reasoning", {"{}"}},
+    {"thinking"},
 });
 
 } // namespace

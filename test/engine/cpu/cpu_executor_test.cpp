@@ -123,6 +123,8 @@ TEST_CASE("the pool and the context follow the memory granted") {
   CHECK(size_pool(granted(120), model).max_context == 20 * block_tokens);
   CHECK_THROWS_WITH(size_pool(granted(120, 6400), model), Catch::Contains("lower --max-context"));
   CHECK_THROWS_WITH(size_pool(granted(1100, 6401), model), Catch::Contains("limit is 6400"));
+  CHECK_THROWS_WITH(size_pool({.max_context = 65, .kv_blocks = 1}, model),
+                    Catch::Contains("--kv-blocks 1 holds 64"));
   CHECK_THROWS_WITH(size_pool(granted(90), model),
                     Catch::Contains("100 MiB for weights") && Catch::Contains("has 90 MiB"));
 }

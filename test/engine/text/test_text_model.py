@@ -52,7 +52,7 @@ def test_generation_defaults(load):
     settings = {"temperature": 0.5, "top_p": 0.75, "top_k": 20, "repetition_penalty": 1.25}
     model = load(generation_config=settings | {"max_new_tokens": 9})
     assert model.items() >= (settings | {"max_tokens": 9}).items()
-    model = load(generation_config={"top_k": 0, "temperature": None})
+    model = load(generation_config={"top_k": 0, "temperature": None, "typical_p": 1.0})
     assert (model["top_k"], model["temperature"], model["max_tokens"]) == (None, 1, None)
 
 
@@ -60,6 +60,8 @@ def test_generation_defaults(load):
     ("files", "message"),
     [
         ({"generation_config": {"top_p": 2}}, "top_p is 2, and must be a number from 0 to 1"),
+        ({"generation_config": {"num_beams": 4}}, "num_beams is 4, and must be 1 or left out"),
+        ({"generation_config": {"suppress_tokens": [5]}}, "suppress_tokens is array"),
         ({"generation_config": []}, "generation_config.json is not a JSON object"),
         ({"config": {"eos_token_id": "2"}}, 'config.json: eos_token_id is "2"'),
         ({"tokenizer_config": {"chat_template": 7}}, "chat_template is 7"),
