@@ -35,11 +35,31 @@ TEST_CASE("a name that would change a URL or a header is refused") {
   CHECK_THROWS_AS(parse_endpoint_name(name), config_error);
 }
 
-TEST_CASE("replicas are one number, or a range of one") {
-  CHECK(parse_replicas("2") == 2);
-  CHECK(parse_replicas("2:2") == 2);
-  CHECK_THROWS_WITH(parse_replicas("1:4"), Catch::Contains("not built yet"));
+TEST_CASE("replicas are one number, or a range") {
+  CHECK(parse_replicas("2") == replica_range{2, 2});
+  CHECK(parse_replicas("1:4") == replica_range{1, 4});
+  CHECK_THROWS_WITH(parse_replicas("0:4"), Catch::Contains("not built yet"));
+  CHECK_THROWS_WITH(parse_replicas("4:1"), Catch::Contains("from 4"));
   CHECK_THROWS_WITH(parse_replicas("257"), Catch::Contains("256"));
+}
+
+TEST_CASE("a size has a decimal or a binary unit, and is written back exactly") {
+  const auto [text, bytes] = GENERATE(table<std::string, std::uint64_t>({
+      {"4GiB", 4ULL << 30U},
+      {"4 gi", 4ULL << 30U},
+      {"4G", 4ULL << 30U},
+      {"4GB", 4'000'000'000},
+      {"1.1 GB", 1'100'000'000},
+      {"512MiB", 512ULL << 20U},
+      {"1234567", 1'234'567},
+  }));
+  CHECK(parse_memory(text) == bytes);
+  CHECK(parse_memory(format_memory(bytes)) == bytes);
+}
+
+TEST_CASE("what is not clearly a size is refused") {
+  const char* text = GENERATE("", "GiB", "16", "-1GiB", "1,5GB", "1e3GB", "nan", "inf", "4 gigs");
+  CHECK_THROWS_AS(parse_memory(text), config_error);
 }
 
 TEST_CASE("a secret must fit in a header, and is never quoted") {

@@ -1,0 +1,64 @@
+#include "config/settings_json.hpp"
+
+#include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
+
+#include "config/config_error.hpp"
+#include "config/sha256.hpp"
+
+namespace troupe::config {
+namespace {
+
+using nlohmann::json;
+
+TEST_CASE("an endpoint is written with the file's keys, and reads back as equal") {
+  const endpoint_settings endpoint{.name = "chat",
+                                   .model = "owner/model@main",
+                                   .replicas = {2, 8},
+                                   .device = device_choice::cpu,
+                                   .quantize = quantize_choice::int8,
+                                   .max_context = 2048,
+                                   .kv_blocks = 64,
+                                   .resources = {4, 3ULL << 29U},
+                                   .node_labels = {{"pool", "large"}},
+                                   .env = {{"EMPTY", ""}}};
+  const json written = endpoint_to_json(endpoint);
+  CHECK(written.dump() == json::parse(R"({"name": "chat", "model": "owner/model@main",
+      "replicas": {"min": 2, "max": 8}, "device": "cpu", "quantize": "int8", "max_context": 2048,
+      "kv_blocks": 64, "resources": {"cpus": 4, "memory": "1536MiB"},
+      "node_labels": {"pool": "large"}, "env": {"EMPTY": ""}})")
+                              .dump());
+  CHECK(endpoint_from_json(written) == endpoint);
+}
+
+TEST_CASE("null is absent, and the URL gives the name") {
+  const json object = {{"model", "m"}, {"name", nullptr}, {"resources", {{"cpus", nullptr}}}};
+  CHECK(endpoint_from_json(object, "chat") == endpoint_settings{.name = "chat", .model = "m"});
+}
+
+TEST_CASE("wrong JSON is refused by key") {
+  const auto [text, complaint] = GENERATE(table<std::string, std::string>({
+      {R"([])", "must be a JSON object"},
+      {R"({})", "model: it is missing"},
+      {R"({"model": "m", "name": "other"})", "name: 'other' is not 'chat'"},
+      {R"({"model": "m", "name": 1})", "name: it is a whole number"},
+      {R"({"model": "m", "replica": 2})", "did you mean 'replicas'?"},
+      {R"({"model": "m", "replicas": 18446744073709551615})", "from 1 to 256"},
+      {R"({"model": "m", "kv_blocks": 1.5, "prefill": 1})", "| prefill: it is not built yet"},
+      {R"({"model": "m\u0000"})", "control character"},
+      {R"({"model": "m", "env": {"A=B": "c"}})", "env.A=B: it is not the name"},
+      {R"({"model": )" + std::string(5000, '[') + std::string(5000, ']') + "}", "it is a list"},
+  }));
+  CHECK_THROWS_WITH(endpoint_from_json(json::parse(text), "chat"), Catch::Contains(complaint));
+}
+
+TEST_CASE("a tenant in JSON has a hash, and cannot name a variable") {
+  const tenant_settings tenant{"search", sha256_hex("abc")};
+  CHECK(tenant.key_sha256 == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  CHECK(tenant_from_json(tenant_to_json(tenant)) == tenant);
+  CHECK_THROWS_WITH(tenant_from_json({{"key_env", "HOME"}}, "a"), Catch::StartsWith("key_env"));
+  CHECK_THROWS_WITH(tenant_from_json(json::object(), "a"), Catch::Contains("missing"));
+}
+
+} // namespace
+} // namespace troupe::config
