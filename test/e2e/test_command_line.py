@@ -35,7 +35,7 @@ def model(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "word"), [([], "serve"), (["serve"], "--replicas"), (["bench"], "--url")]
+    ("command", "word"), [([], "serve"), (["serve"], "--replicas"), (["bench"], "--url"), (["shell"], "--json")]
 )
 def test_every_command_has_help(command, word):
     result = run_troupe(*command, "--help")
@@ -77,7 +77,6 @@ def test_wrong_usage(arguments, words):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "shell",
         "sim route",
         "serve m --prefill 1 --decode 1",
         "serve m --decode 1:2",

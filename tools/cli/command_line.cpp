@@ -17,7 +17,7 @@ namespace {
 
 using config::config_error;
 
-constexpr std::array unbuilt_commands{"shell", "sim"};
+constexpr std::array unbuilt_commands{"sim"};
 constexpr std::array unbuilt_flags{"--prefill", "--decode", "--tensor-parallel", "--runtime"};
 
 /// Adds a flag whose value `parse` checks and converts, and names the flag in what it throws.
@@ -114,6 +114,7 @@ command parse_flags(std::vector<std::string> arguments) {
   CLI::App& check_app = *app.add_subcommand("check", "Check a cluster's config file");
   add_flag(check_app, "FILE", "", "The TOML file", check.file, parse_text);
   check_app.get_option("FILE")->required()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  app.add_subcommand("shell", "Look at a running cluster and change it");
   app.add_subcommand("bench", "Measure any OpenAI-compatible server under load");
   try {
     std::ranges::reverse(arguments); // CLI11 takes them from the back.
@@ -146,6 +147,9 @@ command parse_command_line(std::vector<std::string> arguments) {
   const std::string& name = arguments.front();
   if (name == worker_command_name) {
     return worker_command{};
+  }
+  if (name == "shell") {
+    return shell_arguments{{arguments.begin() + 1, arguments.end()}};
   }
   if (name == "bench") {
     return bench_arguments{{arguments.begin() + 1, arguments.end()}};

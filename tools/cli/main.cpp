@@ -20,6 +20,7 @@
 #include "tools/cli/command_line.hpp"
 #include "tools/cli/node_command.hpp"
 #include "tools/cli/serve_command.hpp"
+#include "tools/shell/shell_command.hpp"
 
 namespace troupe::tools {
 namespace {
@@ -69,6 +70,11 @@ int run(const check_command& command) {
 
 int run(const bench_arguments& command) {
   return run_bench(command.arguments);
+}
+
+int run(const shell_arguments& command) {
+  fill_standard_streams();
+  return run_shell(command.arguments);
 }
 
 int run(worker_command /*command*/) {

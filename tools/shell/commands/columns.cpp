@@ -1,0 +1,100 @@
+#include "tools/shell/commands/columns.hpp"
+
+#include <ctime>
+
+#include <fmt/chrono.h>
+
+#include "tools/shell/json_values.hpp"
+#include "tools/shell/replica_range.hpp"
+
+namespace troupe::tools::shell {
+namespace {
+
+fragment node_role(const json& node) {
+  if (at(node, "leader") == true) {
+    return {"leader", tone::heading};
+  }
+  return {at(node, "controller") == true ? "controller" : ""};
+}
+
+fragment node_memory(const json& node) {
+  constexpr double gibibyte = 1U << 30U;
+  const auto bytes = static_cast<double>(number_at(node, "memory_bytes"));
+  return {bytes == 0 ? "" : fmt::format("{:.1f} GiB", bytes / gibibyte)};
+}
+
+fragment ready_of_wanted(const json& endpoint) {
+  return {
+      fmt::format("{}/{}", number_at(endpoint, "ready"), replicas_text(at(endpoint, "replicas")))};
+}
+
+/// The share that requests hold. What is only cached is free for the taking.
+fragment kv_share(const json& replica) {
+  const std::uint64_t blocks = number_at(replica, "kv_blocks");
+  if (blocks == 0) {
+    return {};
+  }
+  const std::uint64_t percent = (number_at(replica, "kv_blocks_held") * 100 + blocks - 1) / blocks;
+  return {fmt::format("{}%", percent), percent >= 90 ? tone::warning : tone::plain};
+}
+
+/// Local time, with the date unless it is today.
+fragment event_time(const json& event) {
+  const auto moment = static_cast<std::time_t>(number_at(event, "unix_ms") / 1000);
+  const std::tm then = fmt::localtime(moment);
+  const std::tm now = fmt::localtime(std::time(nullptr));
+  const bool is_today = then.tm_year == now.tm_year && then.tm_yday == now.tm_yday;
+  return {is_today ? fmt::format("{:%T}", then) : fmt::format("{:%F %T}", then), tone::faint};
+}
+
+fragment event_message(const json& event) {
+  const std::string by = text_at(event, "by");
+  return {text_at(event, "message") + (by.empty() ? "" : fmt::format(" (by {})", by))};
+}
+
+} // namespace
+
+std::vector<column> node_columns() {
+  return {text_column("NODE", "name"),
+          state_column(),
+          {"ROLE", node_role},
+          number_column("REPLICAS", "replicas"),
+          number_column("CPUS", "cpus"),
+          {"MEMORY", node_memory, alignment::right},
+          text_column("REGION", "region"),
+          text_column("RACK", "rack"),
+          text_column("HTTP", "http")};
+}
+
+std::vector<column> endpoint_columns() {
+  return {text_column("ENDPOINT", "name"),
+          state_column(),
+          {"READY", ready_of_wanted, alignment::right},
+          number_column("RUNNING", "running"),
+          number_column("WAITING", "waiting"),
+          text_column("MODEL", "model"),
+          text_column("LAST ERROR", "last_error", tone::bad)};
+}
+
+std::vector<column> replica_columns() {
+  return {text_column("REPLICA", "id"),
+          text_column("NODE", "node"),
+          state_column(),
+          number_column("REV", "revision"),
+          number_column("PID", "pid"),
+          number_column("RUNNING", "running"),
+          number_column("WAITING", "waiting"),
+          {"KV", kv_share, alignment::right},
+          number_column("RESTARTS", "restarts"),
+          text_column("LAST ERROR", "last_error", tone::bad)};
+}
+
+std::vector<column> event_columns() {
+  return {{"TIME", event_time},
+          text_column("NODE", "node"),
+          text_column("KIND", "kind"),
+          text_column("SUBJECT", "subject"),
+          {"MESSAGE", event_message}};
+}
+
+} // namespace troupe::tools::shell

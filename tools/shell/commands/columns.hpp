@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "tools/shell/listing.hpp"
+
+// The tables that both their own commands and `top` show.
+
+namespace troupe::tools::shell {
+
+std::vector<column> node_columns();
+std::vector<column> endpoint_columns();
+std::vector<column> replica_columns();
+std::vector<column> event_columns();
+
+} // namespace troupe::tools::shell

@@ -1,0 +1,69 @@
+#include <fmt/core.h>
+
+#include "tools/shell/commands/catalog.hpp"
+#include "tools/shell/names.hpp"
+#include "tools/shell/progress.hpp"
+#include "tools/shell/replica_range.hpp"
+#include "tools/shell/terminal/output.hpp"
+
+namespace troupe::tools::shell {
+namespace {
+
+std::string load_of(const json& endpoint) {
+  return fmt::format(
+      "{} ready, {} under way", count_of(number_at(endpoint, "ready"), "replica"),
+      count_of(number_at(endpoint, "running") + number_at(endpoint, "waiting"), "request"));
+}
+
+void scale(session& shell, const arguments& given) {
+  const std::string name = given["ENDPOINT"];
+  const json range = parse_replica_range(given["REPLICAS"]);
+  all_endpoints.find(shell, name);
+  shell.report(shell.api.send("POST", all_endpoints.path(name, "scale"), {{"replicas", range}}));
+}
+
+void delete_endpoint(session& shell, const arguments& given) {
+  const std::string name = given["ENDPOINT"];
+  const json endpoint = all_endpoints.find(shell, name);
+  shell.confirm(fmt::format("Delete endpoint {} ({})?", name, load_of(endpoint)));
+  shell.report(shell.api.send("DELETE", all_endpoints.path(name), nullptr));
+}
+
+void wait_for_endpoint(session& shell, const arguments& given) {
+  const std::string name = given["ENDPOINT"];
+  json endpoint;
+  const auto remaining = [&](const json& /*replicas*/) -> std::optional<std::string> {
+    endpoint = all_endpoints.find(shell, name);
+    const std::string state = text_at(endpoint, "state");
+    if (state == "ready") {
+      return std::nullopt;
+    }
+    return fmt::format("{} is {}, with {} of {} ready", name, state, text_at(endpoint, "ready"),
+                       text_at(at(endpoint, "replicas"), "min"));
+  };
+  progress(shell, given).await(remaining, name);
+  if (shell.wants_json) {
+    print_json(endpoint);
+  } else {
+    print(line{{name + " is ready"}});
+  }
+}
+
+} // namespace
+
+std::vector<command> endpoint_commands() {
+  constexpr parameter endpoint{"ENDPOINT", "The endpoint", names_of<all_endpoints>};
+  return {
+      {"scale",
+       "Set how many replicas an endpoint has",
+       scale,
+       {endpoint, {"REPLICAS", "N, or MIN:MAX"}}},
+      {"wait",
+       "Wait until an endpoint is as its settings say",
+       wait_for_endpoint,
+       {endpoint, timeout_flag}},
+      {"delete", "Remove an endpoint and its replicas", delete_endpoint, {endpoint}},
+  };
+}
+
+} // namespace troupe::tools::shell

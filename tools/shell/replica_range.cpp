@@ -1,0 +1,29 @@
+#include "tools/shell/replica_range.hpp"
+
+#include <fmt/core.h>
+
+#include "config/config_error.hpp"
+#include "config/endpoint_settings.hpp"
+#include "tools/shell/json_values.hpp"
+
+namespace troupe::tools::shell {
+
+std::string replicas_text(const json& range) {
+  if (!range.is_object()) {
+    return text_of(range);
+  }
+  const std::string least = text_at(range, "min");
+  const std::string most = text_at(range, "max");
+  return least == most ? least : fmt::format("{}:{}", least, most);
+}
+
+json parse_replica_range(std::string_view text) {
+  try {
+    const config::replica_range range = config::parse_replicas(text);
+    return {{"min", range.min}, {"max", range.max}};
+  } catch (const config::config_error& error) {
+    throw config::config_error(fmt::format("replicas: {}", error.what()));
+  }
+}
+
+} // namespace troupe::tools::shell

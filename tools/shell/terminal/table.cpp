@@ -1,0 +1,82 @@
+#include "tools/shell/terminal/table.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace troupe::tools::shell {
+
+table::table(std::vector<heading> headings)
+    : headings_(std::move(headings)), widths_(headings_.size()) {}
+
+void table::add(std::vector<fragment> cells) {
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    const std::string& title = headings_.at(index).title;
+    if (cells[index].text.empty()) {
+      cells[index] = {title.empty() ? "" : "-", tone::faint};
+      continue;
+    }
+    needs_header_ = needs_header_ || (widths_[index] == 0 && !title.empty());
+    widths_[index] = std::max({widths_[index], width_of(title), width_of(cells[index].text)});
+  }
+  rows_.push_back(std::move(cells));
+}
+
+std::vector<line> table::take_lines(std::optional<std::size_t> width) {
+  std::vector<line> lines;
+  if (std::exchange(needs_header_, false)) {
+    std::vector<fragment> titles;
+    titles.reserve(headings_.size());
+    for (const heading& each : headings_) {
+      titles.push_back({each.title, tone::heading});
+    }
+    lay_out(titles, width, lines);
+  }
+  for (const std::vector<fragment>& cells : std::exchange(rows_, {})) {
+    lay_out(cells, width, lines);
+  }
+  return lines;
+}
+
+void table::lay_out(const std::vector<fragment>& cells, std::optional<std::size_t> width,
+                    std::vector<line>& lines) const {
+  constexpr std::size_t gap = 2;
+  constexpr std::size_t narrowest_wrap = 24;
+  line row;
+  std::size_t start = 0;
+  std::size_t used = 0;
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    if (widths_[index] == 0) {
+      continue;
+    }
+    if (const fragment& cell = cells[index]; !cell.text.empty()) {
+      const std::size_t taken = width_of(cell.text);
+      const bool is_right = headings_[index].side == alignment::right;
+      const std::size_t begin = is_right ? start + widths_[index] - taken : start;
+      row.push_back({std::string(begin - used, ' ')});
+      row.push_back(cell);
+      used = begin + taken;
+    }
+    start += widths_[index] + gap;
+  }
+  if (!width || used <= *width || row.back().text == "-") {
+    lines.push_back(std::move(row));
+    return;
+  }
+
+  // A last column with too little room to wrap in goes under the row.
+  const fragment last = row.back();
+  std::size_t indent = used - width_of(last.text);
+  row.pop_back();
+  if (indent + narrowest_wrap > *width) {
+    row.pop_back();
+    lines.push_back(std::move(row));
+    indent = 2 * gap;
+    row = {{std::string(indent, ' ')}};
+  }
+  for (std::string& piece : wrap(last.text, *width - std::min(indent, *width))) {
+    row.push_back({std::move(piece), last.look});
+    lines.push_back(std::exchange(row, {{std::string(indent, ' ')}}));
+  }
+}
+
+} // namespace troupe::tools::shell
