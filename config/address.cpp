@@ -32,7 +32,7 @@ std::optional<std::string> as_host(const std::string& text) {
   }
   const bool is_name =
       !text.starts_with('-') &&
-      text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-._") == text.npos;
+      text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-._") == std::string::npos;
   return is_name ? std::optional(text) : std::nullopt;
 }
 

@@ -79,7 +79,8 @@ bool clash(const port_claim& left, const port_claim& right) {
   }
   const bool is_same_host = numeric(left.address.host) == numeric(right.address.host);
   const auto covers = [](const host_port& wide, const host_port& other) {
-    return wide.host == "::" || (wide.host == "0.0.0.0" && other.host.find(':') == other.host.npos);
+    return wide.host == "::" ||
+           (wide.host == "0.0.0.0" && other.host.find(':') == std::string::npos);
   };
   return (left.is_dialled && right.is_dialled && is_same_host) ||
          (left.is_bound && right.is_bound && share_a_machine(*left.node, *right.node) &&

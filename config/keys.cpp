@@ -40,7 +40,8 @@ key_rule required(key_rule rule, std::string_view example) {
 template <class Target, class Parser>
 key_rule string_key(std::string_view name, Target& target, Parser parse,
                     value written = {.type = value::kind::null}) {
-  return {name, [&target, parse](const entry& item) { target = parse(item.string()); },
+  return {name,
+          [&target, parse = std::move(parse)](const entry& item) { target = parse(item.string()); },
           std::move(written)};
 }
 

@@ -59,8 +59,10 @@ std::string_view key_on(std::string_view line) {
 }
 
 std::string_view syntax_advice(std::string_view complaint, std::string_view line) {
-  const auto says = [&](std::string_view part) { return complaint.find(part) != complaint.npos; };
-  const auto has = [&](std::string_view part) { return line.find(part) != line.npos; };
+  const auto says = [&](std::string_view part) {
+    return complaint.find(part) != std::string_view::npos;
+  };
+  const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
   if (says("utf-8")) {
     return "save the file as UTF-8";
   }
@@ -69,6 +71,9 @@ std::string_view syntax_advice(std::string_view complaint, std::string_view line
   }
   if (has("\u00A0") || has("\u200B") || has("\uFEFF")) {
     return "type the line again, since it holds an invisible character";
+  }
+  if (line.starts_with("```")) {
+    return "remove the lines of backticks, which belong to Markdown";
   }
   if (says("redefine")) {
     return "give each key once, and start each node, endpoint and tenant with a [[header]]";

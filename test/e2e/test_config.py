@@ -8,7 +8,12 @@ import pytest
 from harness import run_troupe
 
 ROOT = Path(__file__).resolve().parents[2]
-NODE = '[[nodes]]\nname = "a"\naddress = "127.0.0.1:7400"\nhttp = "127.0.0.1:8000"\ncontroller = true\n'
+NODE = """[[nodes]]
+name = "a"
+address = "127.0.0.1:7400"
+http = "127.0.0.1:8000"
+controller = true
+"""
 # With these, the next line is line 8.
 ENDPOINT = NODE + '[[endpoints]]\nmodel = "owner/model"\n'
 TENANT = NODE + '[[tenants]]\nname = "search"\n'
@@ -65,6 +70,7 @@ MISTAKES = [
     (NODE.replace("127.0.0.1:8000", "0.0.0.0:8000"), ":4: nodes.http: .*needs keys"),
     (NODE.replace("127.0.0.1:7400", "127.example.com:7400"), ":3: nodes.address: .*mutual TLS"),
     (NODE + 'listen = "[::]:7400"', ":6: nodes.listen: .*mutual TLS"),
+    (f"```toml\n{NODE}```", ":1: not valid TOML.*backticks"),
     (NODE + 'name = "b"', ":6: name: not valid TOML.*each key once"),
     (NODE + "insecure = true", r":6: nodes.insecure: .*under \[cluster\]"),
     (NODE + "colour = 1", ":6: nodes.colour: unknown key; the keys here are name, address"),
