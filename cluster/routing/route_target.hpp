@@ -36,7 +36,8 @@ public:
   [[nodiscard]] std::optional<time_point> paused_until() const;
 
   [[nodiscard]] bool serves(const std::string& model) const;
-  [[nodiscard]] bool is_unused() const { return !is_open_ && own_load_ == 0; }
+  [[nodiscard]] bool has_attempts() const { return own_load_ > 0; }
+  [[nodiscard]] bool is_unused() const { return !is_open_ && !has_attempts(); }
   [[nodiscard]] bool is_in_doubt(time_point now) const;
   [[nodiscard]] bool is_on_draining_node() const { return is_on_draining_node_; }
   [[nodiscard]] bool runs_suspects() const { return suspects_ > 0; }

@@ -120,7 +120,8 @@ route_effects router::expire(time_point now) {
 router::target_map::iterator router::choose(const route_request& request, time_point now) {
   const std::string& numerics_id = request.wishes.numerics_id;
   const auto rank = [&](const route_target& target) {
-    return std::tuple{target.is_in_doubt(now),
+    const bool may_try = !request.wishes.is_resumed && !target.has_attempts();
+    return std::tuple{target.is_in_doubt(now) && !may_try,
                       target.is_on_draining_node(),
                       !numerics_id.empty() && target.numerics_id() != numerics_id,
                       target.runs_suspects() != request.alone,

@@ -52,7 +52,7 @@ using route_effects = std::vector<route_effect>;
 /// Gives each attempt to a ready replica of its endpoint and model, on any live node. It prefers,
 /// in this order, a replica that:
 ///
-///  1. has not lately lost an attempt;
+///  1. has not lately lost an attempt, though one new request at a time may try such a replica;
 ///  2. is not on a draining node;
 ///  3. has the numerics id that the attempt asks for;
 ///  4. runs suspects if the attempt is one, and none if it is not, so that they hold up only one;

@@ -182,15 +182,20 @@ TEST_CASE("a replica that has lost an attempt is doubted while the view still sh
   CHECK(rig.lose(1).empty());
   rig.pass(longest_target_pause);
   rig.show();
-  CHECK(rig.route(3) == "3 to b");
-  SECTION("until it has a new worker") {
+  CHECK(rig.route(3, {.wishes = {.is_resumed = true}}) == "3 to b");
+  CHECK(rig.route(5) == "5 to a");
+  CHECK(rig.route(6) == "6 to b");
+  SECTION("until it has passed that trial") {
+    rig.routes.finish(attempt(5));
+  }
+  SECTION("or has a new worker") {
     rig.replica('a').pid = 2;
     rig.show();
   }
   SECTION("or for a while") {
     rig.pass(target_doubt_time);
   }
-  CHECK(rig.route(4) == "4 to a");
+  CHECK(rig.route(4, {.wishes = {.is_resumed = true}}) == "4 to a");
 }
 
 TEST_CASE("the only replica is tried again after a pause that doubles") {
