@@ -130,6 +130,7 @@ def test_without_a_leader_workers_and_nodes_restart_and_changes_are_refused():
             c.kill()
             cluster.start("c")
             before = pids(c.wait_for_replicas(2))
+            wait_for_states(b, a="down")
             refusal = b.admin("POST", "endpoints/chat/scale", {"replicas": 3})
             assert refusal.status == 503
             assert "leader" in refusal.json()["error"]["message"]
@@ -138,6 +139,12 @@ def test_without_a_leader_workers_and_nodes_restart_and_changes_are_refused():
             b.change("POST", "endpoints/chat/scale", {"replicas": 3})
             assert before.items() < pids(b.wait_for_replicas(3)).items()
             load.wait_for_each_client()
+
+
+def is_actor(path):
+    """The others are the root, a replica's heading and a process."""
+    parent = path.rpartition("/")[0]
+    return parent not in ("", "node/workers/node_agent", "node/etcd_keeper")
 
 
 def test_every_actor_is_healed_by_its_parent():
@@ -149,7 +156,7 @@ def test_every_actor_is_healed_by_its_parent():
             return {(each["node"], each["path"]): each for each in b.list("tree")}
 
         # A killed ingress takes its own clients along, so the load uses the other.
-        victims = [key for key in actors() if key[1] != "node" and key != ("b", "node/ingress")]
+        victims = [key for key in actors() if key != ("b", "node/ingress") and is_actor(key[1])]
         assert {"one-for-one", "one-for-all"} <= {each["strategy"] for each in actors().values()}
         with load_on(b) as load:
             for node, path in victims:
