@@ -82,6 +82,7 @@ def test_reads_describe_the_node(tiny):
         (400, "DELETE", "endpoints/llama", {"dry_run": True}, "dry_run"),
         (400, "POST", "apply", {"endpoints": [{"name": "x", "model": "m"}] * 2}, "two entries"),
         (400, "POST", "apply", {"tenants": [{"name": "x", "key_env": "HOME"}]}, "key_env"),
+        (400, "POST", "apply", b"", "empty"),
         (400, "PUT", "tenants/x", {"key": ""}, "header"),
         (400, "POST", "tokens", {"name": "x", "role": "root"}, "read, operate or admin"),
         (400, "POST", "restore", b"{}", "not a backup"),
@@ -226,7 +227,7 @@ def test_tenants_need_their_keys_and_share_no_cached_prefix(admin):
 
 
 def test_a_restore_brings_back_settings_but_never_a_number(admin, serve):
-    admin.do("PUT", "endpoints/x", parked(max_context=100), status=201)
+    admin.do("PUT", "endpoints/x", parked(max_context=100.0), status=201)
     reader = admin.with_token("viewer", "read")
     backup = admin.ask("GET", "backup").body
     admin.do("PUT", "endpoints/x", parked(max_context=200))
@@ -238,11 +239,15 @@ def test_a_restore_brings_back_settings_but_never_a_number(admin, serve):
     plan = admin.do("POST", "restore?dry_run=true", backup)
     assert admin.get("cluster")["version"] == latest
     done = admin.do("POST", "restore", backup)
-    assert summary(done) == summary(plan) == [
-        ("endpoint", "x", "update"),
-        ("tenant", "late", "delete"),
-        ("token", "viewer", "create"),
-    ]
+    assert (
+        summary(done)
+        == summary(plan)
+        == [
+            ("endpoint", "x", "update"),
+            ("tenant", "late", "delete"),
+            ("token", "viewer", "create"),
+        ]
+    )
     _, restored = reader.get("endpoints")
     assert restored["settings"]["max_context"] == 100
     assert restored["version"] == restored["revision"] == latest + 1
@@ -260,7 +265,9 @@ def test_a_forced_drain_and_the_restart_of_a_replica(admin):
     assert admin.wait_for_event("kind=replica_restart_ordered")["by"] == "admin"
 
     admin.do("POST", "nodes/local/drain", {"force": True})
-    assert [(each["state"], each["drain"]) for each in admin.get("nodes")] == [("draining", "forced")]
+    assert [(each["state"], each["drain"]) for each in admin.get("nodes")] == [
+        ("draining", "forced")
+    ]
     assert admin.server.get("/ready").status == 503
     wait_until(lambda: not admin.get("workers"), "its worker ends")
     (pending,) = admin.get("replicas")

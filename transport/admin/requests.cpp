@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <initializer_list>
 #include <limits>
 #include <map>
@@ -68,8 +69,18 @@ auto by_config_rules(const std::string& path, const Read& read) {
   }
 }
 
+/// As in all other bodies, 3.0 counts as an integer.
 nlohmann::json tree_of(const json::field& value) {
-  return nlohmann::json::parse(value.dump());
+  return nlohmann::json::parse(value.dump(),
+                               [](int /*depth*/, auto /*event*/, nlohmann::json& part) {
+                                 if (part.is_number_float()) {
+                                   const auto real = part.get<double>();
+                                   if (std::trunc(real) == real && std::abs(real) < 0x1p53) {
+                                     part = static_cast<std::int64_t>(real);
+                                   }
+                                 }
+                                 return true;
+                               });
 }
 
 template <class Settings>
@@ -213,7 +224,8 @@ std::string decode_actor_path(std::string body) {
 }
 
 cluster::apply_settings decode_apply(std::string body) {
-  const json::document document = read_object(std::move(body));
+  // Here an empty body is a file that failed to be written, not a wish to change nothing.
+  const json::document document(std::move(body));
   const json::field root =
       fields_of(document, {"endpoints", "tenants", "dry_run", "prune", "if_version"});
   cluster::apply_settings command{
