@@ -15,7 +15,8 @@ bool matches(const event_query& query, const event& what) {
 }
 
 template <class Iterator>
-std::vector<kept_event> first_matches(const event_query& query, Iterator next, Iterator end) {
+std::vector<kept_event> first_matches(const event_query& query, Iterator next,
+                                      const Iterator& end) {
   std::vector<kept_event> found;
   for (; next != end && found.size() < query.limit; ++next) {
     if (matches(query, next->what)) {

@@ -16,7 +16,7 @@ ordered_json describe_node(const cluster::node_view& node, const cluster::cluste
   const cluster::node_status& status = node.status;
   const config::node_settings& settings = status.settings;
   const cluster::node_record* record = find_named(view.desired().nodes, node.name());
-  const auto when = [](bool is_known, auto value) {
+  const auto when = [](bool is_known, const auto& value) {
     return is_known ? ordered_json(value) : ordered_json();
   };
   const bool has_spoken = status.pid != 0;
