@@ -35,7 +35,8 @@ def model(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "word"), [([], "serve"), (["serve"], "--replicas"), (["bench"], "--url"), (["shell"], "--json")]
+    ("command", "word"),
+    [([], "serve"), (["serve"], "--replicas"), (["bench"], "--url"), (["shell"], "--json")],
 )
 def test_every_command_has_help(command, word):
     result = run_troupe(*command, "--help")

@@ -5,6 +5,7 @@ import re
 import signal
 import stat
 import subprocess
+from pathlib import Path
 
 import pytest
 from cluster import Cluster, free_ports, tiny_endpoint, toml_table
@@ -72,7 +73,9 @@ def test_the_tree_has_each_actor_under_its_parent(node):
         ancestors[len(stems) // 3 :] = [name]
         paths.append("/".join(ancestors))
     assert title == "b"
-    assert sorted(paths) == sorted(each["path"] for each in node.list("tree") if each["node"] == "b")
+    assert sorted(paths) == sorted(
+        each["path"] for each in node.list("tree") if each["node"] == "b"
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,7 @@ def test_piped_lines_run_until_the_first_failure(node):
 
 
 def test_output_that_cannot_be_written_is_a_failure(node):
-    with open("/dev/full", "wb") as full:
+    with Path("/dev/full").open("wb") as full:
         arguments = [TROUPE, "shell", "--url", node.url, "-c", "nodes"]
         assert subprocess.call(arguments, env=environment(), stdout=full) == 1
 
@@ -142,7 +145,8 @@ def test_an_endpoints_life(node):
         "deploy llama --name life --max-context 64 --set env.PIN=4711; wait life",
         cwd=model.parent,
     )
-    assert f"+ endpoint life\n    env.PIN: <hidden>\n    max_context: 64\n    model: {model}\n" in created
+    assert created.startswith("+ endpoint life\n")
+    assert f"    env.PIN: <hidden>\n    max_context: 64\n    model: {model}\n" in created
     assert created.endswith("life is ready\n")
     assert "4711" not in output(node, "show life")
 
@@ -168,7 +172,12 @@ def test_an_endpoints_life(node):
 def test_waiting_says_what_is_in_the_way(node):
     output(node, f"deploy {tiny_model('llama')} --name picky --set node_labels.disk=ssd")
     result = shell(node, "wait picky --timeout 1")
+    _, row, reason = output(node, "replicas picky").splitlines()
     output(node, "delete picky")
+    assert row.split()[:2] == ["picky-0", "pending"]
+    assert reason.startswith("    ")
+    assert reason.strip() in result.stderr
+    node.wait_for_replicas(0, "picky")
     assert result.returncode == 1
     assert "after 1 s, picky is unavailable, with 0 of 1 ready" in result.stderr
 
@@ -270,17 +279,23 @@ def test_following_events_outlasts_a_restart_of_the_node(lone_node, tmp_path):
     finally:
         follower.kill()
     assert tenants_seen() == ["tenant-1", "tenant-2", "tenant-3"]
-    assert [each["subject"] for each in value(lone_node, "events --subject tenant-3")] == ["tenant-3"]
+    assert [each["subject"] for each in value(lone_node, "events --subject tenant-3")] == [
+        "tenant-3"
+    ]
 
 
 def test_chat_sends_the_turns_so_far(node):
     def answer(*turns):
         roles = ["system", "user", "assistant", "user"]
-        messages = [{"role": role, "content": text} for role, text in zip(roles, turns, strict=False)]
+        messages = [
+            {"role": role, "content": text} for role, text in zip(roles, turns, strict=False)
+        ]
         body = {"model": "chat", "messages": messages, "max_tokens": 6, "temperature": 0}
         return node.post("/v1/chat/completions", body).json()
 
-    script = "chat chat --system Hm --max-tokens 6 --temperature 0\nHi\nMore\n/clear\nHi\n/exit\nstatus"
+    script = (
+        "chat chat --system Hm --max-tokens 6 --temperature 0\nHi\nMore\n/clear\nHi\n/exit\nstatus"
+    )
     result = run_troupe("shell", "--url", node.url, "--json", input=script)
     first, second, third, status = map(json.loads, result.stdout.splitlines())
     expected = answer("Hm", "Hi", first["content"], "More")
@@ -302,3 +317,19 @@ def test_it_finds_the_token_and_the_port_for_models_by_itself():
     assert gone.returncode == 1
     assert f"no answer from http://{admin}" in gone.stderr
     assert ADMIN_TOKEN not in gone.stderr
+
+
+def test_https_with_a_private_authority_needs_its_certificate(tmp_path):
+    files = {"certificate": tmp_path / "ingress.pem", "key": tmp_path / "ingress.key"}
+    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=a"
+    request += " -addext subjectAltName=IP:127.0.0.1 -out ingress.pem -keyout ingress.key"
+    subprocess.run(request.split(), cwd=tmp_path, check=True, capture_output=True)
+    with Cluster({"a": {"controller": True}}, https=files) as cluster:
+        node = cluster["a"].start()
+        node.url = node.url.replace("http:", "https:")
+        trusting = ["status", "--ca", files["certificate"]]
+        wait_until(lambda: shell(node, *trusting).returncode == 0, "it answers")
+        assert output(node, "nodes", env={"SSL_CERT_FILE": files["certificate"]})
+        refused = shell(node, "status")
+        assert refused.returncode == 1
+        assert "--ca" in refused.stderr

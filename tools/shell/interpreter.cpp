@@ -58,8 +58,9 @@ bool run_calls(const session& shell, const std::vector<arguments>& calls) {
 std::string greet(const session& shell) {
   try {
     const json cluster = shell.api.get("/cluster", std::chrono::seconds(10));
-    remark(fmt::format("Node {} at {}, role {}. Tab completes; `help` lists the commands.",
-                       text_at(cluster, "node"), shell.api.url(), text_at(cluster, "role")));
+    remark(fmt::format("Node {} at {}, role {}.", text_at(cluster, "node"), shell.api.url(),
+                       text_at(cluster, "role")));
+    remark("Tab completes, and `help` lists the commands.");
     return text_at(cluster, "name") + "> ";
   } catch (const std::runtime_error& error) {
     report_failure(error, "error: ");

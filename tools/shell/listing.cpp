@@ -39,8 +39,8 @@ std::optional<std::size_t> output_width() {
 
 } // namespace
 
-column text_column(std::string title, std::string_view key, tone look) {
-  return {std::move(title), [=](const json& entry) { return fragment{text_at(entry, key), look}; }};
+column text_column(std::string title, std::string_view key) {
+  return {std::move(title), [=](const json& entry) { return fragment{text_at(entry, key)}; }};
 }
 
 column number_column(std::string title, std::string_view key) {

@@ -18,7 +18,7 @@ struct column {
   alignment side = alignment::left;
 };
 
-column text_column(std::string title, std::string_view key, tone look = tone::plain);
+column text_column(std::string title, std::string_view key);
 column number_column(std::string title, std::string_view key);
 /// The entry's `state`, in the color of what it means.
 column state_column();

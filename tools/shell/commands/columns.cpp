@@ -38,6 +38,10 @@ fragment kv_share(const json& replica) {
   return {fmt::format("{}%", percent), percent >= 90 ? tone::warning : tone::plain};
 }
 
+fragment last_error_of(const json& entry) {
+  return {text_at(entry, "last_error"), at(entry, "state") == "ready" ? tone::faint : tone::bad};
+}
+
 /// Local time, with the date unless it is today.
 fragment event_time(const json& event) {
   const auto moment = static_cast<std::time_t>(number_at(event, "unix_ms") / 1000);
@@ -73,7 +77,7 @@ std::vector<column> endpoint_columns() {
           number_column("RUNNING", "running"),
           number_column("WAITING", "waiting"),
           text_column("MODEL", "model"),
-          text_column("LAST ERROR", "last_error", tone::bad)};
+          {"", last_error_of, alignment::below}};
 }
 
 std::vector<column> replica_columns() {
@@ -86,7 +90,7 @@ std::vector<column> replica_columns() {
           number_column("WAITING", "waiting"),
           {"KV", kv_share, alignment::right},
           number_column("RESTARTS", "restarts"),
-          text_column("LAST ERROR", "last_error", tone::bad)};
+          {"", last_error_of, alignment::below}};
 }
 
 std::vector<column> event_columns() {
@@ -95,6 +99,10 @@ std::vector<column> event_columns() {
           text_column("KIND", "kind"),
           text_column("SUBJECT", "subject"),
           {"MESSAGE", event_message}};
+}
+
+std::vector<column> brief_event_columns() {
+  return {{"TIME", event_time}, {"LATEST EVENTS", event_message}};
 }
 
 } // namespace troupe::tools::shell

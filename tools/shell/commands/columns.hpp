@@ -12,5 +12,6 @@ std::vector<column> node_columns();
 std::vector<column> endpoint_columns();
 std::vector<column> replica_columns();
 std::vector<column> event_columns();
+std::vector<column> brief_event_columns();
 
 } // namespace troupe::tools::shell

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ctime>
 
 #include <fmt/chrono.h>
@@ -34,12 +35,14 @@ line headline(const json& snapshot) {
           {fmt::format("  {} running, {} waiting", running, waiting)}};
 }
 
-std::vector<line> page_of(const json& snapshot) {
+std::vector<line> page_of(json snapshot) {
+  // A short screen loses the bottom of the page, which should be the oldest events.
+  std::ranges::reverse(snapshot["events"].get_ref<json::array_t&>());
   std::vector<line> page{headline(snapshot)};
   for (auto [part, columns] : {std::pair{"nodes", node_columns()},
                                {"endpoints", endpoint_columns()},
                                {"replicas", replica_columns()},
-                               {"events", event_columns()}}) {
+                               {"events", brief_event_columns()}}) {
     const std::vector<line> lines = listing(std::move(columns)).lines_for(at(snapshot, part));
     if (!lines.empty()) {
       page.emplace_back();

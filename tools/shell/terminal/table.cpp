@@ -4,6 +4,26 @@
 #include <utility>
 
 namespace troupe::tools::shell {
+namespace {
+
+constexpr std::size_t column_gap = 2;
+constexpr std::size_t indent_below = 4;
+
+/// Goes on from `row`, which is `indent` columns wide, with lines that are indented as far.
+void add_wrapped(line row, const fragment& cell, std::size_t indent,
+                 std::optional<std::size_t> width, std::vector<line>& lines) {
+  const std::size_t room = width ? *width - std::min(indent, *width) : width_of(cell.text);
+  for (std::string& piece : wrap(cell.text, room)) {
+    row.push_back({std::move(piece), cell.look});
+    lines.push_back(std::exchange(row, {{std::string(indent, ' ')}}));
+  }
+}
+
+void add_below(const fragment& cell, std::optional<std::size_t> width, std::vector<line>& lines) {
+  add_wrapped({{std::string(indent_below, ' ')}}, cell, indent_below, width, lines);
+}
+
+} // namespace
 
 table::table(std::vector<heading> headings)
     : headings_(std::move(headings)), widths_(headings_.size()) {}
@@ -11,6 +31,9 @@ table::table(std::vector<heading> headings)
 void table::add(std::vector<fragment> cells) {
   for (std::size_t index = 0; index < cells.size(); ++index) {
     const std::string& title = headings_.at(index).title;
+    if (headings_[index].side == alignment::below) {
+      continue;
+    }
     if (cells[index].text.empty()) {
       cells[index] = {title.empty() ? "" : "-", tone::faint};
       continue;
@@ -33,17 +56,22 @@ std::vector<line> table::take_lines(std::optional<std::size_t> width) {
   }
   for (const std::vector<fragment>& cells : std::exchange(rows_, {})) {
     lay_out(cells, width, lines);
+    for (std::size_t index = 0; index < cells.size(); ++index) {
+      if (headings_[index].side == alignment::below && !cells[index].text.empty()) {
+        add_below(cells[index], width, lines);
+      }
+    }
   }
   return lines;
 }
 
 void table::lay_out(const std::vector<fragment>& cells, std::optional<std::size_t> width,
                     std::vector<line>& lines) const {
-  constexpr std::size_t gap = 2;
   constexpr std::size_t narrowest_wrap = 24;
   line row;
   std::size_t start = 0;
   std::size_t used = 0;
+  bool ends_in_number = false;
   for (std::size_t index = 0; index < cells.size(); ++index) {
     if (widths_[index] == 0) {
       continue;
@@ -55,27 +83,22 @@ void table::lay_out(const std::vector<fragment>& cells, std::optional<std::size_
       row.push_back({std::string(begin - used, ' ')});
       row.push_back(cell);
       used = begin + taken;
+      ends_in_number = is_right;
     }
-    start += widths_[index] + gap;
+    start += widths_[index] + column_gap;
   }
-  if (!width || used <= *width || row.back().text == "-") {
+  if (!width || used <= *width || ends_in_number) {
     lines.push_back(std::move(row));
     return;
   }
-
-  // A last column with too little room to wrap in goes under the row.
   const fragment last = row.back();
-  std::size_t indent = used - width_of(last.text);
   row.pop_back();
-  if (indent + narrowest_wrap > *width) {
+  if (const std::size_t indent = used - width_of(last.text); indent + narrowest_wrap <= *width) {
+    add_wrapped(std::move(row), last, indent, width, lines);
+  } else {
     row.pop_back();
     lines.push_back(std::move(row));
-    indent = 2 * gap;
-    row = {{std::string(indent, ' ')}};
-  }
-  for (std::string& piece : wrap(last.text, *width - std::min(indent, *width))) {
-    row.push_back({std::move(piece), last.look});
-    lines.push_back(std::exchange(row, {{std::string(indent, ' ')}}));
+    add_below(last, width, lines);
   }
 }
 

@@ -10,7 +10,12 @@
 
 namespace troupe::tools::shell {
 
-enum class alignment : std::uint8_t { left, right };
+enum class alignment : std::uint8_t {
+  left,
+  right,
+  /// No column, but a line under the row, for a long text that few rows have.
+  below,
+};
 
 /// Aligns rows of cells. A column that has had nothing but empty cells is left out, and any other
 /// empty cell shows a dash.
