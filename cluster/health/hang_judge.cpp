@@ -49,7 +49,10 @@ std::optional<hang_verdict> hang_judge::examine(const worker_evidence& evidence,
       return std::move(verdict);
     }
   }
-  standing_.reset();
+  // A pulse that is late acquits nobody.
+  if (evidence.reading || !evidence.is_working) {
+    standing_.reset();
+  }
   return std::nullopt;
 }
 

@@ -28,7 +28,8 @@ void step_times::record(const engine::step_timing& step) {
   if (steps.size() == 3) {
     steps.erase(steps.begin());
   }
-  steps.push_back(step);
+  steps.push_back(
+      {step.size, step.microseconds - std::min(step.microseconds, step.waiting_microseconds)});
 }
 
 duration step_times::allowance(const engine::step_size& size) const {

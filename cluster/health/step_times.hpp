@@ -9,7 +9,8 @@
 
 namespace troupe::cluster {
 
-/// How long one worker's steps have lately taken, by their size.
+/// How long one worker's steps have lately taken, by their size. Waiting for a core is left out, as
+/// it is from the time that a step is charged.
 class step_times {
 public:
   void record(const engine::step_timing& step);

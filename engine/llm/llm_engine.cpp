@@ -1,6 +1,5 @@
 #include "engine/llm/llm_engine.hpp"
 
-#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -13,6 +12,7 @@
 
 #include "engine/batching/scheduler.hpp"
 #include "engine/batching/step_size.hpp"
+#include "engine/llm/step_clock.hpp"
 
 namespace troupe::engine {
 
@@ -66,17 +66,15 @@ private:
   }
 
   void step() {
-    const auto start = std::chrono::steady_clock::now();
+    const step_clock clock;
     const auto& batch = scheduler_.schedule();
     const step_size size = size_of(batch);
     announce(size);
     auto results = device_->run(batch);
     auto updates = scheduler_.apply(std::move(results));
-    const auto elapsed =
-        std::chrono::ceil<std::chrono::microseconds>(std::chrono::steady_clock::now() - start);
     on_report_({.updates = std::move(updates),
                 .load = scheduler_.load(),
-                .step = step_timing{size, static_cast<std::uint64_t>(elapsed.count())}});
+                .step = clock.read(size, facts_.threads)});
   }
 
   void announce(step_size size) {

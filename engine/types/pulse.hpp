@@ -19,6 +19,8 @@ struct step_timing {
   step_size size;
   /// By the wall clock.
   std::uint64_t microseconds = 0;
+  /// The part of that in which other programs had its cores.
+  std::uint64_t waiting_microseconds = 0;
 
   bool operator==(const step_timing&) const = default;
 };

@@ -21,6 +21,7 @@ struct schema<engine::step_timing> {
   static constexpr std::tuple fields{
       field{"size", &type::size},
       field{"microseconds", &type::microseconds},
+      field{"waiting_microseconds", &type::waiting_microseconds},
   };
 };
 

@@ -51,12 +51,12 @@ struct trial {
       now += examination_interval;
       vitals.cpu_time += cpu_per_examination;
       verdict = judge.examine(seen.testify(), vitals, now);
-      if (verdict) {
-        return std::to_string((now - start) / 1ms) + " ms: " + verdict->reason;
-      }
       if (seen.ask_for_pulse() && pulse) {
         seen.heard();
         seen.felt(*pulse);
+      }
+      if (verdict) {
+        return std::to_string((now - start) / 1ms) + " ms: " + verdict->reason;
       }
     }
     return "sound";
@@ -83,6 +83,12 @@ TEST_CASE("a step's allowance grows from the nearest measured size") {
   CHECK(times.allowance({.tokens = 100}) == 800ms);
   CHECK(times.allowance({.tokens = 1024}) == 1600ms);
   CHECK(times.allowance({.tokens = 256, .attended = 256 * 9 * 1024}) == 4s);
+}
+
+TEST_CASE("busy cores do not loosen a deadline") {
+  step_times times;
+  times.record({.size = {.tokens = 1}, .microseconds = 300'000, .waiting_microseconds = 285'000});
+  CHECK(times.allowance({.tokens = 1}) == 60ms);
 }
 
 TEST_CASE("an idle worker is not woken for its pulse") {
