@@ -1,6 +1,6 @@
 """Workers that hang, freeze or crawl are replaced, and sound ones are left alone.
 
-Deadlines take real seconds, so the cases that wait for them run side by side, each on its own server.
+Deadlines take real seconds, so the cases that wait for them run side by side.
 """
 
 import contextlib

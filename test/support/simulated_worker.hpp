@@ -68,7 +68,7 @@ public:
 
   void handle(const transport::wire::frame& bytes) {
     if (is_running()) {
-      std::visit([this](auto body) { receive(std::move(body)); },
+      std::visit([this](auto&& body) { receive(std::forward<decltype(body)>(body)); },
                  transport::wire::decode_to_worker(bytes).value());
       begin_step();
     }
