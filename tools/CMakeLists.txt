@@ -1,3 +1,4 @@
 add_subdirectory(bench)
 add_subdirectory(shell)
+add_subdirectory(certs)
 add_subdirectory(cli)

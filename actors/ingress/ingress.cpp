@@ -70,9 +70,11 @@ public:
               {settings.cluster, settings.events, submitter(settings.admin_desk)}, settings.secrets,
               http::limits().body_bytes),
         server_(settings.listener->socket.get(),
-                service(settings.admin_listener ? port_use::inference : port_use::both)) {
+                service(settings.admin_listener ? port_use::inference : port_use::both), {},
+                settings.https) {
     if (settings.admin_listener) {
-      admin_server_.emplace(settings.admin_listener->socket.get(), service(port_use::admin));
+      admin_server_.emplace(settings.admin_listener->socket.get(), service(port_use::admin),
+                            http::limits(), settings.https);
     }
   }
 

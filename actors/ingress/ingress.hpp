@@ -10,6 +10,7 @@
 #include "actors/recorder/event_archive.hpp"
 #include "actors/router_shard/dispatch.hpp"
 #include "transport/socket/listener.hpp"
+#include "transport/tls/context.hpp"
 
 namespace troupe::actors {
 
@@ -24,6 +25,8 @@ struct ingress_settings {
   address<command_runner> admin_desk;
   address<dispatcher> router;
   address<ingress_parent> parent;
+  /// Null: plain HTTP.
+  transport::tls::context https;
 };
 
 /// Starts answering HTTP at once, with no endpoints and not yet ready.

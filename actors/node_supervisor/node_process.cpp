@@ -36,21 +36,9 @@ node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetche
           .launch_worker = process_launcher(setup.worker_command)};
 }
 
-void load_certificates(node_setup& setup) {
-  const config::cluster_settings& cluster = setup.cluster;
-  if (cluster.tls_dir) {
-    setup.peer_tls =
-        transport::tls::load_node_context(*cluster.tls_dir, cluster.name, setup.self.name);
-  }
-  if (cluster.https && setup.http_listener) {
-    setup.https = transport::tls::load_https_context(*cluster.https);
-  }
-}
-
 } // namespace
 
 void run_node_process(node_setup setup) {
-  load_certificates(setup);
   const transport::stop_signals signals;
   std::optional<std::string> error = "the node's supervisor failed";
   {

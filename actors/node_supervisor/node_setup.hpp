@@ -27,7 +27,7 @@ struct node_setup {
   std::shared_ptr<const transport::listener> peer_listener;
   std::shared_ptr<const transport::listener> http_listener;
   std::shared_ptr<const transport::listener> admin_listener;
-  /// `run_node_process` loads each of these if the config asks for it.
+  /// Each is null if the config does not ask for it.
   transport::tls::context peer_tls;
   transport::tls::context https;
   /// Lets its holder in, beside the tenants' keys.

@@ -152,7 +152,8 @@ private:
          .events = events_,
          .admin_desk = desk_,
          .router = router_,
-         .parent = parent_});
+         .parent = parent_,
+         .https = setup_.https});
   }
 
   /// A controller acts on an election that only its own keeper has won.

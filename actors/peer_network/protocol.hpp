@@ -12,9 +12,10 @@ namespace troupe::actors {
 /// Says which actor of a node a frame is for. The numbers travel, and are never reused.
 enum class channel : std::uint8_t { membership = 0, relay = 1, admin = 2, events = 3 };
 
-/// Dials the node if there is no link to it. One link keeps order and loses nothing. When it
-/// breaks, or cannot be made, or has too much unread, its frames are dropped and `peer_lost`
-/// follows. A frame for this node itself is delivered like any other. Nothing comes back.
+/// Dials the node if there is no link to it. A link keeps each channel's order and loses nothing.
+/// When it breaks, or cannot be made, or has too much unread, its frames are dropped and
+/// `peer_lost` follows. A frame for this node itself is delivered like any other. Nothing comes
+/// back.
 struct send_to_peer {
   std::string node;
   channel to = channel::membership;

@@ -115,6 +115,11 @@ command parse_flags(std::vector<std::string> arguments) {
   add_flag(check_app, "FILE", "", "The TOML file", check.file, parse_text);
   check_app.get_option("FILE")->required()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   app.add_subcommand("shell", "Look at a running cluster and change it");
+  certs_command certs;
+  CLI::App& certs_app = *app.add_subcommand("certs", "Make a cluster's missing TLS certificates");
+  add_flag(certs_app, "--config", "FILE", "The cluster's TOML file, which sets tls_dir", certs.file,
+           parse_text);
+  certs_app.get_option("--config")->required();
   app.add_subcommand("bench", "Measure any OpenAI-compatible server under load");
   try {
     std::ranges::reverse(arguments); // CLI11 takes them from the back.
@@ -133,6 +138,9 @@ command parse_flags(std::vector<std::string> arguments) {
   }
   if (check_app.parsed()) {
     return check;
+  }
+  if (certs_app.parsed()) {
+    return certs;
   }
   fill_defaults(settings);
   return settings;
@@ -154,7 +162,8 @@ command parse_command_line(std::vector<std::string> arguments) {
   if (name == "bench") {
     return bench_arguments{{arguments.begin() + 1, arguments.end()}};
   }
-  if (name == "serve" || name == "node" || name == "check" || name.starts_with('-')) {
+  if (name == "serve" || name == "node" || name == "check" || name == "certs" ||
+      name.starts_with('-')) {
     return parse_flags(std::move(arguments));
   }
   const bool is_planned = std::ranges::find(unbuilt_commands, name) != unbuilt_commands.end();

@@ -27,6 +27,10 @@ struct check_command {
   std::filesystem::path file;
 };
 
+struct certs_command {
+  std::filesystem::path file;
+};
+
 struct bench_arguments {
   std::vector<std::string> arguments;
 };
@@ -38,7 +42,7 @@ struct shell_arguments {
 struct worker_command {};
 
 using command = std::variant<text_command, config::serve_settings, node_command, check_command,
-                             bench_arguments, shell_arguments, worker_command>;
+                             certs_command, bench_arguments, shell_arguments, worker_command>;
 
 /// `arguments` are those after the program's name. Throws `config::config_error`.
 command parse_command_line(std::vector<std::string> arguments);

@@ -16,6 +16,7 @@
 #include "actors/llm_worker/worker_process.hpp"
 #include "config/config_file.hpp"
 #include "tools/bench/bench_command.hpp"
+#include "tools/certs/certs_command.hpp"
 #include "tools/cli/check_command.hpp"
 #include "tools/cli/command_line.hpp"
 #include "tools/cli/node_command.hpp"
@@ -65,6 +66,11 @@ int run(const node_command& command) {
 
 int run(const check_command& command) {
   run_check(command);
+  return done;
+}
+
+int run(const certs_command& command) {
+  make_certificates(config::load_config_file(command.file).cluster);
   return done;
 }
 

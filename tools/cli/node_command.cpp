@@ -58,6 +58,21 @@ void require_certificates(const config::cluster_settings& cluster,
   }
 }
 
+void load_certificates(actors::node_setup& setup) {
+  const config::cluster_settings& cluster = setup.cluster;
+  try {
+    if (cluster.tls_dir) {
+      setup.peer_tls =
+          transport::tls::load_node_context(*cluster.tls_dir, cluster.name, setup.self.name);
+    }
+    if (cluster.https && setup.self.http) {
+      setup.https = transport::tls::load_https_context(*cluster.https);
+    }
+  } catch (const transport::tls::tls_error& error) {
+    throw config::config_error(error.what());
+  }
+}
+
 /// Null without an address. Port 0 is replaced by the port that was bound.
 std::shared_ptr<const transport::listener> bind_port(std::optional<config::host_port>& address,
                                                      bool is_https) {
@@ -112,6 +127,7 @@ void run_node(const node_command& arguments) {
   };
   setup.cluster = cluster;
   setup.self = self;
+  load_certificates(setup);
   const transport::file_descriptor lock = transport::claim_private_folder(*setup.state_dir);
   const auto http = setup.http_listener;
   const admin_access admin([&] { return cluster.state_dir; }, "state_dir",

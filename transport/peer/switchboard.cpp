@@ -26,7 +26,9 @@ namespace {
 
 /// Callers that have not yet said who they are. One more displaces the oldest.
 constexpr std::size_t strangers_at_once = 128;
+/// No more are reported until these are forgotten, so strangers cannot flood the events.
 constexpr std::size_t remembered_refusals = 256;
+constexpr std::uint64_t forgetting_ticks = std::chrono::hours(1) / tunnel_tick;
 
 std::uint64_t draw_id() {
   std::random_device device;
@@ -139,6 +141,9 @@ private:
     }
     if (!is_accepting_) {
       admit();
+    }
+    if (++ticks_ % forgetting_ticks == 0 && refusals_.size() >= remembered_refusals) {
+      refusals_.clear();
     }
     clock_.expires_after(tunnel_tick);
     clock_.async_wait([this](boost::system::error_code /*error*/) { tick(); });
@@ -329,6 +334,7 @@ private:
   stream_socket listener_{context_};
   bool is_accepting_ = true;
   boost::asio::steady_timer clock_{context_};
+  std::uint64_t ticks_ = 0;
   /// Oldest first.
   std::list<call> calls_;
   /// Subjects and reasons.

@@ -13,11 +13,7 @@ context load_holder(const config::certificate_files& files, int oldest_version) 
   const std::vector<owned_certificate> chain = read_certificates(files.certificate);
   const owned_key key = read_key(files.key);
   require_current(*chain.front(), files.certificate);
-  if (X509_check_private_key(chain.front().get(), key.get()) != 1) {
-    take_error();
-    throw tls_error(
-        fmt::format("{} is not the key of {}", files.key.string(), files.certificate.string()));
-  }
+  require_pair(*chain.front(), *key, files);
   context made(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   bool is_usable = made && SSL_CTX_use_certificate(made.get(), chain.front().get()) == 1 &&
                    SSL_CTX_use_PrivateKey(made.get(), key.get()) == 1;

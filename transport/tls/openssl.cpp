@@ -79,6 +79,15 @@ void require_current(const X509& certificate, const std::filesystem::path& file)
   }
 }
 
+void require_pair(const X509& certificate, const EVP_PKEY& key,
+                  const config::certificate_files& files) {
+  if (X509_check_private_key(&certificate, &key) != 1) {
+    ERR_clear_error();
+    throw tls_error(
+        fmt::format("{} is not the key of {}", files.key.string(), files.certificate.string()));
+  }
+}
+
 std::vector<std::string> identities_in(const X509& certificate) {
   const std::unique_ptr<GENERAL_NAMES, freed_by<GENERAL_NAMES_free>> names(
       static_cast<GENERAL_NAMES*>(

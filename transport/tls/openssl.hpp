@@ -8,6 +8,8 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include "config/cluster_settings.hpp"
+
 // OpenSSL's objects with owners. For this folder's sources only.
 
 namespace troupe::transport::tls {
@@ -34,6 +36,8 @@ std::string take_error();
 std::vector<owned_certificate> read_certificates(const std::filesystem::path& file);
 owned_key read_key(const std::filesystem::path& file);
 void require_current(const X509& certificate, const std::filesystem::path& file);
+void require_pair(const X509& certificate, const EVP_PKEY& key,
+                  const config::certificate_files& files);
 
 /// The URIs among its alternative names.
 std::vector<std::string> identities_in(const X509& certificate);

@@ -1,0 +1,1 @@
+troupe_library(troupe_certs LINKS troupe_transport)
