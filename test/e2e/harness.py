@@ -173,12 +173,15 @@ class Server:
     def wait_exit(self):
         return self.process.wait(PATIENCE)
 
+    def connect(self):
+        return http.client.HTTPConnection(*self.address, timeout=PATIENCE)
+
     def send(self, method, path, body=None, headers=None):
         """Returns the connection with its reply unread. A body that is not bytes goes as JSON."""
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()
         content_type = {} if body is None else {"Content-Type": "application/json"}
-        connection = http.client.HTTPConnection(*self.address, timeout=PATIENCE)
+        connection = self.connect()
         connection.request(method, path, body, content_type | (headers or {}))
         return connection
 
