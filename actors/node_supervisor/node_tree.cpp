@@ -5,6 +5,7 @@
 #include "actors/ingress/ingress.hpp"
 #include "actors/membership/membership.hpp"
 #include "actors/node_agent/node_agent.hpp"
+#include "actors/node_supervisor/node_stand_ins.hpp"
 #include "actors/peer_network/peer_network.hpp"
 #include "actors/recorder/recorder.hpp"
 #include "actors/relay/relay.hpp"
@@ -23,13 +24,21 @@ using cluster::restart_strategy;
 /// A leaf that `spawn` makes from a copy of `settings` each time.
 template <class Handle, class Settings>
 child_spec leaf(std::string name, const address<Handle>& place,
+                std::function<Handle(caf::actor_system&, Settings)> spawn,
+                std::type_identity_t<Settings> settings) {
+  return {
+      .name = std::move(name),
+      .start =
+          [spawn = std::move(spawn), settings = std::move(settings)](caf::actor_system& system) {
+            return caf::actor_cast<caf::actor>(spawn(system, settings));
+          },
+      .slot = place.slot()};
+}
+
+template <class Handle, class Settings>
+child_spec leaf(std::string name, const address<Handle>& place,
                 Handle (*spawn)(caf::actor_system&, Settings), Settings settings) {
-  return {.name = std::move(name),
-          .start =
-              [spawn, settings = std::move(settings)](caf::actor_system& system) {
-                return caf::actor_cast<caf::actor>(spawn(system, settings));
-              },
-          .slot = place.slot()};
+  return leaf(std::move(name), place, std::function(spawn), std::move(settings));
 }
 
 class tree_builder {
@@ -58,11 +67,14 @@ public:
 
 private:
   [[nodiscard]] child_spec recorder() const {
-    return leaf("recorder", recorder_, spawn_recorder, {setup_.self.name, events_, network_});
+    return leaf(
+        "recorder", recorder_, spawn_recorder,
+        {setup_.self.name, events_, network_, stand_ins_ ? stand_ins_->unix_time : unix_time_now});
   }
 
   [[nodiscard]] child_spec network() const {
-    return leaf("peer_network", network_, spawn_peer_network,
+    return leaf("peer_network", network_,
+                stand_ins_ ? stand_ins_->spawn_network : spawn_peer_network,
                 {.cluster = setup_.cluster.name,
                  .node = setup_.self.name,
                  .listener = setup_.peer_listener,
@@ -93,7 +105,7 @@ private:
                               .pid = surroundings_.pid,
                               .capacity = surroundings_.capacity},
                  .configured = setup_.cluster.nodes,
-                 .memory = std::make_shared<node_memory>(file),
+                 .memory = stand_ins_ ? stand_ins_->memory : std::make_shared<node_memory>(file),
                  .tree = tree_,
                  .network = network_,
                  .recorder = recorder_,
@@ -142,7 +154,7 @@ private:
 
   [[nodiscard]] child_spec ingress() const {
     return leaf(
-        "ingress", ingress_, spawn_ingress,
+        "ingress", ingress_, stand_ins_ ? stand_ins_->spawn_ingress : spawn_ingress,
         {.listener = setup_.http_listener,
          .admin_listener = setup_.admin_listener,
          .secrets = {.api_key = setup_.api_key,
@@ -180,6 +192,14 @@ private:
   }
 
   [[nodiscard]] child_spec store() const {
+    if (stand_ins_) {
+      return leaf("store_keeper", store_, spawn_store_keeper,
+                  {.node = setup_.self.name,
+                   .open = stand_ins_->open_store,
+                   .controller = controller_,
+                   .recorder = recorder_,
+                   .store_blocks = false});
+    }
     if (setup_.state_dir) {
       return leaf("store_keeper", store_, spawn_store_keeper,
                   {.node = setup_.self.name,
@@ -194,9 +214,15 @@ private:
   const node_setup& setup_;
   const node_surroundings& surroundings_;
   address<ingress_parent::extend_with<view_watcher>> parent_;
-  std::shared_ptr<actor_tree> tree_ = std::make_shared<actor_tree>();
-  std::shared_ptr<event_archive> events_ = std::make_shared<event_archive>(
-      setup_.state_dir ? std::optional(*setup_.state_dir / "events.jsonl") : std::nullopt);
+  std::shared_ptr<const node_stand_ins> stand_ins_ = surroundings_.stand_ins;
+  std::shared_ptr<actor_tree> tree_ =
+      stand_ins_ ? stand_ins_->tree : std::make_shared<actor_tree>();
+  std::shared_ptr<event_archive> events_ =
+      stand_ins_
+          ? stand_ins_->events
+          : std::make_shared<event_archive>(setup_.state_dir
+                                                ? std::optional(*setup_.state_dir / "events.jsonl")
+                                                : std::nullopt);
   address<recorder_actor> recorder_;
   address<admin_desk_actor> desk_;
   address<peer_network_actor> network_;

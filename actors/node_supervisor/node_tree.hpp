@@ -16,6 +16,8 @@ namespace troupe::actors {
 /// The child of the root that holds the store and the controller.
 inline constexpr const char* control_branch = "control";
 
+struct node_stand_ins;
+
 /// What a node takes from its process and its machine.
 struct node_surroundings {
   cluster::machine_capacity capacity;
@@ -24,6 +26,8 @@ struct node_surroundings {
   std::function<std::uint64_t()> random;
   model_fetcher fetch_model;
   worker_launcher launch_worker;
+  /// Null but in virtual time.
+  std::shared_ptr<const node_stand_ins> stand_ins;
 };
 
 /// A node's actors, declared and wired to each other but not yet started.

@@ -137,6 +137,9 @@ private:
 } // namespace
 
 store_keeper_actor spawn_store_keeper(caf::actor_system& system, store_keeper_settings settings) {
+  if (!settings.store_blocks) {
+    return spawn_actor<whole_store_keeper, store_keeper>(system, std::move(settings));
+  }
   return spawn_actor<whole_store_keeper, store_keeper, caf::detached>(system, std::move(settings));
 }
 

@@ -15,6 +15,8 @@ struct store_keeper_settings {
   std::function<transport::store::opened_store()> open;
   address<store_client> controller;
   address<event_sink> recorder;
+  /// False: it needs no thread, and so can run in virtual time.
+  bool store_blocks = true;
 };
 
 /// Keeps a durable store, on a thread of its own. No trouble with the store makes it fail.
