@@ -1,0 +1,119 @@
+#include "test/actors/simulation/seeded_run.hpp"
+
+#include <array>
+
+#include <fmt/core.h>
+
+#include "cluster/routing/route_target.hpp"
+#include "test/actors/simulation/convergence.hpp"
+#include "test/actors/simulation/faults.hpp"
+
+namespace troupe::test::simulation {
+namespace {
+
+constexpr duration storm_time = 25s;
+
+request_plan draw_request(timeline& time, bool may_be_poison) {
+  if (may_be_poison && time.one_in(25)) {
+    static constexpr std::array kinds{poison::crash, poison::hang, poison::stall};
+    return {.holds = time.pick(kinds)};
+  }
+  if (time.one_in(6)) {
+    // Long enough to show, should its worker not be told that the client has left.
+    return {.max_tokens = 200, .patience = time.between(0s, time.one_in(4) ? 5ms : 4s)};
+  }
+  return {.max_tokens = 1 + time.below(60),
+          .choices = time.one_in(4) ? 3U : 1U,
+          .has_stop_strings = time.one_in(3)};
+}
+
+void send_requests(simulated_cluster& cluster, time_point end, bool with_poison) {
+  if (cluster.time.now() >= end) {
+    return;
+  }
+  if (front_door* door = cluster.pick_door()) {
+    cluster.audience.send(*door, draw_request(cluster.time, with_poison));
+  }
+  cluster.time.after(cluster.time.between(0s, 800ms),
+                     [&cluster, end, with_poison] { send_requests(cluster, end, with_poison); });
+}
+
+void storm(simulated_cluster& cluster) {
+  timeline& time = cluster.time;
+  const time_point end = time.now() + storm_time;
+  const duration longest_calm = time.between(1s, 5s);
+  send_requests(cluster, end, time.one_in(4));
+  while (time.now() < end && time.violations.empty()) {
+    // Some faults strike while the one before is still being dealt with.
+    if (!time.one_in(3)) {
+      cluster.pass(time.between(0s, longest_calm));
+    }
+    cluster.take_steps(time.below(40));
+    strike(cluster);
+  }
+}
+
+void await_answers(simulated_cluster& cluster, duration limit) {
+  cluster.await(limit, [&] {
+    const std::optional<std::uint64_t> number = cluster.audience.unanswered();
+    return number ? fmt::format("request {} has not ended", *number) : "";
+  });
+}
+
+void await_rest(simulated_cluster& cluster, duration limit) {
+  cluster.await(limit, [&] {
+    const std::string disagreement = find_disagreement(cluster);
+    return disagreement.empty() ? find_leak(cluster) : disagreement;
+  });
+}
+
+/// A router's counters show in its choices: with none left over, it spreads equal requests evenly.
+void serve_evenly(simulated_cluster& cluster, node& ingress) {
+  constexpr std::size_t share = 2;
+  await_rest(cluster, 30s);
+  if (!cluster.time.violations.empty()) {
+    return;
+  }
+  const std::vector<cluster::replica_view> replicas = ingress.view().value().replicas();
+  std::vector<std::uint64_t> numbers;
+  while (numbers.size() < share * replicas.size()) {
+    numbers.push_back(cluster.audience.send(ingress.door(), {.max_tokens = 3}));
+  }
+  await_answers(cluster, 2s);
+  std::map<std::string, std::size_t> served;
+  for (const std::uint64_t number : numbers) {
+    ++served[cluster.audience.at(number).replica];
+  }
+  for (const auto& [replica, count] : served) {
+    if (count != share) {
+      cluster.time.violation(fmt::format("node {} has given {} of {} requests to {} of {} replicas",
+                                         ingress.name(), count, numbers.size(), replica,
+                                         replicas.size()));
+    }
+  }
+}
+
+} // namespace
+
+run_report run_seed(std::uint64_t seed) {
+  simulated_cluster cluster(seed);
+  timeline& time = cluster.time;
+  // Some storms meet a cluster that is still forming.
+  cluster.pass(time.between(1s, 4s));
+  storm(cluster);
+  cluster.pass(longest_fault);
+  time.note("the faults are over");
+  await_answers(cluster, 5min);
+  await_rest(cluster, 1min);
+  cluster.pass(cluster::target_doubt_time);
+  for (node& each : cluster.nodes) {
+    if (each.door().is_open) {
+      serve_evenly(cluster, each);
+    }
+  }
+  await_rest(cluster, 30s);
+  cluster.nodes.clear();
+  return {time.transcript, time.violations, time.counts};
+}
+
+} // namespace troupe::test::simulation
