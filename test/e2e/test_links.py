@@ -5,10 +5,9 @@ import itertools
 import signal
 
 import pytest
+from cluster import Cluster, one_controller
 from harness import wait_until
 from peers import answer_to, connect, greeting, record, wait_until_linked
-
-from cluster import Cluster, one_controller
 
 
 @pytest.fixture

@@ -8,10 +8,9 @@ import stat
 import subprocess
 
 import pytest
+from cluster import Cluster, Node, three_controllers, tiny_endpoint
 from harness import PATIENCE, run_troupe
 from peers import answer_to, connect, greeting, wait_until_linked
-
-from cluster import Cluster, Node, tiny_endpoint
 
 HTTPS = {"certificate": "tls/https.pem", "key": "tls/https.key"}
 
@@ -249,3 +248,14 @@ def test_other_protocols_at_the_https_port_harm_no_client(front):
     kept.request("GET", "/health")
     assert kept.getresponse().status == 200
     kept.close()
+
+
+def test_the_same_certificates_serve_an_etcd_of_three():
+    with Cluster(three_controllers(), tls_dir="tls") as cluster:
+        make_certificates(cluster)
+        cluster.start()["b"].change("PUT", "tenants/stored", {})
+        context = client_context(cluster.folder / "tls", cluster.folder / "tls" / "b")
+        etcd = http.client.HTTPSConnection("127.0.0.1", cluster["a"].port + 1, context=context)
+        etcd.request("GET", "/version")
+        assert b"etcdserver" in etcd.getresponse().read()
+        etcd.close()
