@@ -69,7 +69,7 @@ etcd_client::~etcd_client() = default;
 nlohmann::json etcd_client::call(const std::string& path, const nlohmann::json& request,
                                  time_point deadline) {
   transfer_->set(CURLOPT_COPYPOSTFIELDS, request.dump());
-  std::string trouble = "this node was held up for too long to ask";
+  std::string trouble = "no time was left to ask";
   while (true) {
     const auto left =
         std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());

@@ -221,7 +221,11 @@ etcd_store::office etcd_store::take_office() {
   if (!office_) {
     throw store_deposed("this node does not lead");
   }
-  return *std::exchange(office_, std::nullopt);
+  office held = *std::exchange(office_, std::nullopt);
+  if (steady_clock::now() >= held.safe_until) {
+    throw store_deposed("it was held up until its lease in etcd had run out");
+  }
+  return held;
 }
 
 } // namespace troupe::transport::store
