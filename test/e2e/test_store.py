@@ -44,7 +44,9 @@ def wait_for_events(node, kind):
 
 
 def tree_entry(node, path):
-    found = (each for each in node.list("tree") if (each["node"], each["path"]) == (node.name, path))
+    found = (
+        each for each in node.list("tree") if (each["node"], each["path"]) == (node.name, path)
+    )
     return next(found, {})
 
 
