@@ -118,8 +118,9 @@ private:
       held.proposals.pop_front();
       ++next.version;
       if (proposal.edit(next, *view_)) {
-        next.term = held.state.term;
-        begin(held, {std::move(next), std::move(proposal.done)});
+        next.term = std::max(next.term, held.state.term);
+        const bool is_claim = next.term > held.state.term;
+        begin(held, {std::move(next), std::move(proposal.done), is_claim});
       } else {
         proposal.done(std::nullopt);
       }

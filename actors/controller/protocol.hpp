@@ -14,7 +14,7 @@ namespace troupe::actors {
 /// controller's turn, so they must be quick and own what they use.
 struct propose_change {
   /// Gets a copy of the latest state, with its `version` raised already. Returns false to leave the
-  /// state as it was. It is not called if this node does not lead.
+  /// state as it was. Raising `term` begins a new one. It is not called if this node does not lead.
   std::function<bool(cluster::desired_state& state, const cluster::cluster_view& view)> edit;
   /// Called once, unless the controller fails: with nothing once the edit is stored or has
   /// declined, or with one line that says why it may not have been.

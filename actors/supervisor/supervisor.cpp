@@ -69,9 +69,7 @@ public:
       }
       if (policy_.is_running(index)) {
         each.view.last_error = describe_end(self_->system(), down.reason);
-        settings_.recorder.send(record_event{
-            {"actor_failed", each.view.path,
-             fmt::format("actor {} failed: {}", each.view.path, *each.view.last_error)}});
+        each.has_failed = true;
       }
       each.actor = nullptr;
       show(each);
@@ -85,6 +83,8 @@ private:
     cluster::actor_view view;
     caf::actor actor;
     bool has_run = false;
+    /// Not yet recorded.
+    bool has_failed = false;
   };
 
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
@@ -116,6 +116,13 @@ private:
     const bool is_restart = std::exchange(subject.has_run, true);
     subject.view.restarts += is_restart ? 1 : 0;
     show(subject);
+    // Only now, since the child may be the recorder.
+    if (std::exchange(subject.has_failed, false)) {
+      settings_.recorder.send(
+          record_event{{"actor_failed", subject.view.path,
+                        fmt::format("actor {} failed, and is restarted: {}", subject.view.path,
+                                    subject.view.last_error.value_or(""))}});
+    }
     if (is_restart) {
       settings_.observer.send(child_restarted{});
     }

@@ -136,6 +136,7 @@ public:
   /// The backup's own numbers are never taken over: they may have stood for other settings since.
   void operator()(const restore_backup& command) const {
     const desired_state& backup = command.backup;
+    state_.term = std::max(state_.term, backup.term) + 1;
     state_.version = std::max({state_.version, backup.version + 1, highest_revision() + 1});
     for (const endpoint_record& endpoint : backup.endpoints) {
       put(endpoint.settings);
@@ -269,7 +270,7 @@ edit_result edit_state(const state_command& command, const admin_caller& caller,
   for (event& each : events) {
     each.by = caller.name;
   }
-  outcome.mark = {state.term, next.version};
+  outcome.mark = {next.term, next.version};
   return {std::move(outcome), std::move(next), std::move(events)};
 }
 

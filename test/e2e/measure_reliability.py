@@ -58,6 +58,10 @@ def wait_replaced(edge, victim):
     edge.wait_for_replicas(3, where=lambda replica: replica["pid"] != victim["pid"])
 
 
+def count_restarts(edge):
+    return sum(replica["restarts"] for replica in edge.replicas())
+
+
 def kills(arguments):
     draw = random.Random(arguments.seed)
     node_kills = 0
@@ -124,14 +128,13 @@ def hang(arguments):
         faults = {"TROUPE_WORKER_FAULTS": f"hang_on={HANG_TOKEN}"}
         edge.change("PUT", "endpoints/chat", settings | {"env": faults})
         edge.wait_for_replicas(3, where=lambda replica: replica["revision"] > 1)
-        for _ in range(arguments.rounds):
+        for round_number in range(1, arguments.rounds + 1):
             began = time.monotonic()
-            # The client leaves, so that the request hangs no second worker.
+            # The client leaves after a second, so that the request hangs no other worker.
             with contextlib.closing(edge.send("POST", PATH, {"prompt": [HANG_TOKEN]})):
-                busy = wait_until(
-                    lambda: [r for r in edge.replicas() if r["running"] + r["waiting"]], "it runs"
-                )
-            wait_replaced(edge, busy[0])
+                time.sleep(1)
+            wait_until(lambda n=round_number: count_restarts(edge) == n, "it is noticed")
+            edge.wait_for_replicas(3)
             stuck.append(time.monotonic() - began)
     return f"frozen process: {spread(frozen)}; stuck engine: {spread(stuck)}"
 
@@ -166,7 +169,7 @@ def overload(arguments):
         for _ in range(psutil.cpu_count()):
             hogs.callback(hogs.enter_context(subprocess.Popen(hog)).terminate)
         report = bench(edge, "--rate", 5 * capacity, "--duration", arguments.seconds)
-        restarts = sum(replica["restarts"] for replica in edge.replicas())
+        restarts = count_restarts(edge)
         downs = len(edge.list("events?kind=node_down"))
         elections = edge.list("cluster")["term"] - term
     refusals = {kind["example"][:60]: kind["count"] for kind in report["failures"]}

@@ -238,7 +238,9 @@ def test_a_restore_brings_back_settings_but_never_a_number(admin, serve):
     assert "damaged" in admin.refusal(400, "POST", "restore", backup[:-1])["message"]
     plan = admin.do("POST", "restore?dry_run=true", backup)
     assert admin.get("cluster")["version"] == latest
+    term = admin.get("cluster")["term"]
     done = admin.do("POST", "restore", backup)
+    assert admin.get("cluster")["term"] == term + 1
     assert (
         summary(done)
         == summary(plan)

@@ -170,6 +170,7 @@ def test_every_actor_is_healed_by_its_parent():
                 wait_until(is_healed, f"{path} on {node} is restarted")
                 b.wait_for_replicas(2)
                 load.wait_for_each_client()
+        assert len(b.list("events?kind=actor_failed&subject=node/recorder")) == 2
         b.change("POST", "endpoints/chat/scale", {"replicas": 1})
         a.wait_ready().wait_for_replicas(1)
         wait_idle(cluster)
