@@ -59,6 +59,12 @@ void kill_actor(simulated_cluster& cluster, node& victim) {
   }
 }
 
+void freeze_actor(simulated_cluster& cluster, node& victim) {
+  const duration outage = cluster.time.between(0s, 7s);
+  announce(cluster.time, "actor frozen", fmt::format("{}, for {} ms", victim.name(), outage / 1ms));
+  victim.freeze_an_actor(outage);
+}
+
 void kill_node(simulated_cluster& cluster, node& victim) {
   for_a_while(cluster.time, "node killed", victim.name(), [&victim] { victim.start(); });
   victim.kill();
@@ -149,14 +155,36 @@ void overtake_leader(simulated_cluster& cluster, node& /*victim*/) {
   scale(cluster, cluster.nodes.front());
 }
 
-using fault = void (*)(simulated_cluster&, node&);
+struct fault {
+  void (*strike)(simulated_cluster&, node&);
+  std::uint32_t weight = 1;
+};
 
-/// Those that are listed more often strike more often.
-constexpr auto all_faults = std::to_array<fault>(
-    {kill_worker, kill_worker,     freeze_worker,  kill_actor, kill_actor,  kill_actor,
-     kill_actor,  kill_actor,      kill_node,      kill_node,  stop_node,   freeze_node,
-     freeze_node, break_link,      cut_one_pair,   partition,  lose_quorum, scale,
-     roll,        overtake_leader, overtake_leader});
+constexpr auto all_faults = std::to_array<fault>({
+    {kill_worker, 2},
+    {freeze_worker},
+    {kill_actor, 5},
+    {freeze_actor, 4},
+    {kill_node, 2},
+    {stop_node},
+    {freeze_node, 2},
+    {break_link},
+    {cut_one_pair},
+    {partition},
+    {lose_quorum},
+    {scale},
+    {roll},
+    {overtake_leader, 2},
+});
+
+const fault& draw_fault(timeline& time) {
+  constexpr std::uint32_t heaviest = std::ranges::max(all_faults, {}, &fault::weight).weight;
+  while (true) {
+    if (const fault& drawn = time.pick(all_faults); time.below(heaviest) < drawn.weight) {
+      return drawn;
+    }
+  }
+}
 
 } // namespace
 
@@ -167,7 +195,7 @@ void strike(simulated_cluster& cluster) {
     return each.is_awake() && !each.is_stopping() && (!aims_at_leader || each.name() == leader);
   });
   if (victim != nullptr) {
-    cluster.time.pick(all_faults)(cluster, *victim);
+    draw_fault(cluster.time).strike(cluster, *victim);
   }
 }
 

@@ -1,9 +1,14 @@
 #include "test/actors/simulation/node.hpp"
 
+#include <algorithm>
+#include <deque>
 #include <tuple>
+#include <typeinfo>
 #include <utility>
+#include <vector>
 
 #include <fmt/core.h>
+#include <boost/core/demangle.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/scheduler/test_coordinator.hpp>
 
@@ -22,6 +27,13 @@ struct virtual_time_config : caf::actor_system_config {
   }
 };
 
+/// The class that `spawn_actor` was given, which is the innermost of the actor's type.
+std::string class_of(const caf::resumable& actor) {
+  std::string name = boost::core::demangle(typeid(actor).name());
+  name.erase(name.find('>'));
+  return name.substr(name.rfind(':') + 1);
+}
+
 } // namespace
 
 struct node::process {
@@ -38,8 +50,12 @@ struct node::process {
   std::shared_ptr<actors::node_memory> memory = std::make_shared<actors::node_memory>(std::nullopt);
   std::shared_ptr<actors::actor_tree> tree = std::make_shared<actors::actor_tree>();
   actors::node_supervisor_actor supervisor;
-  /// A download that is under way, which holds a handle of this system.
+  /// Each holds a handle of this system, and so must not outlive it.
   std::vector<std::shared_ptr<std::function<void()>>> fetches;
+  /// Taken from the scheduler, with the reference that it held.
+  std::shared_ptr<std::vector<caf::resumable*>> frozen_actors =
+      std::make_shared<std::vector<caf::resumable*>>();
+  std::optional<duration> next_freeze;
   bool has_stopped = false;
 };
 
@@ -116,6 +132,7 @@ void node::kill() {
   world_.records.abandon_handles(name());
   door_.is_open = false;
   caf::anon_send_exit(process_->supervisor, caf::exit_reason::kill);
+  std::ranges::copy(*process_->frozen_actors, std::back_inserter(process_->scheduler.jobs));
   process_->scheduler.run();
   if (running_actors() > 0) {
     world_.time.violation(
@@ -136,6 +153,10 @@ void node::set_frozen(bool is_frozen) {
   world_.links.set_frozen(name(), is_frozen);
 }
 
+void node::freeze_an_actor(duration outage) {
+  process_->next_freeze = outage;
+}
+
 std::size_t node::wake() {
   if (!is_awake()) {
     return 0;
@@ -149,6 +170,10 @@ std::size_t node::wake() {
 void node::take_turn(std::size_t actor) {
   caf::scheduler::test_coordinator& scheduler = process_->scheduler;
   std::swap(scheduler.jobs.front(), scheduler.jobs[actor]);
+  if (process_->next_freeze && world_.time.one_in(20)) {
+    hold_next_actor(*std::exchange(process_->next_freeze, std::nullopt));
+    return;
+  }
   scheduler.run_once();
   check_obedience();
   if (scheduler.jobs.empty()) {
@@ -183,6 +208,21 @@ std::size_t node::running_actors() const {
 std::optional<cluster::cluster_view> node::view() const {
   const std::optional<cluster::roster>& roster = process_->memory->roster;
   return roster ? std::optional(roster->view()) : std::nullopt;
+}
+
+void node::hold_next_actor(duration outage) {
+  std::deque<caf::resumable*>& jobs = process_->scheduler.jobs;
+  caf::resumable* actor = jobs.front();
+  jobs.pop_front();
+  process_->frozen_actors->push_back(actor);
+  world_.time.note(fmt::format("{} of {} is frozen", class_of(*actor), name()));
+  world_.time.count("frozen: " + class_of(*actor));
+  world_.time.after(outage, [&jobs, actor, frozen = std::weak_ptr(process_->frozen_actors)] {
+    if (const auto living = frozen.lock()) {
+      std::erase(*living, actor);
+      jobs.push_back(actor);
+    }
+  });
 }
 
 void node::check_obedience() {

@@ -41,6 +41,8 @@ public:
   void stop();
   /// Its workers freeze with it.
   void set_frozen(bool is_frozen);
+  /// One of the actors that take the next turns gets none for this long, while the others go on.
+  void freeze_an_actor(duration outage);
 
   /// Fires the timers that are due, and returns the number of actors that have a message.
   std::size_t wake();
@@ -64,6 +66,7 @@ public:
 private:
   struct process;
 
+  void hold_next_actor(duration outage);
   void check_obedience();
   void read_events();
 

@@ -1,5 +1,6 @@
 #include "test/actors/simulation/seeded_run.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include <fmt/core.h>
@@ -16,11 +17,12 @@ constexpr duration storm_time = 25s;
 request_plan draw_request(timeline& time, bool may_be_poison) {
   if (may_be_poison && time.one_in(25)) {
     static constexpr std::array kinds{poison::crash, poison::hang, poison::stall};
+    time.count("poison sent");
     return {.holds = time.pick(kinds)};
   }
   if (time.one_in(6)) {
     // Long enough to show, should its worker not be told that the client has left.
-    return {.max_tokens = 200, .patience = time.between(0s, time.one_in(4) ? 5ms : 4s)};
+    return {.max_tokens = 250, .patience = time.between(0s, time.one_in(4) ? 5ms : 4s)};
   }
   return {.max_tokens = 1 + time.below(60),
           .choices = time.one_in(4) ? 3U : 1U,
@@ -93,6 +95,18 @@ void serve_evenly(simulated_cluster& cluster, node& ingress) {
   }
 }
 
+/// Whatever has befallen its node and its watchers, a sound worker is left alone.
+void check_verdicts(timeline& time) {
+  const auto has_any = [&](std::initializer_list<const char*> kinds) {
+    return std::ranges::any_of(kinds, [&](const char* kind) { return time.counts.contains(kind); });
+  };
+  if (has_any({"replica_hung", "replica_frozen", "replica_slow"}) &&
+      !has_any(
+          {"poison sent", "fault: worker frozen", "frozen: simulated_worker", "frozen: tap"})) {
+    time.violation("a sound worker was killed or drained on suspicion");
+  }
+}
+
 } // namespace
 
 run_report run_seed(std::uint64_t seed) {
@@ -113,6 +127,7 @@ run_report run_seed(std::uint64_t seed) {
   }
   await_rest(cluster, 30s);
   cluster.nodes.clear();
+  check_verdicts(time);
   return {time.transcript, time.violations, time.counts};
 }
 

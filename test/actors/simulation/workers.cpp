@@ -14,8 +14,8 @@ namespace wire = transport::wire;
 
 constexpr std::chrono::milliseconds step_pace{100};
 
-/// A host gives a silent origin 5 s, and a cancellation may be 3 s late before that.
-constexpr std::uint32_t max_wasted_tokens = 10s / step_pace;
+/// A host gives a silent origin 5 s, and a frozen actor may hold the cancellation up for 7 s more.
+constexpr std::uint32_t max_wasted_tokens = 15s / step_pace;
 
 std::vector<simulated_process*> live_processes(const simulated_machine& machine) {
   std::vector<simulated_process*> live;
