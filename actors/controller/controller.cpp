@@ -28,18 +28,24 @@ public:
   ~controller() { step_down("its controller has ended"); }
 
   void handle(leadership_won news) {
+    if (news.office < latest_office_) {
+      return;
+    }
+    latest_office_ = news.office;
     step_down("it was elected anew");
     office_.emplace(office{news.state ? std::move(*news.state) : settings_.seed});
     advance();
   }
 
   void handle(const leadership_lost& news) {
-    step_down(news.reason);
-    advance();
+    if (news.office == latest_office_) {
+      step_down(news.reason);
+      advance();
+    }
   }
 
-  void handle(state_saved /*news*/) {
-    if (!office_ || !office_->saving) {
+  void handle(state_saved news) {
+    if (news.office != latest_office_ || !office_ || !office_->saving) {
       return;
     }
     save finished = std::move(*office_->saving);
@@ -131,7 +137,7 @@ private:
   }
 
   void begin(office& held, save next) const {
-    settings_.store.send(save_state{next.state});
+    settings_.store.send(save_state{latest_office_, next.state});
     held.saving = std::move(next);
   }
 
@@ -176,6 +182,7 @@ private:
   controller_settings settings_;
   std::shared_ptr<const cluster::cluster_view> view_;
   std::optional<office> office_;
+  office_number latest_office_{};
 };
 
 } // namespace

@@ -39,7 +39,7 @@ public:
 
   void handle(store_due /*tick*/) {
     attempt([this] {
-      if (leads_) {
+      if (office_) {
         store_->renew();
       } else {
         stand_for_election();
@@ -50,10 +50,10 @@ public:
 
   void handle(const save_state& order) {
     // Otherwise `leadership_lost` has crossed it, and is the answer.
-    if (leads_) {
+    if (office_ == order.office) {
       attempt([&] {
         store_->save(store::changes_for(order.state));
-        settings_.controller.send(state_saved{});
+        settings_.controller.send(state_saved{order.office});
       });
     }
   }
@@ -65,7 +65,7 @@ private:
     if (trouble_ && *trouble_ != no_quorum) {
       return reopen_pause;
     }
-    return leads_ ? renewal_interval : campaign_interval;
+    return office_ ? renewal_interval : campaign_interval;
   }
 
   void stand_for_election() {
@@ -77,8 +77,9 @@ private:
       }
     }
     if (store_->campaign()) {
-      settings_.controller.send(leadership_won{store::load_state(*store_)});
-      leads_ = true;
+      const office_number office{++*settings_.elections_won};
+      settings_.controller.send(leadership_won{office, store::load_state(*store_)});
+      office_ = office;
     }
   }
 
@@ -108,8 +109,8 @@ private:
   }
 
   void leave_office(const std::string& reason) {
-    if (std::exchange(leads_, false)) {
-      settings_.controller.send(leadership_lost{reason});
+    if (const auto office = std::exchange(office_, std::nullopt)) {
+      settings_.controller.send(leadership_lost{*office, reason});
     }
   }
 
@@ -128,7 +129,8 @@ private:
   store_keeper_settings settings_;
   /// Resigns when it is destroyed.
   std::unique_ptr<store::record_store> store_;
-  bool leads_ = false;
+  /// Present while it leads.
+  std::optional<office_number> office_;
   cluster::time_point last_worked_;
   /// The last that was recorded, until the store works again.
   std::optional<std::string> trouble_;

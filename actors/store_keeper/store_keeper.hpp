@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "actors/recorder/protocol.hpp"
@@ -17,6 +20,9 @@ struct store_keeper_settings {
   address<event_sink> recorder;
   /// False: it needs no thread, and so can run in virtual time.
   bool store_blocks = true;
+  /// By all keepers made from these settings.
+  std::shared_ptr<std::atomic<std::uint64_t>> elections_won =
+      std::make_shared<std::atomic<std::uint64_t>>();
 };
 
 /// Keeps a durable store, on a thread of its own. No trouble with the store makes it fail.

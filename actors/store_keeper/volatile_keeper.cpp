@@ -9,12 +9,12 @@ class volatile_keeper {
 public:
   volatile_keeper(store_keeper_actor::pointer /*self*/, volatile_keeper_settings settings)
       : settings_(std::move(settings)) {
-    settings_.controller.send(leadership_won{*settings_.state});
+    settings_.controller.send(leadership_won{.state = *settings_.state});
   }
 
   void handle(save_state order) const {
     *settings_.state = std::move(order.state);
-    settings_.controller.send(state_saved{});
+    settings_.controller.send(state_saved{order.office});
   }
 
 private:

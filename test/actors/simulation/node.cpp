@@ -9,23 +9,13 @@
 
 #include <fmt/core.h>
 #include <boost/core/demangle.hpp>
-#include <caf/actor_system_config.hpp>
-#include <caf/scheduler/test_coordinator.hpp>
 
 #include "actors/node_supervisor/node_stand_ins.hpp"
 #include "actors/node_supervisor/node_supervisor.hpp"
+#include "test/actors/simulation/virtual_system.hpp"
 
 namespace troupe::test::simulation {
 namespace {
-
-struct virtual_time_config : caf::actor_system_config {
-  virtual_time_config() {
-    set("scheduler.policy", caf::atom("testing"));
-    set("logger.inline-output", true);
-    set("logger.file-verbosity", caf::atom("quiet"));
-    set("logger.console-verbosity", caf::atom("quiet"));
-  }
-};
 
 /// The class that `spawn_actor` was given, which is the innermost of the actor's type.
 std::string class_of(const caf::resumable& actor) {
@@ -36,16 +26,9 @@ std::string class_of(const caf::resumable& actor) {
 
 } // namespace
 
-struct node::process {
-  explicit process(outside_world& world) : own_workers(world.time, world.audience) {
-    // A leak is reported, and must not hang the test too.
-    system.await_actors_before_shutdown(false);
-  }
+struct node::process : virtual_system {
+  explicit process(outside_world& world) : own_workers(world.time, world.audience) {}
 
-  virtual_time_config config;
-  caf::actor_system system{config};
-  caf::scheduler::test_coordinator& scheduler =
-      dynamic_cast<caf::scheduler::test_coordinator&>(system.scheduler());
   workers own_workers;
   std::shared_ptr<actors::node_memory> memory = std::make_shared<actors::node_memory>(std::nullopt);
   std::shared_ptr<actors::actor_tree> tree = std::make_shared<actors::actor_tree>();
@@ -139,7 +122,6 @@ void node::kill() {
         fmt::format("{} actors have outlived the supervisor of {}", running_actors(), name()));
   }
   world_.links.detach(name());
-  process_->scheduler.clock().cancel_all();
   process_.reset();
 }
 
