@@ -23,11 +23,11 @@ using cluster::restart_strategy;
 
 /// A leaf that `spawn` makes from a copy of `settings` each time.
 template <class Handle, class Settings>
-child_spec leaf(std::string name, const address<Handle>& place,
+child_spec leaf(const std::string& name, const address<Handle>& place,
                 std::function<Handle(caf::actor_system&, Settings)> spawn,
                 std::type_identity_t<Settings> settings) {
   return {
-      .name = std::move(name),
+      .name = name,
       .start =
           [spawn = std::move(spawn), settings = std::move(settings)](caf::actor_system& system) {
             return caf::actor_cast<caf::actor>(spawn(system, settings));
@@ -36,9 +36,9 @@ child_spec leaf(std::string name, const address<Handle>& place,
 }
 
 template <class Handle, class Settings>
-child_spec leaf(std::string name, const address<Handle>& place,
+child_spec leaf(const std::string& name, const address<Handle>& place,
                 Handle (*spawn)(caf::actor_system&, Settings), Settings settings) {
-  return leaf(std::move(name), place, std::function(spawn), std::move(settings));
+  return leaf(name, place, std::function(spawn), std::move(settings));
 }
 
 class tree_builder {
