@@ -168,7 +168,8 @@ def overload(arguments):
         hog = ["timeout", str(arguments.seconds), sys.executable, "-c", "while True: pass"]
         for _ in range(psutil.cpu_count()):
             hogs.callback(hogs.enter_context(subprocess.Popen(hog)).terminate)
-        report = bench(edge, "--rate", 5 * capacity, "--duration", arguments.seconds)
+        requests = round(5 * capacity * arguments.seconds)
+        report = bench(edge, "--rate", 5 * capacity, "--requests", requests, "--timeout", 60)
         restarts = count_restarts(edge)
         downs = len(edge.list("events?kind=node_down"))
         elections = edge.list("cluster")["term"] - term
