@@ -15,7 +15,7 @@ import psutil
 from harness import SMOLLM2, Server
 
 STARTS = 5
-IDLE_SECONDS = 10
+IDLE_SECONDS = 30
 MEGABYTE = 1e6
 
 
