@@ -167,6 +167,14 @@ void check_exposure(const cluster_settings& cluster, const cluster_entries& entr
           "key_sha256, or set insecure = true under [cluster]");
     }
   }
+  for (std::size_t index = 0; index < cluster.nodes.size(); ++index) {
+    const node_settings& node = cluster.nodes[index];
+    if (is_exposed(node.admin_http) && !cluster.https && !table["https"].is_doubtful()) {
+      entries.nodes[index]["admin_http"].report(
+          "admin tokens would cross the network in clear text; set https under [cluster]",
+          severity::warning);
+    }
+  }
   for (const std::string& url : cluster.etcd_urls) {
     if (url.starts_with("http://") && is_exposed(parse_server_url(url))) {
       table["etcd_urls"].report(fmt::format(

@@ -33,7 +33,10 @@ public:
     }
     latest_office_ = news.office;
     step_down("it was elected anew");
-    office_.emplace(office{news.state ? std::move(*news.state) : settings_.seed});
+    office_.emplace(office{news.state.value_or(settings_.seed)});
+    if (!news.state) {
+      office_->state.version = 0;
+    }
     advance();
   }
 
@@ -64,7 +67,7 @@ public:
   }
 
   void handle(propose_change proposal) {
-    if (!office_) {
+    if (!office_ || (!office_->rule && !office_->saving)) {
       proposal.done("this node does not lead");
     } else if (office_->proposals.size() >= max_waiting_proposals) {
       proposal.done(fmt::format("{} changes are waiting already", max_waiting_proposals));
@@ -90,11 +93,13 @@ private:
 
   /// What this node has only while it is elected.
   struct office {
-    /// As stored.
+    /// As stored. Version 0: nothing is yet.
     cluster::desired_state state;
     std::optional<save> saving;
     std::optional<cluster::reign> rule;
     std::deque<propose_change> proposals;
+    bool was_outranked = false;
+    bool has_told_of_rival = false;
   };
 
   void advance() {
@@ -112,12 +117,11 @@ private:
 
   /// Returns false if there is nothing to do.
   bool start_next(office& held) {
-    cluster::desired_state next = held.state;
     if (!held.rule || held.rule->is_outranked(*view_)) {
-      held.rule.reset();
-      next.term = std::max(next.term, cluster::highest_term(*view_)) + 1;
-      begin(held, {.state = std::move(next), .is_claim = true});
-    } else if (cluster::enrol_live_nodes(next, *view_)) {
+      return claim(held);
+    }
+    cluster::desired_state next = held.state;
+    if (cluster::enrol_live_nodes(next, *view_)) {
       begin(held, {std::move(next)});
     } else if (!held.proposals.empty()) {
       propose_change proposal = std::move(held.proposals.front());
@@ -133,6 +137,34 @@ private:
     } else {
       return false;
     }
+    return true;
+  }
+
+  /// Returns false if it has to wait.
+  bool claim(office& held) const {
+    held.was_outranked = held.was_outranked || held.rule;
+    held.rule.reset();
+    // Two leaders on different stores would otherwise outbid each other without end.
+    if (held.was_outranked && view_->leader.value_or(view_->self) != view_->self) {
+      return false;
+    }
+    std::optional<cluster::desired_state> next = cluster::recall_state(held.state, *view_);
+    if (!next) {
+      if (view_->leader && !std::exchange(held.has_told_of_rival, true)) {
+        record("leader_waiting",
+               fmt::format("is elected in a new store, and waits until node {} no "
+                           "longer leads in the old one",
+                           *view_->leader));
+      }
+      return false;
+    }
+    if (next->recalled_version > held.state.version) {
+      record("state_recalled",
+             fmt::format("found a new store, and goes on from version {}, which a node remembered",
+                         next->version));
+    }
+    next->term = std::max(next->term, cluster::highest_term(*view_)) + 1;
+    begin(held, {.state = std::move(*next), .is_claim = true});
     return true;
   }
 

@@ -22,6 +22,7 @@ public:
     }
     const cluster::process_vitals vitals = process->vitals(
         evidence.is_working ? transport::vitals_depth::threads : transport::vitals_depth::process);
+    self_->send(settings_.link, feel_pulse{});
     if (auto verdict = judge_.examine(evidence, vitals, now())) {
       self_->send(settings_.agent, worker_stuck{settings_.replica, std::move(*verdict)});
     }

@@ -11,16 +11,20 @@ struct testimony {
   cluster::worker_evidence evidence;
 };
 
-/// From a watcher to its worker's link. `examiner` gets a `testimony` at once, and the link takes
-/// the worker's pulse for the next one.
+/// From a watcher to its worker's link. `examiner` gets a `testimony` at once.
 struct examine_worker {
   accepts<testimony> examiner;
 };
 
+/// Has the link take its worker's pulse for the next testimony. It wakes a thread of the worker, so
+/// it comes after the watcher has looked at those, or a sleeping worker would pass for a starved
+/// one.
+struct feel_pulse {};
+
 /// Has the link send its worker a probe. Its end shows in a later testimony.
 struct probe_worker {};
 
-using examinee = accepts<examine_worker, probe_worker>;
+using examinee = accepts<examine_worker, feel_pulse, probe_worker>;
 
 /// From a watcher to its agent, which may hold the verdict back. It is repeated for as long as the
 /// worker is stuck. Nothing comes back.
@@ -33,5 +37,6 @@ struct worker_stuck {
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::testimony)
 TROUPE_LOCAL_MESSAGE(troupe::actors::examine_worker)
+TROUPE_LOCAL_MESSAGE(troupe::actors::feel_pulse)
 TROUPE_LOCAL_MESSAGE(troupe::actors::probe_worker)
 TROUPE_LOCAL_MESSAGE(troupe::actors::worker_stuck)

@@ -84,9 +84,23 @@ std::string take_json(admin_call& call) {
                        call.request.find_header("content-type").value_or(""));
 }
 
+/// An empty list would pass for the truth, and an empty backup would delete all when restored.
+void require_state(const admin_call& call) {
+  if (!call.view->order) {
+    throw cluster::admin_error(admin_fault::not_applied,
+                               "This node has not yet had the cluster's state from a leader.");
+  }
+}
+
 template <std::string (*Encode)(const cluster::cluster_view&)>
 void list(const admin_context& /*context*/, admin_call& call) {
   call.client.send(json_response(Encode(*call.view)));
+}
+
+template <std::string (*Encode)(const cluster::cluster_view&)>
+void list_stored(const admin_context& context, admin_call& call) {
+  require_state(call);
+  list<Encode>(context, call);
 }
 
 void show_cluster(const admin_context& context, admin_call& call) {
@@ -99,10 +113,12 @@ void list_events(const admin_context& context, admin_call& call) {
 }
 
 void list_endpoints(const admin_context& /*context*/, admin_call& call) {
+  require_state(call);
   call.client.send(json_response(admin::encode_endpoints(*call.view, call.caller.role)));
 }
 
 void show_endpoint(const admin_context& /*context*/, admin_call& call) {
+  require_state(call);
   const auto& endpoint = require_named(call.view->desired().endpoints, "endpoint", call.name);
   http::response response =
       json_response(admin::encode_settings(endpoint.settings, call.caller.role));
@@ -195,11 +211,7 @@ void create_token(const admin_context& context, admin_call& call) {
 }
 
 void send_backup(const admin_context& /*context*/, admin_call& call) {
-  // An empty backup would delete everything when it is restored.
-  if (!call.view->order) {
-    throw cluster::admin_error(admin_fault::not_applied,
-                               "This node has not yet had the cluster's state from a leader.");
-  }
+  require_state(call);
   call.client.send({.headers = {{"content-type", "application/octet-stream"}},
                     .body = transport::store::encode_backup(call.view->desired())});
 }
@@ -228,10 +240,10 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"GET", "/tree", admin_role::read, list<admin::encode_tree>},
     {"GET", "/events", admin_role::read, list_events, true},
     {"POST", "/apply", admin_role::admin, apply_settings},
-    {"GET", "/tenants", admin_role::read, list<admin::encode_tenants>},
+    {"GET", "/tenants", admin_role::read, list_stored<admin::encode_tenants>},
     {"PUT", "/tenants/*", admin_role::admin, put_tenant},
     {"DELETE", "/tenants/*", admin_role::admin, by_name<cluster::delete_tenant>},
-    {"GET", "/tokens", admin_role::admin, list<admin::encode_tokens>},
+    {"GET", "/tokens", admin_role::admin, list_stored<admin::encode_tokens>},
     {"POST", "/tokens", admin_role::admin, create_token},
     {"DELETE", "/tokens/*", admin_role::admin, by_name<cluster::delete_token>},
     {"GET", "/backup", admin_role::admin, send_backup},

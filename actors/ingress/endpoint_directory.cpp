@@ -28,6 +28,7 @@ void endpoint_directory::add(std::shared_ptr<const served_endpoint> endpoint) {
 
 void endpoint_directory::withhold(const std::string& endpoint, std::string reason) {
   const std::scoped_lock lock(mutex_);
+  endpoints_.erase(endpoint);
   withheld_[endpoint] = std::move(reason);
 }
 
@@ -106,11 +107,6 @@ std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoint
 std::shared_ptr<const cluster::cluster_view> endpoint_directory::view() const {
   const std::scoped_lock lock(mutex_);
   return view_;
-}
-
-bool endpoint_directory::has_replica(const std::string& endpoint, const std::string& model) const {
-  const std::scoped_lock lock(mutex_);
-  return replicas_.contains({endpoint, model});
 }
 
 bool endpoint_directory::has_ready_replica(const std::string& endpoint,

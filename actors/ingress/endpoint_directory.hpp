@@ -41,7 +41,7 @@ enum class ingress_phase : std::uint8_t { starting, ready, draining };
 class endpoint_directory {
 public:
   void add(std::shared_ptr<const served_endpoint> endpoint);
-  /// Requests for an endpoint that has not been added get a 503 with this reason.
+  /// Until it is added again, requests for the endpoint get a 503 with this reason.
   void withhold(const std::string& endpoint, std::string reason);
   void remove(const std::string& endpoint);
   void set_view(std::shared_ptr<const cluster::cluster_view> view);
@@ -54,7 +54,6 @@ public:
   [[nodiscard]] std::vector<std::shared_ptr<const served_endpoint>> endpoints() const;
   /// Null for the first moment after the ingress has started.
   [[nodiscard]] std::shared_ptr<const cluster::cluster_view> view() const;
-  [[nodiscard]] bool has_replica(const std::string& endpoint, const std::string& model) const;
   [[nodiscard]] bool has_ready_replica(const std::string& endpoint, const std::string& model) const;
   /// What the smallest KV pool among the endpoint's replicas holds, once one has loaded.
   [[nodiscard]] std::optional<std::uint64_t> pool_tokens(const endpoint_view& endpoint) const;

@@ -1,6 +1,7 @@
 #include "actors/ingress/endpoint_opener.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace troupe::actors {
@@ -13,6 +14,22 @@ std::optional<std::string> fetch_error(const cluster::cluster_view& view,
   const std::vector<cluster::model_summary>& models = view.own().models;
   const auto found = std::ranges::find(models, model, &cluster::model_summary::model);
   return found == models.end() ? std::nullopt : found->error;
+}
+
+/// By model. Their sources are not filled in.
+std::map<std::string, endpoint_view> editions_wanted(
+    const cluster::endpoint_record& endpoint, const std::vector<cluster::replica_view>& replicas) {
+  const config::endpoint_settings& settings = endpoint.settings;
+  std::map<std::string, endpoint_view> wanted{
+      {settings.model,
+       {settings.name, settings.model, endpoint.revision, {}, settings.max_context}}};
+  for (const cluster::replica_view& replica : replicas) {
+    if (replica.id.endpoint == settings.name) {
+      wanted.try_emplace(replica.model,
+                         endpoint_view{settings.name, replica.model, replica.revision});
+    }
+  }
+  return wanted;
 }
 
 } // namespace
@@ -30,22 +47,24 @@ std::vector<endpoint_view> endpoint_opener::follow(const cluster::cluster_view& 
 
   std::vector<endpoint_view> to_load;
   std::set<std::string> names;
+  const std::vector<cluster::replica_view> replicas = view.replicas();
   for (const cluster::endpoint_record& endpoint : wanted) {
-    const config::endpoint_settings& settings = endpoint.settings;
-    names.insert(settings.name);
-    progress& state = endpoints_[settings.name];
-    const auto source = view.sources.find(settings.model);
-    if (source == view.sources.end()) {
-      state.error = fetch_error(view, settings.model);
-    } else if (state.revision != endpoint.revision || now >= state.retry_at) {
-      state = {.revision = endpoint.revision, .served_model = state.served_model};
-      to_load.push_back(
-          {settings.name, settings.model, endpoint.revision, source->second, settings.max_context});
+    names.insert(endpoint.settings.name);
+    progress& state = endpoints_[endpoint.settings.name];
+    std::map<std::string, endpoint_view> editions = editions_wanted(endpoint, replicas);
+    std::erase_if(state.editions, [&](const auto& each) { return !editions.contains(each.first); });
+    for (auto& [model, next] : editions) {
+      edition& held = state.editions[model];
+      const auto source = view.sources.find(model);
+      if (source == view.sources.end()) {
+        held.error = fetch_error(view, model);
+      } else if (held.revision != next.revision || now >= held.retry_at) {
+        held = {.revision = next.revision, .loaded = held.loaded};
+        next.source = source->second;
+        to_load.push_back(std::move(next));
+      }
     }
-    serve_next_if_due(settings.name, state);
-    if (!state.served_model) {
-      directory_.withhold(settings.name, state.error.value_or("its model is still being loaded"));
-    }
+    choose_edition(endpoint.settings, state);
   }
   if (view.order && !known_at_start_) {
     known_at_start_ = std::move(names);
@@ -54,18 +73,16 @@ std::vector<endpoint_view> endpoint_opener::follow(const cluster::cluster_view& 
 }
 
 void endpoint_opener::loaded(std::shared_ptr<const served_endpoint> endpoint) {
-  const auto found = endpoints_.find(endpoint->view.name);
-  if (found != endpoints_.end() && found->second.revision == endpoint->view.revision) {
-    found->second.next = std::move(endpoint);
+  if (edition* held = find_edition(endpoint->view)) {
+    held->loaded = std::move(endpoint);
   }
 }
 
 void endpoint_opener::refused(const endpoint_view& endpoint, const std::string& error,
                               cluster::time_point now) {
-  const auto found = endpoints_.find(endpoint.name);
-  if (found != endpoints_.end() && found->second.revision == endpoint.revision) {
-    found->second.error = error;
-    found->second.retry_at = now + reload_pause;
+  if (edition* held = find_edition(endpoint)) {
+    held->error = error;
+    held->retry_at = now + reload_pause;
   }
 }
 
@@ -78,24 +95,46 @@ bool endpoint_opener::has_started(const cluster::cluster_view& view,
   const auto has_settled = [&](const cluster::endpoint_record& endpoint) {
     const std::string& name = endpoint.settings.name;
     const progress& state = endpoints_.at(name);
+    const bool has_loaded = std::ranges::all_of(
+        state.editions, [](const auto& each) { return each.second.loaded || each.second.error; });
     const auto settled = std::ranges::count_if(replicas, [&](const cluster::replica_view& each) {
       return each.id.endpoint == name && each.has_settled;
     });
     return !known_at_start_->contains(name) ||
-           ((state.served_model || state.error) && settled >= endpoint.settings.replicas.min);
+           (has_loaded && settled >= endpoint.settings.replicas.min);
   };
   return now >= deadline_ || std::ranges::all_of(view.desired().endpoints, has_settled);
 }
 
-void endpoint_opener::serve_next_if_due(const std::string& name, progress& state) {
-  if (!state.next) {
-    return;
+endpoint_opener::edition* endpoint_opener::find_edition(const endpoint_view& wanted) {
+  const auto endpoint = endpoints_.find(wanted.name);
+  if (endpoint == endpoints_.end()) {
+    return nullptr;
   }
-  const std::string& model = state.next->view.model;
-  if (state.served_model.value_or(model) == model || directory_.has_ready_replica(name, model) ||
-      !directory_.has_replica(name, *state.served_model)) {
-    state.served_model = model;
-    directory_.add(std::exchange(state.next, nullptr));
+  const auto held = endpoint->second.editions.find(wanted.model);
+  const bool is_awaited =
+      held != endpoint->second.editions.end() && held->second.revision == wanted.revision;
+  return is_awaited ? &held->second : nullptr;
+}
+
+/// A model with a ready replica comes first, then the one being served, unless the one that the
+/// settings name is ready too.
+void endpoint_opener::choose_edition(const config::endpoint_settings& settings, progress& state) {
+  const auto merit = [&](const auto& entry) {
+    const auto& [model, held] = entry;
+    const bool is_ready = directory_.has_ready_replica(settings.name, model);
+    const bool is_served = state.served && state.served->view.model == model;
+    const bool is_latest = model == settings.model;
+    return std::tuple(held.loaded != nullptr, is_ready, is_ready && is_latest, is_served,
+                      is_latest);
+  };
+  const edition& best = std::ranges::max_element(state.editions, {}, merit)->second;
+  if (best.loaded && best.loaded != state.served) {
+    state.served = best.loaded;
+    directory_.add(state.served);
+  } else if (!best.loaded) {
+    state.served = nullptr;
+    directory_.withhold(settings.name, best.error.value_or("its model is still being loaded"));
   }
 }
 

@@ -36,17 +36,24 @@ public:
   [[nodiscard]] bool has_started(const cluster::cluster_view& view, cluster::time_point now) const;
 
 private:
-  struct progress {
+  /// One of an endpoint's models.
+  struct edition {
     /// The latest that has been sent for loading.
     std::optional<std::uint64_t> revision;
-    /// Loaded, and waiting for a replica.
-    std::shared_ptr<const served_endpoint> next;
-    std::optional<std::string> served_model;
+    std::shared_ptr<const served_endpoint> loaded;
     std::optional<std::string> error;
     cluster::time_point retry_at = cluster::time_point::max();
   };
 
-  void serve_next_if_due(const std::string& name, progress& state);
+  struct progress {
+    /// By model: the one that the settings name, and those that replicas still run.
+    std::map<std::string, edition> editions;
+    std::shared_ptr<const served_endpoint> served;
+  };
+
+  /// Null if it is no longer wanted.
+  edition* find_edition(const endpoint_view& wanted);
+  void choose_edition(const config::endpoint_settings& settings, progress& state);
 
   endpoint_directory& directory_;
   cluster::time_point deadline_;

@@ -156,6 +156,7 @@ private:
 
   void show_watchers() {
     roster_.own().tree = settings_.tree->views();
+    roster_.offer_memory();
     auto view = std::make_shared<cluster::cluster_view>(roster_.view());
     view->sources = settings_.memory->sources;
     for (const address<view_watcher>& watcher : settings_.watchers) {

@@ -37,6 +37,10 @@ std::set<std::string> models_wanted(const cluster::cluster_view& view) {
     for (const cluster::endpoint_record& each : view.desired().endpoints) {
       models.insert(each.settings.model);
     }
+    // An endpoint's earlier model serves until its latest one does.
+    for (const cluster::replica_view& each : view.replicas()) {
+      models.insert(each.model);
+    }
   }
   return models;
 }

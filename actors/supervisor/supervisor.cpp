@@ -73,7 +73,9 @@ public:
       }
       each.actor = nullptr;
       show(each);
-      perform(policy_.ended(index, now()));
+      // An operator who restarts one actor again and again does not mean to end the node.
+      const bool is_root = settings_.path.find('/') == std::string::npos;
+      perform(policy_.ended(index, now(), !is_root || down.reason != caf::exit_reason::kill));
       return;
     }
   }

@@ -112,6 +112,9 @@ public:
   void handle(const examine_worker& query) {
     self_->send(query.examiner,
                 testimony{is_ready_ ? witness_.testify() : cluster::worker_evidence{}});
+  }
+
+  void handle(feel_pulse /*order*/) {
     if (is_ready_ && witness_.ask_for_pulse()) {
       write(wire::take_pulse{});
     }

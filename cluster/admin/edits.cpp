@@ -85,6 +85,12 @@ public:
                                     "drain it and stop it first.",
                                     command.node, to_string(node->state)));
     }
+    if (node != nullptr && node->status.settings.controller) {
+      throw admin_error(admin_fault::conflict,
+                        fmt::format("Node {} is a controller, and the store counts on it; change "
+                                    "the controllers first, as docs/store.md says.",
+                                    command.node));
+    }
   }
 
   void operator()(const put_tenant& command) const {

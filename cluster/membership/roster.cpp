@@ -48,6 +48,7 @@ bool roster::obey(node_order order, time_point now) {
     return false;
   }
   own_.obeyed = order.stamp;
+  own_.state_version = order.desired.version;
   own_.assignments = order.assignments;
   order_ = std::move(order);
   update_members(now);
@@ -84,24 +85,44 @@ std::vector<std::string> roster::peers() const {
 }
 
 cluster_view roster::view() const {
-  cluster_view view{.self = own_.settings.name, .order = order_};
+  cluster_view view{.self = own_.settings.name, .order = order_, .leader = leader()};
   view.nodes.push_back({own_, node_state::up, started_});
   for (const auto& [name, each] : peers_) {
     view.nodes.push_back(each.view);
   }
   std::ranges::sort(view.nodes, {}, &node_view::name);
-  std::uint64_t highest_term = own_.obeyed.term;
   for (node_view& node : view.nodes) {
-    if (!node.is_alive()) {
-      continue;
-    }
-    node.state = state_of_live(node.status);
-    if (const auto term = node.status.leads_in_term; term && *term >= highest_term) {
-      highest_term = *term;
-      view.leader = node.name();
+    if (node.is_alive()) {
+      node.state = state_of_live(node.status);
     }
   }
   return view;
+}
+
+void roster::offer_memory() {
+  if (order_ && !leader()) {
+    own_.remembered = order_->desired;
+  } else {
+    own_.remembered.reset();
+  }
+}
+
+std::optional<std::string> roster::leader() const {
+  std::optional<std::string> found;
+  std::uint64_t highest_term = own_.obeyed.term;
+  const auto consider = [&](const node_status& status) {
+    if (status.leads_in_term && *status.leads_in_term >= highest_term) {
+      highest_term = *status.leads_in_term;
+      found = status.settings.name;
+    }
+  };
+  consider(own_);
+  for (const auto& [name, each] : peers_) {
+    if (each.view.is_alive()) {
+      consider(each.view.status);
+    }
+  }
+  return found;
 }
 
 /// The store says who the members are. The file says so until there is an order, and always says

@@ -41,6 +41,9 @@ public:
   /// Call it every `roster_tick`. Returns whether the view has changed.
   bool tick(time_point now);
 
+  /// Brings `own().remembered` up to date.
+  void offer_memory();
+
   /// Peers that have gone down or come up since the last call.
   [[nodiscard]] std::vector<event> take_events();
 
@@ -54,6 +57,7 @@ private:
     time_point last_heard;
   };
 
+  [[nodiscard]] std::optional<std::string> leader() const;
   void update_members(time_point now);
   [[nodiscard]] node_state state_of_live(const node_status& status) const;
 

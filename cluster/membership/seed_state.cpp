@@ -51,6 +51,27 @@ desired_state seed_state(const config::cluster_settings& file) {
   return state;
 }
 
+std::optional<desired_state> recall_state(const desired_state& stored, const cluster_view& view) {
+  const node_status* best = nullptr;
+  for (const node_view& node : view.nodes) {
+    if (node.state == node_state::joining && stored.version == 0) {
+      return std::nullopt;
+    }
+    const std::uint64_t to_beat = best != nullptr ? best->state_version : stored.version;
+    if (node.is_alive() && stored.is_untouched() && node.status.state_version > to_beat) {
+      best = &node.status;
+    }
+  }
+  if (best != nullptr && !best->remembered) {
+    return std::nullopt;
+  }
+  desired_state state = best != nullptr ? best->remembered.value_or(stored) : stored;
+  state.term = std::max(state.term, stored.term);
+  state.version = std::max<std::uint64_t>(state.version, 1);
+  state.recalled_version = best != nullptr ? state.version : state.recalled_version;
+  return state;
+}
+
 bool enrol_live_nodes(desired_state& state, const cluster_view& view) {
   bool has_changed = false;
   for (const node_view& node : view.nodes) {

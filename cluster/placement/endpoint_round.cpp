@@ -1,6 +1,7 @@
 #include "cluster/placement/endpoint_round.hpp"
 
 #include <algorithm>
+#include <map>
 #include <tuple>
 
 #include <fmt/core.h>
@@ -29,13 +30,12 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
       wanted_(endpoint.settings.replicas.min) {
   const std::string& name = endpoint.settings.name;
   for (const node_view& node : facts.view.nodes) {
-    std::set<std::uint32_t> ready;
+    std::map<std::uint32_t, member> seen;
     for (const replica_view& replica : node.status.replicas) {
       if (replica.id.endpoint == name) {
         used_indices_.insert(replica.id.index);
-        if (replica.state == replica_state::ready) {
-          ready.insert(replica.id.index);
-        }
+        const bool is_ready = replica.state == replica_state::ready;
+        seen[replica.id.index] = {replica.id, &node, is_ready, replica.has_settled && !is_ready};
       }
     }
     if (!node.is_alive()) {
@@ -44,9 +44,12 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
     for (const assignment& each : placed.assignments.at(node.name())) {
       if (each.replica.endpoint == name) {
         used_indices_.insert(each.replica.index);
-        const bool is_current = each.revision == endpoint.revision && suits(node);
-        (is_current ? current_ : outdated_)
-            .push_back({each.replica, &node, ready.contains(each.replica.index)});
+        const bool is_current =
+            each.revision == endpoint.revision && suits(node, endpoint.settings);
+        const member& found =
+            seen.try_emplace(each.replica.index, member{each.replica, &node}).first->second;
+        (is_current ? current_ : outdated_).push_back(found);
+        is_failing_ = is_failing_ || (is_current && found.is_failing);
       }
     }
   }
@@ -54,6 +57,7 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
 
 void endpoint_round::run() {
   place_missing();
+  place_stand_ins();
   retire_surplus();
   retire_outdated();
   rebalance();
@@ -68,6 +72,7 @@ void endpoint_round::place_missing() {
     }
     const obstacle& why = std::get<obstacle>(found);
     lacks_room_ = why.kind == hindrance::room;
+    is_failing_ = is_failing_ || why.kind == hindrance::model;
     outcome_.pending.push_back({.id = unused_id(),
                                 .revision = endpoint_.revision,
                                 .model = endpoint_.settings.model,
@@ -75,6 +80,30 @@ void endpoint_round::place_missing() {
                                 .last_error = why.reason,
                                 .has_settled = why.kind != hindrance::passing});
     used_indices_.insert(outcome_.pending.back().id.index);
+  }
+}
+
+/// While the current revision cannot start, one that does is kept at strength.
+void endpoint_round::place_stand_ins() {
+  if (!is_failing_ || lacks_room_) {
+    return;
+  }
+  std::optional<assignment> proven;
+  auto strength = static_cast<std::size_t>(std::ranges::count(current_, true, &member::is_ready));
+  for (const member& old : outdated_) {
+    strength += stays(old) ? 1 : 0;
+    const std::vector<assignment>& there = placed_.assignments.at(old.node->name());
+    const assignment& order = *std::ranges::find(there, old.id, &assignment::replica);
+    if (old.is_ready && order.revision != endpoint_.revision) {
+      proven = {{}, order.revision, order.settings, {}, order.weight_bytes};
+    }
+  }
+  for (; proven && strength < wanted_; ++strength) {
+    std::variant<opening, obstacle> found = find_opening(*proven);
+    if (auto* spot = std::get_if<opening>(&found)) {
+      place(std::move(*spot), fmt::format("revision {} stands in for {}, which cannot start",
+                                          proven->revision, endpoint_.revision));
+    }
   }
 }
 
@@ -105,10 +134,16 @@ void endpoint_round::retire_outdated() {
       // A drained node is left for good. Elsewhere, ending one replica makes room for the next.
       to_keep = std::max<std::size_t>(drain == drain_mode::none ? wanted_ - 1 : current_.size(), 1);
     }
-    const std::size_t others = ready_count() - (old.is_ready ? 1 : 0);
+    // One that may stay does not make way for one that has to go.
+    const auto counts = [&](const member& each) {
+      return each.is_ready && each.id != old.id && (stays(each) || !stays(old));
+    };
+    const auto others = static_cast<std::size_t>(std::ranges::count_if(current_, counts) +
+                                                 std::ranges::count_if(outdated_, counts));
     // One that has never served would otherwise hold its room against the replica that mends it.
     const bool is_in_the_way = lacks_room_ && !old.is_ready && drain == drain_mode::none;
-    if (others >= to_keep || is_in_the_way || (lacks_room_ && drain == drain_mode::forced)) {
+    if (others >= to_keep || is_in_the_way ||
+        ((lacks_room_ || is_failing_) && drain == drain_mode::forced)) {
       retire(outdated_, index, drain == drain_mode::none ? "it is outdated" : "its node drains");
     }
   }
@@ -139,19 +174,24 @@ std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::
   if (const auto* why = std::get_if<obstacle>(&weights)) {
     return *why;
   }
-  opening best{{.replica = unused_id(),
-                .revision = endpoint_.revision,
-                .settings = endpoint_.settings,
-                .weight_bytes = std::get<std::uint64_t>(weights)}};
+  return find_opening({.revision = endpoint_.revision,
+                       .settings = endpoint_.settings,
+                       .weight_bytes = std::get<std::uint64_t>(weights)});
+}
+
+std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::find_opening(
+    assignment replica) const {
+  replica.replica = unused_id();
+  opening best{std::move(replica)};
   const auto rank = [&](const node_view& node) {
     const auto replicas = static_cast<double>(placed_.assignments.at(node.name()).size() + 1);
     return std::tuple(crowding(node), replicas / node.status.capacity.cores);
   };
-  std::string reason = endpoint_.settings.node_labels.empty()
+  std::string reason = best.replica.settings.node_labels.empty()
                            ? "every node is down or draining"
                            : "no node that is up has all of its node_labels";
   for (const node_view& node : facts_.view.nodes) {
-    if (!node.is_alive() || !suits(node)) {
+    if (!node.is_alive() || !suits(node, best.replica.settings)) {
       continue;
     }
     const std::vector<assignment>& there = placed_.assignments.at(node.name());
@@ -208,7 +248,7 @@ void endpoint_round::place(opening spot, const std::string& reason) {
       fmt::format("starts on {}, beside {} of its endpoint there and {} in the rack: {}",
                   spot.node->name(), on_node, in_rack, reason)));
   used_indices_.insert(id.index);
-  current_.push_back({id, spot.node});
+  (spot.replica.revision == endpoint_.revision ? current_ : outdated_).push_back({id, spot.node});
   placed_.assignments.at(spot.node->name()).push_back(std::move(spot.replica));
 }
 
@@ -230,9 +270,9 @@ drain_mode endpoint_round::drain_of(const node_view& node) const {
   return node.status.is_stopping ? drain_mode::gentle : drain_mode::none;
 }
 
-bool endpoint_round::suits(const node_view& node) const {
+bool endpoint_round::suits(const node_view& node, const config::endpoint_settings& settings) const {
   return drain_of(node) == drain_mode::none &&
-         std::ranges::includes(node.status.settings.labels, endpoint_.settings.node_labels);
+         std::ranges::includes(node.status.settings.labels, settings.node_labels);
 }
 
 std::pair<std::size_t, std::size_t> endpoint_round::crowding(const node_view& node) const {
@@ -242,6 +282,10 @@ std::pair<std::size_t, std::size_t> endpoint_round::crowding(const node_view& no
     counts.second += each.node == &node ? 1 : 0;
   }
   return counts;
+}
+
+bool endpoint_round::stays(const member& replica) const {
+  return drain_of(*replica.node) == drain_mode::none;
 }
 
 std::size_t endpoint_round::ready_count() const {

@@ -31,6 +31,8 @@ private:
     replica_id id;
     const node_view* node = nullptr;
     bool is_ready = false;
+    /// It has settled, and is not ready.
+    bool is_failing = false;
   };
 
   enum class hindrance : std::uint8_t { passing, model, room };
@@ -46,6 +48,7 @@ private:
   };
 
   void place_missing();
+  void place_stand_ins();
   void retire_surplus();
   void retire_outdated();
   void rebalance();
@@ -53,16 +56,18 @@ private:
   /// The best place for one more replica: the rack with the fewest of the endpoint, then the node
   /// with the fewest, then the node with the fewest replicas of any endpoint for each core.
   [[nodiscard]] std::variant<opening, obstacle> find_opening() const;
+  [[nodiscard]] std::variant<opening, obstacle> find_opening(assignment replica) const;
   [[nodiscard]] std::variant<std::uint64_t, obstacle> weight_bytes() const;
   [[nodiscard]] replica_id unused_id() const;
   void place(opening spot, const std::string& reason);
   void retire(std::vector<member>& list, std::size_t index, const std::string& reason);
 
   [[nodiscard]] drain_mode drain_of(const node_view& node) const;
-  [[nodiscard]] bool suits(const node_view& node) const;
+  [[nodiscard]] bool suits(const node_view& node, const config::endpoint_settings& settings) const;
   /// Current replicas in its rack, and on it.
   [[nodiscard]] std::pair<std::size_t, std::size_t> crowding(const node_view& node) const;
   [[nodiscard]] std::size_t ready_count() const;
+  [[nodiscard]] bool stays(const member& replica) const;
 
   situation facts_;
   const endpoint_record& endpoint_;
@@ -75,6 +80,8 @@ private:
   /// Also by replicas that are ending or on lost nodes, so that an id seldom means two.
   std::set<std::uint32_t> used_indices_;
   bool lacks_room_ = false;
+  /// The current revision has a replica that cannot start.
+  bool is_failing_ = false;
 };
 
 } // namespace troupe::cluster

@@ -27,7 +27,7 @@ supervision_effects restart_policy::tick(time_point now) {
   return effects;
 }
 
-supervision_effects restart_policy::ended(std::size_t child, time_point now) {
+supervision_effects restart_policy::ended(std::size_t child, time_point now, bool may_escalate) {
   child_state& subject = children_.at(child);
   if (subject.at == phase::dismissed) {
     return {};
@@ -37,7 +37,7 @@ supervision_effects restart_policy::ended(std::size_t child, time_point now) {
     return tick(now);
   }
   const time_point due = now + subject.backoff.after_crash(now - subject.when);
-  if (subject.backoff.recent_crashes() >= max_failures) {
+  if (may_escalate && subject.backoff.recent_crashes() >= max_failures) {
     return {escalate{child}};
   }
   subject.at = phase::waiting;

@@ -52,7 +52,8 @@ public:
   [[nodiscard]] supervision_effects tick(time_point now);
 
   /// For any end of a child that was started, whether or not it was asked for.
-  [[nodiscard]] supervision_effects ended(std::size_t child, time_point now);
+  [[nodiscard]] supervision_effects ended(std::size_t child, time_point now,
+                                          bool may_escalate = true);
 
   /// The child is not started again.
   [[nodiscard]] supervision_effects dismiss(std::size_t child);

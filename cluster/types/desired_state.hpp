@@ -53,10 +53,15 @@ struct desired_state {
   std::uint64_t term = 0;
   /// 1 as seeded from the config file, and one more for each change by an operator.
   std::uint64_t version = 0;
+  /// The version with which this store began, if that was taken over from a node's memory.
+  std::uint64_t recalled_version = 0;
   std::vector<node_record> nodes;
   std::vector<endpoint_record> endpoints;
   std::vector<config::tenant_settings> tenants;
   std::vector<token_record> tokens;
+
+  /// No operator has changed it in this store, so a later version from elsewhere loses nothing.
+  [[nodiscard]] bool is_untouched() const { return version <= 1 || version == recalled_version; }
 
   bool operator==(const desired_state&) const = default;
 };

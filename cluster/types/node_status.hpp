@@ -52,6 +52,10 @@ struct node_status {
   bool is_stopping = false;
   /// Of the last order that it obeyed.
   order_stamp obeyed;
+  /// Of the desired state in that order.
+  std::uint64_t state_version = 0;
+  /// That state, while the node knows of no leader: the next one's store may have lost it.
+  std::optional<desired_state> remembered;
   /// Present while its controller leads.
   std::optional<std::uint64_t> leads_in_term;
   std::vector<assignment> assignments;

@@ -73,6 +73,8 @@ def test_the_real_model_survives_the_loss_of_a_worker_and_of_the_leader():
             busy_replica(ingress, lambda replica: replica["node"] == leader.name)
             leader.kill()
             ingress.wait_for_leader(other_than=leader.name)
+            wait_for_states(ingress, **{leader.name: "down"})
+            assert ingress.admin("DELETE", f"nodes/{leader.name}").status == 409
             after = pids(ingress.wait_for_replicas(3, where=lambda r: r["node"] != leader.name))
             assert len(before.items() & after.items()) == 2
             load.wait_for_each_client()

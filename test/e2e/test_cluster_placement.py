@@ -23,6 +23,7 @@ def test_nodes_start_in_any_order_and_endpoints_spread_over_racks():
             node.start()
             wait_until(lambda node=node: node.status_of("/health") == 200, "it lives")
             assert node.get("/ready").status == 503
+            assert node.admin("GET", "endpoints").status == 503
         cluster.start("a")
         assert homes(c.wait_ready().wait_for_replicas(2)) == ["a", "c"]
         assert homes(b.wait_ready().wait_for_replicas(1, "other")) == ["b"]
@@ -80,6 +81,16 @@ def test_a_change_of_model_fails_no_request():
         finally:
             load.stop()
         assert load.failed == []
+
+
+def test_after_a_bad_deploy_a_restarted_ingress_serves_the_old_model(tmp_path):
+    with Cluster({"a": {"controller": True}, "b": {}}, [tiny_endpoint()]) as cluster:
+        a, b = cluster.start()
+        assert homes(a.wait_for_replicas(1)) == ["a"]
+        b.change("PUT", "endpoints/chat", {"model": str(tmp_path)})
+        b.kill()
+        cluster.start("b")
+        wait_until(lambda: b.post("/v1/completions", SHORT).status == 200, "it serves")
 
 
 def test_a_broken_endpoint_is_reported_harms_no_other_and_heals(tmp_path):

@@ -142,7 +142,37 @@ def test_one_controller_grows_to_three_and_loses_nothing(order):
         assert not (state_of(cluster["a"]) / "store.sqlite").exists()
 
 
-def test_other_controllers_than_the_members_are_refused_until_a_restore():
+def test_one_controller_grows_to_three_while_it_still_leads():
+    with Cluster(one_controller()) as cluster:
+        a, b, c = cluster.start()
+        add_tenant(a, "kept")
+        for node in cluster:
+            node.fields["controller"] = True
+        cluster.write_file()
+        for node in (b, c):
+            node.kill()
+            node.start()
+        wait_until(lambda: a.list("events?kind=leader_waiting"), "the new leader waits")
+        assert stored_tenants(a) == {"kept"}
+        assert a.list("cluster")["term"] == 1
+
+        a.kill()
+        b.wait_for_leader(other_than="a")
+        wait_for_events(a.start(), "store_imported")
+        assert stored_tenants(c) == {"kept"}
+
+
+def test_a_lone_controller_that_has_lost_its_disk_goes_on_from_what_the_nodes_remember():
+    with Cluster({"a": {"controller": True}, "b": {}}) as cluster:
+        a, b = cluster.start()
+        add_tenant(b, "kept")
+        a.kill()
+        shutil.rmtree(state_of(a))
+        wait_for_events(a.start(), "state_recalled")
+        assert stored_tenants(a) == {"kept"}
+
+
+def test_other_controllers_than_the_members_are_refused_until_their_etcd_is_removed():
     with Cluster(three_controllers()) as cluster:
         a, b, c = cluster.start()
         add_tenant(a, "kept")
@@ -163,7 +193,11 @@ def test_other_controllers_than_the_members_are_refused_until_a_restore():
         cluster.write_file()
         assert "no longer calls for" in wait_for_events(a.start(), "store_unavailable")[0]
         shutil.rmtree(state_of(a) / "etcd")
-        assert stored_tenants(a) == set()
+        assert stored_tenants(a) == {"kept"}
+
+        a.kill()
+        shutil.rmtree(state_of(a))
+        assert stored_tenants(a.start().wait_ready()) == set()
         a.change("POST", "restore", backup)
         assert stored_tenants(a) == {"kept"}
 

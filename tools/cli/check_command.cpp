@@ -28,6 +28,7 @@ std::string node_summary(const config::node_settings& node) {
   std::string text = to_string(node.address);
   text += node.controller ? ", controller" : "";
   text += node.http ? ", ingress on " + to_string(*node.http) : "";
+  text += node.admin_http ? ", admin API on " + to_string(*node.admin_http) : "";
   text += node.rack.empty() ? "" : ", rack " + node.rack;
   text += node.cpus ? ", " + counted(*node.cpus, "core") : "";
   text += node.memory_bytes ? ", " + config::format_memory(*node.memory_bytes) : "";

@@ -15,8 +15,9 @@ namespace {
 /// Holds the heading of a backup of what was imported, so that a second try knows its own work.
 constexpr const char* import_key = "imported";
 
-bool is_unchanged(const std::optional<cluster::desired_state>& state) {
-  return !state || state->version <= 1;
+bool gives_way(const std::optional<cluster::desired_state>& present,
+               const cluster::desired_state& imported) {
+  return !present || (present->is_untouched() && present->version <= imported.version);
 }
 
 /// Replicas of the seed may be running, and must not pass for those of other settings.
@@ -35,7 +36,7 @@ void supersede(cluster::desired_state& state, const cluster::desired_state& seed
 /// False if etcd has a state of its own.
 bool copy_records(record_store& source, cluster::desired_state state, const std::string& mark,
                   etcd_store& etcd) {
-  if (!is_unchanged(load_state(etcd))) {
+  if (!gives_way(load_state(etcd), state)) {
     return false;
   }
   if (!etcd.usurp()) {
@@ -43,7 +44,7 @@ bool copy_records(record_store& source, cluster::desired_state state, const std:
   }
   // Only now can nobody else change it.
   const std::optional<cluster::desired_state> seed = load_state(etcd);
-  if (!is_unchanged(seed)) {
+  if (!gives_way(seed, state)) {
     return false;
   }
   if (seed) {

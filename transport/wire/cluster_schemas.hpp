@@ -145,9 +145,13 @@ struct schema<cluster::desired_state> {
   using type = cluster::desired_state;
   static constexpr std::string_view kind = "desired_state";
   static constexpr std::tuple fields{
-      field{"term", &type::term},       field{"version", &type::version},
-      field{"nodes", &type::nodes},     field{"endpoints", &type::endpoints},
-      field{"tenants", &type::tenants}, field{"tokens", &type::tokens},
+      field{"term", &type::term},
+      field{"version", &type::version},
+      field{"nodes", &type::nodes},
+      field{"endpoints", &type::endpoints},
+      field{"tenants", &type::tenants},
+      field{"tokens", &type::tokens},
+      field{"recalled_version", &type::recalled_version},
   };
 };
 
@@ -262,6 +266,8 @@ struct schema<cluster::node_status> {
       field{"capacity", &type::capacity},
       field{"is_stopping", &type::is_stopping},
       field{"obeyed", &type::obeyed},
+      field{"state_version", &type::state_version},
+      field{"remembered", &type::remembered},
       field{"leads_in_term", &type::leads_in_term},
       field{"assignments", &type::assignments},
       field{"replicas", &type::replicas},

@@ -87,6 +87,25 @@ TEST_CASE("the store says who is a member, and takes in those that speak up") {
   CHECK(a.known.peers() == std::vector<std::string>{"c", "d"});
 }
 
+TEST_CASE("a new store goes on from what a node remembers, once no other leader is followed") {
+  observer a;
+  const desired_state empty{.tenants = {{"from the file"}}};
+  CHECK_FALSE(recall_state(empty, a.known.view()));
+  node_status b = status_of("b");
+  a.known.hear(b, a.now);
+  CHECK(recall_state(empty, a.known.view()) ==
+        desired_state{.version = 1, .tenants = empty.tenants});
+
+  b.state_version = 4;
+  a.known.hear(b, a.now);
+  CHECK_FALSE(recall_state(empty, a.known.view()));
+  b.remembered = {.term = 2, .version = 4};
+  a.known.hear(b, a.now);
+  CHECK(recall_state(empty, a.known.view()) ==
+        desired_state{.term = 2, .version = 4, .recalled_version = 4});
+  CHECK(recall_state({.version = 3}, a.known.view()) == desired_state{.version = 3});
+}
+
 TEST_CASE("a file's differences from the store are named") {
   const desired_state file = seed_state({.endpoints = {{"chat"}, {"code"}}, .tenants = {{"ads"}}});
   desired_state stored = file;

@@ -190,6 +190,29 @@ TEST_CASE("the old revision serves until the new one does") {
   }
 }
 
+TEST_CASE("while the new revision cannot start, the old one is healed and drained") {
+  world run({"a", "b", "c"}, 2);
+  run.settle();
+  run.endpoint().revision = 2;
+  run.endpoint().settings.model = "typo";
+  run.node('a').status.models.push_back({.model = "typo", .error = "no such model"});
+  SECTION("a lost node") {
+    run.node('b').state = node_state::down;
+    CHECK(run.plan() == "a0 c4? pending2 pending3");
+  }
+  SECTION("a drain") {
+    run.desired.nodes[1].drain = drain_mode::gentle;
+    CHECK(run.plan() == "a0 b1 c4? pending2 pending3");
+    CHECK(run.plan() == "a0 b1 c4? pending2 pending3");
+  }
+  SECTION("a forced drain") {
+    run.desired.nodes[1].drain = drain_mode::forced;
+    CHECK(run.plan() == "a0 c4? pending2 pending3");
+  }
+  CHECK_THAT(run.load(), Catch::StartsWith("a0 c4 pending"));
+  CHECK(run.leader.assignments().at("c").at(0).settings.model == "m");
+}
+
 TEST_CASE("only nodes with the endpoint's labels run it") {
   world run({"a", "b"}, 2);
   run.endpoint().settings.node_labels = {{"tier", "fast"}};

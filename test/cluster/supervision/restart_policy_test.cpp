@@ -61,6 +61,14 @@ TEST_CASE("only failures in quick succession escalate") {
   CHECK((last == "escalate") == (life == 3s));
 }
 
+TEST_CASE("an end that may not escalate is only ever followed by a pause") {
+  restart_policy policy(restart_strategy::one_for_one, 1);
+  for (std::uint32_t failure = 0; failure < 2 * restart_policy::max_failures; ++failure) {
+    CHECK(told(policy.tick(at(failure * 3s))) == "start 0");
+    CHECK(told(policy.ended(0, at(failure * 3s), false)) != "escalate");
+  }
+}
+
 TEST_CASE("a dismissed child stays away") {
   restart_policy policy(restart_strategy::one_for_all, 2);
   CHECK(told(policy.tick(at(0s))) == "start 0, start 1");
