@@ -27,7 +27,7 @@ public:
 
   ~controller() { step_down("its controller has ended"); }
 
-  void handle(leadership_won news) {
+  void handle(const leadership_won& news) {
     if (news.office < latest_office_) {
       return;
     }

@@ -155,7 +155,7 @@ void endpoint_round::rebalance() {
   }
   const auto most_crowded = std::ranges::max_element(
       current_, {}, [&](const member& each) { return crowding(*each.node); });
-  const member mover = *most_crowded;
+  const member mover = std::move(*most_crowded);
   // It moves only if it would find a better place, were it placed anew.
   current_.erase(most_crowded);
   std::variant<opening, obstacle> found = find_opening();

@@ -75,7 +75,15 @@ class Node(Server):
     def start(self, env=None):
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.launcher, TROUPE, "node", "--config", self.cluster.file, "--name", self.name],
+                [
+                    *self.launcher,
+                    TROUPE,
+                    "node",
+                    "--config",
+                    self.cluster.file,
+                    "--name",
+                    self.name,
+                ],
                 env=environment(self.cluster.env | (env or {})),
                 stdin=subprocess.DEVNULL,
                 stdout=log,

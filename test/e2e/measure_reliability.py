@@ -46,7 +46,9 @@ def running_cluster():
 
 
 def spread(seconds):
-    return f"median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s of {len(seconds)}"
+    return (
+        f"median {statistics.median(seconds):.2f} s, worst {max(seconds):.2f} s of {len(seconds)}"
+    )
 
 
 def streaming_replica(edge, draw=random):
@@ -153,7 +155,8 @@ def leader(arguments):
             wait_until(lambda: set(edge.node_states().values()) == {"up"}, "all are up")
             edge.wait_for_replicas(3)
         load.stop()
-    return f"until a change is accepted: {spread(seconds)}; {len(load.failed)} of {load.count()} failed"
+    failed = f"{len(load.failed)} of {load.count()} failed"
+    return f"until a change is accepted: {spread(seconds)}; {failed}"
 
 
 def overload(arguments):

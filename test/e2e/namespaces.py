@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import uuid
+from pathlib import Path
 
 from cluster import Cluster, Node
 from harness import run_troupe
@@ -38,7 +39,8 @@ def inside(namespace):
         if libc.setns(file.fileno(), CLONE_NEWNET) != 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
-    with open("/proc/thread-self/ns/net") as home, open(f"/run/netns/{namespace}") as away:
+    own, other = Path("/proc/thread-self/ns/net"), Path("/run/netns", namespace)
+    with own.open() as home, other.open() as away:
         enter(away)
         try:
             yield

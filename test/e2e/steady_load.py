@@ -107,7 +107,7 @@ class SteadyLoad:
                 stream = open_stream(ingresses[client % len(ingresses)], self.requests[index])
                 if (answer := read_answer(stream)).content() != self.expected[index].content():
                     self.changed.append(answer)
-            except Exception as error:  # noqa: BLE001 - Any failure is a client's failure.
+            except Exception as error:
                 self.failed.append(repr(error))
                 self._stopping.wait(0.1)
             self._finished[client] += 1

@@ -1,4 +1,4 @@
-"""Kills, freezes and cuts off real processes under load. No client of a surviving ingress can tell."""
+"""Kills, freezes and cuts off real processes under load, which no client may notice."""
 
 import contextlib
 import signal
@@ -167,7 +167,9 @@ def test_every_actor_is_healed_by_its_parent():
 
                 def is_healed(key=(node, path), before=before):
                     now = actors().get(key)
-                    return now and now["state"] == "running" and now["restarts"] > before["restarts"]
+                    return (
+                        now and now["state"] == "running" and now["restarts"] > before["restarts"]
+                    )
 
                 wait_until(is_healed, f"{path} on {node} is restarted")
                 b.wait_for_replicas(2)
@@ -184,7 +186,8 @@ def test_an_actor_that_keeps_failing_is_escalated():
 
         def has_escalated():
             a.admin("POST", "nodes/a/restart-actor", {"path": "node/control/controller"})
-            return next(each for each in a.list("tree") if each["path"] == "node/control")["restarts"]
+            (branch,) = (each for each in a.list("tree") if each["path"] == "node/control")
+            return branch["restarts"]
 
         wait_until(has_escalated, "the branch is restarted by the root")
         (event,) = a.list("events?kind=actor_failed&subject=node/control")

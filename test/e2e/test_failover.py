@@ -4,9 +4,8 @@ import contextlib
 import signal
 
 import pytest
-from harness import wait_until
-
 from cluster import Cluster, tiny_endpoint
+from harness import wait_until
 
 CRASHING_TOKEN = 17
 # Slow steps keep a stream running while the test injects its fault.

@@ -123,7 +123,10 @@ def test_a_worker_that_cannot_start_is_reported_and_tried_again(serve, tmp_path)
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_workers_end_with_their_node_even_if_frozen(serve, stop):
-    server = serve(tiny_model("llama"), "--replicas", 2)
+    def heed_hang_ups():  # Under nohup, the node would inherit that they are ignored.
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    server = serve(tiny_model("llama"), "--replicas", 2, preexec_fn=heed_hang_ups)
     workers = server.workers()
     workers[0].suspend()
     server.process.send_signal(stop)
