@@ -21,6 +21,13 @@ struct host_port {
 /// As in `127.0.0.1:7400` or `[::1]:7400`.
 std::string to_string(const host_port& address);
 
+struct port_range {
+  std::uint16_t first = 0;
+  std::uint16_t last = 0;
+
+  bool operator==(const port_range&) const = default;
+};
+
 struct node_settings {
   std::string name;
   /// Where peers reach it. A controller's etcd takes the next two ports.
@@ -38,6 +45,8 @@ struct node_settings {
   /// Absent: detected.
   std::optional<std::uint32_t> cpus;
   std::optional<std::uint64_t> memory_bytes;
+  /// Where its workers listen for KV blocks over TCP. Absent: any port.
+  std::optional<port_range> transfer_ports;
 
   bool operator==(const node_settings&) const = default;
 };

@@ -22,6 +22,13 @@ struct replica_range {
   bool operator==(const replica_range&) const = default;
 };
 
+struct split_replicas {
+  replica_range prefill;
+  replica_range decode;
+
+  bool operator==(const split_replicas&) const = default;
+};
+
 /// What each replica is granted. Absent: a share of its node.
 struct resource_settings {
   std::optional<std::uint32_t> cpus;
@@ -48,6 +55,8 @@ struct endpoint_settings {
   label_set node_labels;
   /// Added to each worker's environment.
   std::map<std::string, std::string> env;
+  /// Present: the endpoint has these replicas, and `replicas` is not used.
+  std::optional<split_replicas> split;
 
   bool operator==(const endpoint_settings&) const = default;
 };

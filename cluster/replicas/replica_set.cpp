@@ -153,6 +153,11 @@ replica_effects replica_set::on(slot& replica, const worker_load_changed& news,
   return {};
 }
 
+replica_effects replica_set::on(slot& replica, const worker_kv_changed& news, time_point /*now*/) {
+  replica.view.kv = news.kv;
+  return {};
+}
+
 replica_effects replica_set::on(slot& replica, const worker_health_changed& news,
                                 time_point /*now*/) {
   replica.view.health = news.health;
@@ -182,6 +187,7 @@ replica_effects replica_set::on(slot& replica, const worker_ended& news, time_po
   view.pid.reset();
   view.facts.reset();
   view.load = {};
+  view.kv = {};
   view.health = {};
   const std::string id = to_string(view.id);
   return {await_restart{now + pause},

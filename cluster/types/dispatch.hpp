@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,10 @@ struct replica_location {
 
   auto operator<=>(const replica_location&) const = default;
 };
+
+inline engine::kv_peer as_peer(const replica_location& location) {
+  return {location.node, to_string(location.replica)};
+}
 
 /// A hash of all that a request gives a worker, but for its seed. It is the same on every node.
 enum class input_fingerprint : std::uint64_t {};
@@ -37,6 +42,13 @@ struct route_wishes {
   bool is_resumed = false;
   /// Of the replica that gave its latest output, if any has.
   std::string numerics_id;
+  /// It has been present at a crash, so no second worker is to compute its prompt.
+  bool is_suspect = false;
+  /// It is the precopy of a stream on this replica. It needs another that can take that one's
+  /// blocks, and does not wait for one.
+  std::optional<replica_location> leaves;
+  /// The replica that has its precopy.
+  std::optional<replica_id> joins;
 };
 
 /// What one step added to one sequence of an attempt.

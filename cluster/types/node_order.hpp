@@ -33,6 +33,7 @@ struct assignment {
   engine::resource_grant grant;
   /// The part of the grant that replicas of one model on one node share.
   std::uint64_t weight_bytes = 0;
+  replica_role role = replica_role::both;
 
   bool operator==(const assignment&) const = default;
 };

@@ -20,6 +20,10 @@ std::string_view to_string(replica_role role) {
   switch (role) {
     case replica_role::both:
       return "both";
+    case replica_role::prefill:
+      return "prefill";
+    case replica_role::decode:
+      return "decode";
   }
   return "unknown";
 }

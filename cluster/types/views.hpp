@@ -10,7 +10,14 @@
 
 namespace troupe::cluster {
 
-enum class replica_role : std::uint8_t { both };
+/// It only steers routers: any worker can do any of the work.
+enum class replica_role : std::uint8_t {
+  both,
+  /// Computes prompts for decoders, and runs a request only when no other replica can.
+  prefill,
+  /// Runs requests, and may get their prompts' blocks from a prefill replica.
+  decode,
+};
 
 enum class replica_state : std::uint8_t {
   /// No node has room for it.
@@ -54,6 +61,7 @@ struct replica_view {
   std::uint64_t revision = 0;
   /// As the settings name it. Tokens mean the same only to replicas of one model.
   std::string model;
+  /// That of its assignment, but `both` for a prefill replica while no decoder is ready.
   replica_role role = replica_role::both;
   replica_state state = replica_state::starting;
   /// Present while it has a worker.
@@ -70,6 +78,7 @@ struct replica_view {
   bool is_suspect = false;
   /// It has been ready, or has failed in a way that nobody should wait out.
   bool has_settled = false;
+  engine::kv_status kv;
 
   bool operator==(const replica_view&) const = default;
 };

@@ -73,6 +73,10 @@ public:
     return std::clamp<std::size_t>(round_up(tokens, block_tokens), 128, 1024);
   }
 
+  [[nodiscard]] pool_memory pool() override {
+    return {pool_.bytes(), facts_.kv_block_bytes, facts_.kv_blocks};
+  }
+
   std::vector<scored_token> run(const step_batch& batch) override {
     forward_.run(batch);
     std::vector<scored_token> tokens(batch.readouts.size());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/device/step_batch.hpp"
+#include "engine/ports/block_mover.hpp"
 #include "engine/types/replica.hpp"
 
 namespace troupe::engine {
@@ -25,6 +26,9 @@ public:
   /// The most tokens that one step may hold: enough to keep the device busy, and no more, since
   /// running streams pause for the length of a step.
   [[nodiscard]] virtual std::uint32_t step_tokens() const = 0;
+
+  /// A block holds all that `run` needs of its positions, so a copy serves as well.
+  [[nodiscard]] virtual pool_memory pool() = 0;
 
   /// Writes the keys and values of every token to its block. Returns one token for each readout.
   virtual std::vector<scored_token> run(const step_batch& batch) = 0;

@@ -27,12 +27,14 @@ struct step_timing {
 
 /// What an engine is doing at one moment.
 struct engine_pulse {
-  /// It has reported the end of every sequence that it was given.
+  /// It has nothing that it could compute.
   bool is_idle = true;
   /// Of the step under way. Empty between steps.
   step_size step;
   /// A step has at least this much room for prompts.
   std::uint32_t prompt_tokens_per_step = 1;
+  /// Transfers, or prompts computed for peers, may be keeping its sequences from their turn.
+  bool is_held_up = false;
 
   bool operator==(const engine_pulse&) const = default;
 };

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/types/kv_transfer.hpp"
 #include "engine/types/model_source.hpp"
 
 namespace troupe::engine {
@@ -29,6 +30,7 @@ struct replica_spec {
   resource_grant grant;
   /// Overrides the size of the KV pool that the grant would give.
   std::optional<std::uint32_t> kv_blocks;
+  transfer_site site;
 };
 
 /// What a replica knows about itself once it has loaded.
@@ -41,6 +43,8 @@ struct replica_facts {
   std::uint64_t kv_block_bytes = 0;
   std::uint64_t weight_bytes = 0;
   std::uint32_t threads = 0;
+  /// Hashes the contents of its weights and its config, so it is the same on every machine.
+  std::string weights_id;
 
   bool operator==(const replica_facts&) const = default;
 };
@@ -49,13 +53,22 @@ struct replica_facts {
 struct replica_load {
   std::uint32_t running = 0;
   std::uint32_t waiting = 0;
-  /// In use by sequences.
+  /// In use by sequences or transfers.
   std::uint32_t kv_blocks_held = 0;
   /// Kept only for their prefix.
   std::uint32_t kv_blocks_cached = 0;
   /// Totals since the start.
   std::uint64_t steps = 0;
   std::uint64_t preemptions = 0;
+  /// Of the held blocks, those that no sequence holds: being written by a peer, and being read.
+  std::uint32_t kv_blocks_inbound = 0;
+  std::uint32_t kv_blocks_outbound = 0;
+  /// Under way, in either direction.
+  std::uint32_t transfers = 0;
+  /// That it has yet to compute.
+  std::uint64_t prompt_tokens = 0;
+  /// What one of those has lately taken. 0 until it has been measured.
+  std::uint32_t nanoseconds_per_prompt_token = 0;
 
   bool operator==(const replica_load&) const = default;
 };

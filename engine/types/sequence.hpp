@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/types/ids.hpp"
+#include "engine/types/kv_transfer.hpp"
 
 namespace troupe::engine {
 
@@ -57,6 +58,8 @@ struct sequence_request {
   std::int32_t priority = 0;
   /// Only sequences of equal scope share cached prefixes.
   std::string cache_scope;
+  /// It changes the time that the sequence takes, and none of its tokens.
+  std::optional<kv_source> source;
 
   bool operator==(const sequence_request&) const = default;
 };
@@ -106,6 +109,9 @@ struct sequence_update {
   std::vector<scored_token> tokens;
   /// In the last update. A cancelled sequence gets none.
   std::optional<sequence_end> end;
+  /// For a sequence with a source that is not refused: in an update of its own, before all others.
+  /// For a precopy that is the last update too.
+  std::optional<fetch_result> fetched;
 
   bool operator==(const sequence_update&) const = default;
 };

@@ -21,12 +21,17 @@ public:
   toy_executor(std::uint32_t kv_blocks, std::uint32_t tokens_per_step)
       : facts_{.vocabulary_size = vocabulary_size,
                .max_context = kv_blocks * engine::block_tokens,
-               .kv_blocks = kv_blocks},
+               .kv_blocks = kv_blocks,
+               .kv_block_bytes = engine::block_tokens * sizeof(std::uint64_t)},
         step_tokens_(tokens_per_step),
         pool_(facts_.max_context + engine::block_tokens) {}
 
   [[nodiscard]] const engine::replica_facts& facts() const override { return facts_; }
   [[nodiscard]] std::uint32_t step_tokens() const override { return step_tokens_; }
+
+  [[nodiscard]] engine::pool_memory pool() override {
+    return {reinterpret_cast<std::byte*>(pool_.data()), facts_.kv_block_bytes, facts_.kv_blocks};
+  }
 
   std::vector<engine::scored_token> run(const engine::step_batch& batch) override {
     std::vector<std::uint64_t> rows;

@@ -32,7 +32,7 @@ struct schema<cluster::admin_role> {
 
 template <>
 struct schema<cluster::replica_role> {
-  static constexpr auto last = cluster::replica_role::both;
+  static constexpr auto last = cluster::replica_role::decode;
 };
 
 template <>
@@ -46,6 +46,15 @@ struct schema<config::host_port> {
   static constexpr std::tuple fields{
       field{"host", &type::host},
       field{"port", &type::port},
+  };
+};
+
+template <>
+struct schema<config::port_range> {
+  using type = config::port_range;
+  static constexpr std::tuple fields{
+      field{"first", &type::first},
+      field{"last", &type::last},
   };
 };
 
@@ -64,6 +73,7 @@ struct schema<config::node_settings> {
       field{"labels", &type::labels},
       field{"cpus", &type::cpus},
       field{"memory_bytes", &type::memory_bytes},
+      field{"transfer_ports", &type::transfer_ports},
   };
 };
 
@@ -86,6 +96,15 @@ struct schema<config::resource_settings> {
 };
 
 template <>
+struct schema<config::split_replicas> {
+  using type = config::split_replicas;
+  static constexpr std::tuple fields{
+      field{"prefill", &type::prefill},
+      field{"decode", &type::decode},
+  };
+};
+
+template <>
 struct schema<config::endpoint_settings> {
   using type = config::endpoint_settings;
   static constexpr std::tuple fields{
@@ -99,6 +118,7 @@ struct schema<config::endpoint_settings> {
       field{"resources", &type::resources},
       field{"node_labels", &type::node_labels},
       field{"env", &type::env},
+      field{"split", &type::split},
   };
 };
 
@@ -190,6 +210,7 @@ struct schema<cluster::replica_view> {
       field{"last_error", &type::last_error},
       field{"is_suspect", &type::is_suspect},
       field{"has_settled", &type::has_settled},
+      field{"kv", &type::kv},
   };
 };
 
@@ -209,7 +230,7 @@ struct schema<cluster::assignment> {
   static constexpr std::tuple fields{
       field{"replica", &type::replica},           field{"revision", &type::revision},
       field{"settings", &type::settings},         field{"grant", &type::grant},
-      field{"weight_bytes", &type::weight_bytes},
+      field{"weight_bytes", &type::weight_bytes}, field{"role", &type::role},
   };
 };
 

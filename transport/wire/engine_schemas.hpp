@@ -5,6 +5,7 @@
 #include "engine/types/replica.hpp"
 #include "engine/types/sequence.hpp"
 #include "transport/wire/codec.hpp"
+#include "transport/wire/kv_schemas.hpp"
 
 // How the engine's types look in a frame. A field that is not listed here does not travel.
 
@@ -44,7 +45,7 @@ struct schema<engine::replica_spec> {
   static constexpr std::tuple fields{
       field{"source", &type::source},           field{"quantize", &type::quantize},
       field{"max_context", &type::max_context}, field{"grant", &type::grant},
-      field{"kv_blocks", &type::kv_blocks},
+      field{"kv_blocks", &type::kv_blocks},     field{"site", &type::site},
   };
 };
 
@@ -59,6 +60,7 @@ struct schema<engine::replica_facts> {
       field{"kv_block_bytes", &type::kv_block_bytes},
       field{"weight_bytes", &type::weight_bytes},
       field{"threads", &type::threads},
+      field{"weights_id", &type::weights_id},
   };
 };
 
@@ -72,6 +74,11 @@ struct schema<engine::replica_load> {
       field{"kv_blocks_cached", &type::kv_blocks_cached},
       field{"steps", &type::steps},
       field{"preemptions", &type::preemptions},
+      field{"kv_blocks_inbound", &type::kv_blocks_inbound},
+      field{"kv_blocks_outbound", &type::kv_blocks_outbound},
+      field{"transfers", &type::transfers},
+      field{"prompt_tokens", &type::prompt_tokens},
+      field{"nanoseconds_per_prompt_token", &type::nanoseconds_per_prompt_token},
   };
 };
 
@@ -114,6 +121,7 @@ struct schema<engine::sequence_request> {
       field{"score_prompt", &type::score_prompt},
       field{"priority", &type::priority},
       field{"cache_scope", &type::cache_scope},
+      field{"source", &type::source},
   };
 };
 
@@ -154,6 +162,7 @@ struct schema<engine::sequence_update> {
       field{"prompt_scores", &type::prompt_scores},
       field{"tokens", &type::tokens},
       field{"end", &type::end},
+      field{"fetched", &type::fetched},
   };
 };
 

@@ -32,6 +32,7 @@ struct schema<engine::engine_pulse> {
       field{"is_idle", &type::is_idle},
       field{"step", &type::step},
       field{"prompt_tokens_per_step", &type::prompt_tokens_per_step},
+      field{"is_held_up", &type::is_held_up},
   };
 };
 

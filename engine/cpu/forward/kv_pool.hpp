@@ -27,6 +27,8 @@ public:
            (((layer * kv_heads_) + kv_head) * page_elements_);
   }
 
+  [[nodiscard]] std::byte* bytes() const { return memory_.data(); }
+
   void discard(block_id block) const { memory_.release({offset(block), block_bytes_}); }
 
 private:

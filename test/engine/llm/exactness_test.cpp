@@ -80,6 +80,7 @@ public:
   [[nodiscard]] const replica_facts& facts() const override { return device_->facts(); }
   [[nodiscard]] std::uint32_t step_tokens() const override { return tokens_; }
   std::vector<scored_token> run(const step_batch& batch) override { return device_->run(batch); }
+  [[nodiscard]] pool_memory pool() override { return device_->pool(); }
   void discard(std::span<const block_id> blocks) override { device_->discard(blocks); }
 
 private:
