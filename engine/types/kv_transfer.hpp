@@ -42,6 +42,7 @@ struct kv_source {
 
 /// What asking a source has brought. The receiver computes whatever is still missing.
 struct fetch_result {
+  transfer_purpose purpose = transfer_purpose::prefill;
   std::uint64_t bytes = 0;
   /// Such as `ucx-shm`. Empty if nothing came.
   std::string transport;

@@ -42,6 +42,7 @@ template <>
 struct schema<engine::fetch_result> {
   using type = engine::fetch_result;
   static constexpr std::tuple fields{
+      field{"purpose", &type::purpose},
       field{"bytes", &type::bytes},
       field{"transport", &type::transport},
       field{"error", &type::error},
