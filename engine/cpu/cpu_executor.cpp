@@ -1,6 +1,7 @@
 #include "engine/cpu/cpu_executor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include <fmt/core.h>
@@ -36,6 +37,16 @@ weight_key key_of(const replica_spec& spec, const checkpoint& source) {
   return {
       fmt::format("{:016x}.{}", XXH64(folders.data(), folders.size(), 0), name_of(spec.quantize)),
       fmt::format("{}.v{}", source.fingerprint, numerics_version)};
+}
+
+/// The cache holds only matrices: the shape, norms and biases are read at every start.
+std::string weights_id_of(const packed_model& model, const digest& matrices) {
+  digest vectors;
+  for (std::size_t index = 0; index < model.vectors.size(); ++index) {
+    vectors += digest_of(std::as_bytes(std::span(model.vectors[index])), index);
+  }
+  const std::array parts{digest_of(model.shape), matrices, vectors};
+  return to_string(digest_of(std::as_bytes(std::span(parts)), 0));
 }
 
 /// The weights that one token is multiplied by, in all layers.
@@ -116,12 +127,13 @@ private:
         .weight_bytes = footprint.weight_bytes,
         .threads = static_cast<std::uint32_t>(cpu_.threads.size()),
     };
-    mapping weights =
+    mapped_weights weights =
         map_weights(plan, key_of(spec, source), default_weight_folder(), cpu_.threads);
-    plan.bind(weights.data());
+    plan.bind(weights.bytes.data());
+    facts_.weights_id = weights_id_of(model_, weights.contents);
     model_.outliers = find_outlier_channels(
         source.final_norm, source.output ? *source.output : source.token_embedding);
-    return weights;
+    return std::move(weights.bytes);
   }
 
   compute cpu_;

@@ -16,11 +16,12 @@ void packing_plan::add(packed_matrix& matrix, quantization format, matrix_recipe
   for (const placement& run : recipe.inputs) {
     matrix.groups = std::max(matrix.groups, divide_up(run.target + run.source.count, group_size));
   }
-  entries_.push_back({&matrix, bytes_, std::move(recipe)});
+  entries_.push_back({&matrix, entries_.size(), bytes_, std::move(recipe)});
   bytes_ += matrix.bytes();
 }
 
-void packing_plan::pack_panel(const entry& source, std::size_t panel, std::byte* target) {
+digest packing_plan::pack_panel(const entry& source, std::size_t panel, std::byte* target) {
+  digest contents;
   std::vector<float> stored;
   std::vector<float> placed(source.matrix->groups * group_size);
   for (std::size_t column = 0; column < panel_columns; ++column) {
@@ -34,26 +35,34 @@ void packing_plan::pack_panel(const entry& source, std::size_t panel, std::byte*
     } else {
       stored.resize(run->weights->columns);
       run->weights->read_row(run->outputs.source.first + output - run->outputs.target, stored);
+      contents += digest_of(std::as_bytes(std::span(stored)), (source.number << 32U) | output);
       for (const placement& inputs : source.recipe.inputs) {
         std::copy_n(&stored[inputs.source.first], inputs.source.count, &placed[inputs.target]);
       }
     }
     pack_column(placed, source.matrix->format, column, target);
   }
+  return contents;
 }
 
-void packing_plan::fill(index_range bytes, std::byte* target) const {
+digest packing_plan::fill(index_range bytes, std::byte* target) const {
+  digest contents;
   aligned_buffer<std::byte> panel;
   for (std::size_t offset = bytes.first; offset < bytes.end();) {
     const entry& source =
         *std::prev(std::ranges::upper_bound(entries_, offset, {}, &entry::offset));
     const std::size_t panel_bytes = source.matrix->panel_bytes();
-    pack_panel(source, (offset - source.offset) / panel_bytes, panel.fit(panel_bytes));
+    const digest packed =
+        pack_panel(source, (offset - source.offset) / panel_bytes, panel.fit(panel_bytes));
     const std::size_t skipped = (offset - source.offset) % panel_bytes;
+    if (skipped == 0) {
+      contents += packed;
+    }
     const std::size_t taken = std::min(panel_bytes - skipped, bytes.end() - offset);
     target = std::copy_n(panel.data() + skipped, taken, target);
     offset += taken;
   }
+  return contents;
 }
 
 void packing_plan::bind(const std::byte* start) const {

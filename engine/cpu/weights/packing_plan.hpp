@@ -5,6 +5,7 @@
 
 #include "engine/cpu/kernels/layout.hpp"
 #include "engine/model/checkpoint.hpp"
+#include "engine/model/digest.hpp"
 
 namespace troupe::engine::cpu {
 
@@ -34,8 +35,9 @@ public:
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
-  /// Any thread may call it.
-  void fill(index_range bytes, std::byte* target) const;
+  /// Any thread may call it. Returns the digest of the weights, before any rounding, of each panel
+  /// that starts within `bytes`. So stretches that cover the plan add up to the digest of them all.
+  [[nodiscard]] digest fill(index_range bytes, std::byte* target) const;
 
   /// Points each matrix at its place in the finished bytes.
   void bind(const std::byte* start) const;
@@ -43,11 +45,12 @@ public:
 private:
   struct entry {
     packed_matrix* matrix = nullptr;
+    std::uint64_t number = 0;
     std::size_t offset = 0;
     matrix_recipe recipe;
   };
 
-  static void pack_panel(const entry& source, std::size_t panel, std::byte* target);
+  static digest pack_panel(const entry& source, std::size_t panel, std::byte* target);
 
   std::vector<entry> entries_;
   std::size_t bytes_ = 0;

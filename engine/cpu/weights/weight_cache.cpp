@@ -48,12 +48,19 @@ private:
 };
 
 /// Work is dealt out in huge pages: a file written in those is also cached, and mapped, in them.
+/// Returns the sum of the digests that `body` returns.
 template <class Body>
-void for_each_stretch(const packing_plan& plan, thread_pool& threads, const Body& body) {
-  threads.for_each(divide_up(plan.bytes(), huge_page_bytes), [&](auto task, auto thread) {
+digest for_each_stretch(const packing_plan& plan, thread_pool& threads, const Body& body) {
+  std::vector<digest> parts(divide_up(plan.bytes(), huge_page_bytes));
+  threads.for_each(parts.size(), [&](auto task, auto thread) {
     const std::size_t first = task * huge_page_bytes;
-    body(index_range{first, std::min(huge_page_bytes, plan.bytes() - first)}, thread);
+    parts[task] = body(index_range{first, std::min(huge_page_bytes, plan.bytes() - first)}, thread);
   });
+  digest sum;
+  for (const digest& part : parts) {
+    sum += part;
+  }
+  return sum;
 }
 
 void write_weights(const packing_plan& plan, const fs::path& path, thread_pool& threads) {
@@ -61,20 +68,25 @@ void write_weights(const packing_plan& plan, const fs::path& path, thread_pool& 
   require(file.is_open(), "open");
   std::vector<aligned_buffer<std::byte>> buffers(threads.size());
   std::atomic<int> failure = 0;
-  for_each_stretch(plan, threads, [&](index_range bytes, std::size_t thread) {
-    if (failure != 0) {
-      return;
-    }
-    plan.fill(bytes, buffers[thread].fit(bytes.count));
+  const auto write_at = [&](index_range bytes, const void* data) {
     const auto offset = static_cast<off_t>(bytes.first);
     const auto length = static_cast<ssize_t>(bytes.count);
-    const ssize_t written = pwrite(file.descriptor(), buffers[thread].data(), bytes.count, offset);
+    const ssize_t written = pwrite(file.descriptor(), data, bytes.count, offset);
     if (written != length) {
       failure = written < 0 ? errno : ENOSPC;
     }
     // Lets the disk work while the rest is packed.
     sync_file_range(file.descriptor(), offset, length, SYNC_FILE_RANGE_WRITE);
+  };
+  const digest sum = for_each_stretch(plan, threads, [&](index_range bytes, std::size_t thread) {
+    if (failure != 0) {
+      return digest{};
+    }
+    const digest part = plan.fill(bytes, buffers[thread].fit(bytes.count));
+    write_at(bytes, buffers[thread].data());
+    return part;
   });
+  write_at({plan.bytes(), sizeof sum}, &sum);
   errno = failure;
   require(failure == 0 && fdatasync(file.descriptor()) == 0, "write");
 }
@@ -93,25 +105,31 @@ void remove_stale(const fs::path& folder, const weight_key& key) {
   }
 }
 
-std::optional<mapping> map_finished(const fs::path& path, std::size_t bytes) {
+std::optional<mapped_weights> map_finished(const fs::path& path, std::size_t bytes) {
   const open_file file(path, O_RDONLY);
-  if (!file.is_open() || lseek(file.descriptor(), 0, SEEK_END) != static_cast<off_t>(bytes)) {
+  digest contents;
+  const bool is_whole =
+      file.is_open() &&
+      lseek(file.descriptor(), 0, SEEK_END) == static_cast<off_t>(bytes + sizeof contents) &&
+      pread(file.descriptor(), &contents, sizeof contents, static_cast<off_t>(bytes)) ==
+          sizeof contents;
+  if (!is_whole) {
     return std::nullopt;
   }
   futimens(file.descriptor(), nullptr);
-  return mapping::of_file(file.descriptor(), bytes);
+  return mapped_weights{mapping::of_file(file.descriptor(), bytes), contents};
 }
 
-mapping map_shared(const packing_plan& plan, const weight_key& key, const fs::path& folder,
-                   thread_pool& threads) {
+mapped_weights map_shared(const packing_plan& plan, const weight_key& key, const fs::path& folder,
+                          thread_pool& threads) {
   const fs::path path = folder / (key.model + "-" + key.contents + ".packed");
-  if (std::optional<mapping> found = map_finished(path, plan.bytes())) {
+  if (std::optional<mapped_weights> found = map_finished(path, plan.bytes())) {
     return std::move(*found);
   }
   fs::create_directories(folder);
   const open_file lock(folder / (key.model + ".lock"), O_RDWR | O_CREAT);
   require(lock.is_open() && TEMP_FAILURE_RETRY(flock(lock.descriptor(), LOCK_EX)) == 0, "lock");
-  if (std::optional<mapping> found = map_finished(path, plan.bytes())) {
+  if (std::optional<mapped_weights> found = map_finished(path, plan.bytes())) {
     return std::move(*found);
   }
   remove_stale(folder, key);
@@ -123,7 +141,7 @@ mapping map_shared(const packing_plan& plan, const weight_key& key, const fs::pa
     throw;
   }
   fs::rename(partial, path);
-  std::optional<mapping> written = map_finished(path, plan.bytes());
+  std::optional<mapped_weights> written = map_finished(path, plan.bytes());
   require(written.has_value(), "open");
   return std::move(*written);
 }
@@ -143,8 +161,8 @@ std::optional<fs::path> default_weight_folder() {
   return std::nullopt;
 }
 
-mapping map_weights(const packing_plan& plan, const weight_key& key,
-                    const std::optional<fs::path>& folder, thread_pool& threads) {
+mapped_weights map_weights(const packing_plan& plan, const weight_key& key,
+                           const std::optional<fs::path>& folder, thread_pool& threads) {
   std::string obstacle = "HOME is not set";
   if (folder) {
     try {
@@ -158,10 +176,11 @@ mapping map_weights(const packing_plan& plan, const weight_key& key,
       "free",
       obstacle, divide_up(plan.bytes(), 1 << 20));
   mapping own = mapping::anonymous(plan.bytes());
-  for_each_stretch(plan, threads, [&](index_range bytes, std::size_t /*thread*/) {
-    plan.fill(bytes, own.data() + bytes.first);
-  });
-  return own;
+  const digest sum =
+      for_each_stretch(plan, threads, [&](index_range bytes, std::size_t /*thread*/) {
+        return plan.fill(bytes, own.data() + bytes.first);
+      });
+  return {std::move(own), sum};
 }
 
 } // namespace troupe::engine::cpu

@@ -17,6 +17,12 @@ struct weight_key {
   std::string contents;
 };
 
+struct mapped_weights {
+  mapping bytes;
+  /// Of the matrices that were packed. A file keeps it after its last one.
+  digest contents;
+};
+
 /// `weights` under TROUPE_CACHE_DIR, else under `troupe` in the user's cache folder.
 std::optional<std::filesystem::path> default_weight_folder();
 
@@ -24,7 +30,8 @@ std::optional<std::filesystem::path> default_weight_folder();
 /// copy and a restart packs nothing. The first to need the file writes it, and removes any that it
 /// outdates or that nobody has opened for a month. Where that fails, this warns and packs into
 /// private memory instead.
-mapping map_weights(const packing_plan& plan, const weight_key& key,
-                    const std::optional<std::filesystem::path>& folder, thread_pool& threads);
+mapped_weights map_weights(const packing_plan& plan, const weight_key& key,
+                           const std::optional<std::filesystem::path>& folder,
+                           thread_pool& threads);
 
 } // namespace troupe::engine::cpu
