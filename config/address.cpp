@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <optional>
@@ -69,6 +70,39 @@ host_port parse_server_url(std::string_view text) {
         fmt::format("'{}' is not a URL; write it as in \"https://10.0.0.1:2379\"", text));
   }
   return parse_host_port(text.substr(text.find("//") + 2));
+}
+
+port_range parse_port_range(std::string_view text) {
+  const auto port_in = [&](std::string_view digits) {
+    digits.remove_prefix(std::min(digits.find_first_not_of(' '), digits.size()));
+    digits = digits.substr(0, digits.find_last_not_of(' ') + 1);
+    try {
+      return static_cast<std::uint16_t>(parse_whole_number(digits, 1, 65535));
+    } catch (const config_error&) {
+      throw config_error(fmt::format(
+          "'{}' is not a range of ports from 1 to 65535; write it as \"7500-7599\"", text));
+    }
+  };
+  const std::size_t mark = text.find_first_of("-:");
+  const std::uint16_t first = port_in(text.substr(0, mark));
+  const std::uint16_t last =
+      mark == std::string_view::npos ? first : port_in(text.substr(mark + 1));
+  if (first > last) {
+    throw config_error(
+        fmt::format("{0} is above {1}; give the lower port first, as in \"{1}-{0}\"", first, last));
+  }
+  return {first, last};
+}
+
+std::string to_string(port_range ports) {
+  return fmt::format("{}-{}", ports.first, ports.last);
+}
+
+std::string transfer_host(const node_settings& node) {
+  if (node.listen && !names_every_address(node.listen->host)) {
+    return node.listen->host;
+  }
+  return node.address.host.empty() ? "127.0.0.1" : node.address.host;
 }
 
 bool names_loopback(const std::string& host) {

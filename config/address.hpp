@@ -16,6 +16,16 @@ host_port parse_host_port(std::string_view text);
 /// Reads `http://HOST:PORT` or `https://HOST:PORT`. Throws `config_error`.
 host_port parse_server_url(std::string_view text);
 
+/// Reads `FIRST-LAST`, `FIRST:LAST` or one port. Throws `config_error`.
+port_range parse_port_range(std::string_view text);
+
+/// As in `7500-7599`.
+std::string to_string(port_range ports);
+
+/// Where a node's workers listen for KV blocks: `listen` if that names one address, or else
+/// `address`. The node of `serve` has neither, and stays on loopback.
+std::string transfer_host(const node_settings& node);
+
 /// Whether it is `localhost`, `::1` or in 127.0.0.0/8.
 bool names_loopback(const std::string& host);
 

@@ -121,6 +121,25 @@ void report_clash(const port_claim& later, const port_claim& earlier) {
                   is_etcd ? ", and leave the two after a controller's address to its etcd" : ""));
 }
 
+/// Nodes on one machine may share a range, since each worker takes a port that is free.
+void check_transfer_ports(const node_settings& node, const entry& key,
+                          const std::multimap<std::uint16_t, port_claim>& taken) {
+  if (!node.transfer_ports) {
+    return;
+  }
+  const port_range ports = *node.transfer_ports;
+  const auto end = taken.upper_bound(ports.last);
+  const auto rival = std::find_if(taken.lower_bound(ports.first), end, [&](const auto& other) {
+    return clash({&node, key, {}, {transfer_host(node), other.first}, true, true}, other.second);
+  });
+  if (rival != end) {
+    const port_claim& holder = rival->second;
+    key.report(fmt::format(
+        "{} includes {}, which is taken by the {} of node '{}' (line {}); choose another range",
+        to_string(ports), rival->first, holder.purpose, holder.node->name, holder.key.line()));
+  }
+}
+
 void check_ports(const cluster_settings& cluster, const cluster_entries& entries) {
   const bool has_own_etcd = cluster.etcd_urls.empty() && count_controllers(cluster) > 1;
   std::multimap<std::uint16_t, port_claim> taken;
@@ -138,6 +157,9 @@ void check_ports(const cluster_settings& cluster, const cluster_entries& entries
         report_clash(claim, rival->second);
       }
     }
+  }
+  for (std::size_t index = 0; index < cluster.nodes.size(); ++index) {
+    check_transfer_ports(cluster.nodes[index], entries.nodes[index]["transfer_ports"], taken);
   }
 }
 

@@ -114,6 +114,7 @@ private:
     entries_.endpoints.push_back(table);
     endpoint_settings& endpoint = file_.cluster.endpoints.emplace_back();
     table.read_keys(endpoint_keys(endpoint));
+    finish_endpoint(table, endpoint);
     if (endpoint.model.empty()) {
       return;
     }

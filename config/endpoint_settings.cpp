@@ -7,13 +7,13 @@
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
+#include "config/replica_counts.hpp"
 #include "config/values.hpp"
 
 namespace troupe::config {
 namespace {
 
 constexpr std::size_t max_name_length = 128;
-constexpr std::uint32_t max_replicas = 256;
 constexpr std::uint32_t max_count = 1U << 24U;
 
 bool is_name_character(char letter) {
@@ -62,16 +62,11 @@ std::string parse_endpoint_name(std::string_view text) {
 }
 
 replica_range parse_replicas(std::string_view text) {
-  const std::size_t colon = text.find(':');
-  if (text.substr(0, colon) == "0") {
+  if (text.substr(0, text.find(':')) == "0") {
     throw config_error(fmt::format(
         "a minimum of '0' is not built yet; use a whole number from 1 to {}", max_replicas));
   }
-  const std::uint32_t least = parse_whole_number(text.substr(0, colon), 1, max_replicas);
-  if (colon == std::string_view::npos) {
-    return {least, least};
-  }
-  return {least, parse_whole_number(text.substr(colon + 1), least, max_replicas)};
+  return parse_replica_range(text, 1);
 }
 
 device_choice parse_device(std::string_view text) {

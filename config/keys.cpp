@@ -7,6 +7,7 @@
 
 #include "config/address.hpp"
 #include "config/config_error.hpp"
+#include "config/replica_counts.hpp"
 #include "config/sha256.hpp"
 #include "config/values.hpp"
 
@@ -150,21 +151,25 @@ key_rule table_key(std::string_view name, const key_rules& inner) {
   return {name, [inner](const entry& table) { table.read_keys(inner); }, written_table(inner)};
 }
 
+using range_parser = replica_range (*)(std::string_view);
+
+template <range_parser Parse>
 key_rules range_keys(std::optional<std::uint32_t>& least, std::optional<std::uint32_t>& most) {
-  return {count_key("min", least, [](std::string_view text) { return parse_replicas(text).min; }),
-          count_key("max", most, [](std::string_view text) { return parse_replicas(text).max; })};
+  return {count_key("min", least, [](std::string_view text) { return Parse(text).min; }),
+          count_key("max", most, [](std::string_view text) { return Parse(text).max; })};
 }
 
+template <range_parser Parse>
 replica_range read_replicas(const entry& item) {
   if (item.type() == value::kind::integer || item.type() == value::kind::string) {
-    return parse_replicas(item.scalar());
+    return Parse(item.scalar());
   }
   if (item.type() != value::kind::table) {
     throw config_error("it must be a whole number or a range; write 2, or { min = 2, max = 8 }");
   }
   std::optional<std::uint32_t> least;
   std::optional<std::uint32_t> most;
-  item.read_keys(range_keys(least, most));
+  item.read_keys(range_keys<Parse>(least, most));
   const replica_range range{least.value_or(1), most.value_or(least.value_or(1))};
   if (range.min > range.max) {
     throw config_error(
@@ -173,11 +178,47 @@ replica_range read_replicas(const entry& item) {
   return range;
 }
 
-key_rule replicas_key(replica_range& target) {
-  std::optional least = target.min;
-  std::optional most = target.max;
-  return {"replicas", [&target](const entry& item) { target = read_replicas(item); },
-          written_table(range_keys(least, most))};
+value to_value(replica_range range) {
+  std::optional least = range.min;
+  std::optional most = range.max;
+  return written_table(range_keys<parse_replicas>(least, most));
+}
+
+key_rule replicas_key(endpoint_settings& endpoint) {
+  return {
+      "replicas",
+      [&endpoint](const entry& item) { endpoint.replicas = read_replicas<parse_replicas>(item); },
+      endpoint.split ? value{.type = value::kind::null} : to_value(endpoint.replicas)};
+}
+
+template <range_parser Parse>
+key_rule role_key(std::string_view name, std::optional<split_replicas>& split,
+                  replica_range split_replicas::*role) {
+  const auto read = [&split, role](const entry& item) {
+    split_replicas counts = split.value_or(split_replicas{});
+    counts.*role = read_replicas<Parse>(item);
+    split = counts;
+  };
+  return {name, read, split ? to_value(*split.*role) : value{.type = value::kind::null}};
+}
+
+port_range read_port_range(const entry& item) {
+  if (item.type() == value::kind::integer || item.type() == value::kind::string) {
+    return parse_port_range(item.scalar());
+  }
+  std::vector<std::string> ends;
+  const auto read_end = [&ends](const entry& end) { ends.push_back(end.scalar()); };
+  if (item.type() == value::kind::list) {
+    item.for_each(value::kind::list, read_end);
+  } else if (item.type() == value::kind::table && item["min"].is_present() &&
+             item["max"].is_present()) {
+    item.read_keys({{"min", [](const entry& /*end*/) {}}, {"max", [](const entry& /*end*/) {}}});
+    ends = {item["min"].scalar(), item["max"].scalar()};
+  }
+  if (ends.size() != 2) {
+    throw config_error("it must give a first and a last port; write it as \"7500-7599\"");
+  }
+  return parse_port_range(ends.front() + "-" + ends.back());
 }
 
 std::string parse_model(const std::string& text) {
@@ -270,7 +311,8 @@ key_rules node_keys(node_settings& node) {
       cpus_key(node.cpus),
       memory_key(node.memory_bytes),
       {"gpus"},
-      {"transfer_ports"},
+      {"transfer_ports",
+       [&node](const entry& item) { node.transfer_ports = read_port_range(item); }},
   };
 }
 
@@ -280,7 +322,9 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
       string_key("name", endpoint.name, parse_endpoint_name, to_value(endpoint.name)),
       required(string_key("model", endpoint.model, parse_model, to_value(endpoint.model)),
                "\"HuggingFaceTB/SmolLM2-135M-Instruct\""),
-      replicas_key(endpoint.replicas),
+      replicas_key(endpoint),
+      role_key<parse_prefill_replicas>("prefill", endpoint.split, &split_replicas::prefill),
+      role_key<parse_replicas>("decode", endpoint.split, &split_replicas::decode),
       string_key("device", endpoint.device, parse_device,
                  to_value(std::string(endpoint.device == device_choice::cpu ? "cpu" : "auto"))),
       string_key(
@@ -292,12 +336,25 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
                 {cpus_key(resources.cpus), memory_key(resources.memory_bytes), {"gpus"}}),
       labels_key("node_labels", endpoint.node_labels),
       environment_key(endpoint.env),
-      {"prefill"},
-      {"decode"},
       {"concurrency"},
       {"runtime"},
       {"tensor_parallel"},
   };
+}
+
+void finish_endpoint(const entry& table, endpoint_settings& endpoint) {
+  const bool has_prefill = table["prefill"].is_present();
+  const bool has_decode = table["decode"].is_present();
+  const entry given = table[has_prefill ? "prefill" : "decode"];
+  const char* other = has_prefill ? "decode" : "prefill";
+  if ((has_prefill || has_decode) && table["replicas"].is_present()) {
+    given.report("replicas is given too; keep either replicas, or prefill and decode");
+  } else if (has_prefill != has_decode && !table[other].is_doubtful()) {
+    given.report(fmt::format("{0} is missing, and the two come together; add {0} = 1", other));
+  }
+  if (endpoint.split) {
+    set_split(endpoint, *endpoint.split);
+  }
 }
 
 key_rules tenant_keys(tenant_settings& tenant, std::string& key_variable) {

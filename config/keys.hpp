@@ -15,6 +15,8 @@ namespace troupe::config {
 key_rules cluster_keys(cluster_settings& cluster, const std::filesystem::path& folder);
 key_rules node_keys(node_settings& node);
 key_rules endpoint_keys(endpoint_settings& endpoint);
+/// Checks the keys of an endpoint against each other, once `endpoint_keys` have read the table.
+void finish_endpoint(const entry& table, endpoint_settings& endpoint);
 /// `key_variable` gets what `key_env` names.
 key_rules tenant_keys(tenant_settings& tenant, std::string& key_variable);
 

@@ -45,7 +45,8 @@ nlohmann::json json_of_value(const value& written) {
   return object;
 }
 
-void read_object(const nlohmann::json& object, std::string_view name, const key_rules& rules) {
+void read_object(const nlohmann::json& object, std::string_view name, const key_rules& rules,
+                 const std::function<void(const entry&)>& finish = {}) {
   if (!object.is_object()) {
     throw config_error("the settings must be a JSON object");
   }
@@ -56,6 +57,9 @@ void read_object(const nlohmann::json& object, std::string_view name, const key_
     table.items.push_back({.type = value::kind::string, .text = std::string(name), .key = "name"});
   }
   root.read_keys(rules);
+  if (finish) {
+    finish(root);
+  }
   if (const entry own = root["name"]; !name.empty() && !own.is_doubtful() && own.string() != name) {
     own.report(fmt::format("'{}' is not '{}'; leave the key out", own.string(), name));
   }
@@ -74,7 +78,8 @@ void read_object(const nlohmann::json& object, std::string_view name, const key_
 
 endpoint_settings endpoint_from_json(const nlohmann::json& object, std::string_view name) {
   endpoint_settings endpoint;
-  read_object(object, name, endpoint_keys(endpoint));
+  read_object(object, name, endpoint_keys(endpoint),
+              [&](const entry& table) { finish_endpoint(table, endpoint); });
   if (endpoint.name.empty()) {
     endpoint.name = default_endpoint_name(endpoint.model);
   }

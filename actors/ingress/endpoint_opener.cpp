@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "config/replica_counts.hpp"
+
 namespace troupe::actors {
 namespace {
 
@@ -30,6 +32,23 @@ std::map<std::string, endpoint_view> editions_wanted(
     }
   }
   return wanted;
+}
+
+/// Whether enough of each role have been ready, or have failed for good.
+bool have_settled(const cluster::endpoint_record& endpoint,
+                  const std::vector<cluster::replica_view>& replicas) {
+  const config::endpoint_settings& settings = endpoint.settings;
+  std::uint32_t prefillers = 0;
+  std::uint32_t decoders = 0;
+  for (const cluster::replica_view& each : replicas) {
+    if (each.id.endpoint == settings.name && each.has_settled) {
+      const bool stands_in = each.role == cluster::replica_role::both && settings.split &&
+                             each.revision == endpoint.revision;
+      ++(each.role == cluster::replica_role::prefill || stands_in ? prefillers : decoders);
+    }
+  }
+  return decoders >= config::wanted_decoders(settings) &&
+         prefillers >= config::wanted_prefillers(settings);
 }
 
 } // namespace
@@ -97,11 +116,7 @@ bool endpoint_opener::has_started(const cluster::cluster_view& view,
     const progress& state = endpoints_.at(name);
     const bool has_loaded = std::ranges::all_of(
         state.editions, [](const auto& each) { return each.second.loaded || each.second.error; });
-    const auto settled = std::ranges::count_if(replicas, [&](const cluster::replica_view& each) {
-      return each.id.endpoint == name && each.has_settled;
-    });
-    return !known_at_start_->contains(name) ||
-           (has_loaded && settled >= endpoint.settings.replicas.min);
+    return !known_at_start_->contains(name) || (has_loaded && have_settled(endpoint, replicas));
   };
   return now >= deadline_ || std::ranges::all_of(view.desired().endpoints, has_settled);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "config/replica_counts.hpp"
+
 namespace troupe::cluster {
 namespace {
 
@@ -11,9 +13,8 @@ struct wording {
   std::string words;
 };
 
-std::string count_of(config::replica_range range) {
-  return range.min == range.max ? std::to_string(range.min)
-                                : fmt::format("{}:{}", range.min, range.max);
+std::string counts_of(const config::endpoint_settings& settings) {
+  return settings.split ? to_string(*settings.split) : to_string(settings.replicas);
 }
 
 // In each of these, null stands for a record that does not exist, and the two are never both null.
@@ -23,14 +24,15 @@ wording word(const endpoint_record* before, const endpoint_record* after) {
     return {"deleted", "is deleted"};
   }
   const config::endpoint_settings& settings = after->settings;
-  const std::string facts = fmt::format("revision {}, model {}, replicas {}", after->revision,
-                                        settings.model, count_of(settings.replicas));
+  const std::string facts =
+      fmt::format("revision {}, model {}, {}{}", after->revision, settings.model,
+                  settings.split ? "" : "replicas ", counts_of(settings));
   if (before == nullptr) {
     return {"created", "is created: " + facts};
   }
   if (before->revision == after->revision) {
-    return {"scaled", fmt::format("is scaled from {} to {}", count_of(before->settings.replicas),
-                                  count_of(settings.replicas))};
+    return {"scaled", fmt::format("is scaled from {} to {}", counts_of(before->settings),
+                                  counts_of(settings))};
   }
   if (before->settings == settings) {
     return {"restarted", fmt::format("restarts as revision {}", after->revision)};

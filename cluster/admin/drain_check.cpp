@@ -24,14 +24,21 @@ const assignment* any_replica(const cluster_view& view, const std::string& endpo
   return nullptr;
 }
 
+bool runs_decoder(const node_status& node, const std::string& endpoint) {
+  return std::ranges::any_of(node.assignments, [&](const assignment& each) {
+    return each.replica.endpoint == endpoint && each.role != replica_role::prefill;
+  });
+}
+
 bool has_labels(const node_status& node, const config::endpoint_settings& endpoint) {
   return std::ranges::includes(node.settings.labels, endpoint.node_labels);
 }
 
-/// Takes up room on a node that has it, unless the endpoint runs on one already. Or says why not.
+/// Takes up room on a node that has it, unless a decoder of the endpoint runs on one already. Or
+/// says why not. Prefill replicas need no refuge, since decoders can do their work.
 std::optional<std::string> find_refuge(const assignment& replica, std::vector<node_status>& nodes) {
   if (std::ranges::any_of(nodes, [&](const node_status& node) {
-        return replica_on(node, replica.replica.endpoint) != nullptr;
+        return runs_decoder(node, replica.replica.endpoint);
       })) {
     return std::nullopt;
   }
@@ -79,8 +86,8 @@ std::optional<std::string> obstacle_to_drain(const std::string& node, const desi
     const assignment successor{
         .replica = running->replica, .settings = settings, .weight_bytes = running->weight_bytes};
     if (const auto reason = find_refuge(successor, others)) {
-      return fmt::format("the last replica of endpoint {} has nowhere to go: {}", settings.name,
-                         *reason);
+      return fmt::format("the last {}replica of endpoint {} has nowhere to go: {}",
+                         settings.split ? "decode " : "", settings.name, *reason);
     }
   }
   return std::nullopt;

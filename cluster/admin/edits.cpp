@@ -8,6 +8,7 @@
 
 #include "cluster/admin/difference.hpp"
 #include "cluster/admin/drain_check.hpp"
+#include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -35,6 +36,28 @@ void keep_only(std::vector<Record>& list, const std::vector<Wanted>& wanted) {
       list, [&](const Record& each) { return find_named(wanted, record_name(each)) == nullptr; });
 }
 
+void set_counts(config::endpoint_settings& settings, const scale_target& target) {
+  if (!target.prefill && !target.decode) {
+    if (settings.split) {
+      throw admin_error(admin_fault::conflict,
+                        fmt::format("Endpoint {} has {}, so say which of the two to scale; to join "
+                                    "them, deploy it with replicas.",
+                                    settings.name, to_string(*settings.split)));
+    }
+    settings.replicas = {target.min, target.max};
+    return;
+  }
+  if (!settings.split && !(target.prefill && target.decode)) {
+    throw admin_error(admin_fault::conflict,
+                      fmt::format("Endpoint {} has no separate prefill and decode replicas; give "
+                                  "both counts to split it, or a plain one to scale it.",
+                                  settings.name));
+  }
+  const config::split_replicas old = settings.split.value_or(config::split_replicas{});
+  config::set_split(settings,
+                    {target.prefill.value_or(old.prefill), target.decode.value_or(old.decode)});
+}
+
 /// Each call throws `admin_error` to refuse, and may then have left the state half edited.
 class state_editor {
 public:
@@ -53,7 +76,7 @@ public:
   void operator()(const scale_endpoint& command) const {
     check(command.only_if, command.name);
     auto settings = require_named(state_.endpoints, "endpoint", command.name).settings;
-    settings.replicas = command.replicas;
+    set_counts(settings, command.replicas);
     put(settings);
   }
 
@@ -181,6 +204,10 @@ private:
       }
       config::endpoint_settings scaled = old->settings;
       scaled.replicas = settings.replicas;
+      // A replica keeps its role, so to split an endpoint or to join it takes new ones.
+      if (scaled.split && settings.split) {
+        scaled.split = settings.split;
+      }
       if (scaled == settings) {
         next.revision = old->revision;
       }

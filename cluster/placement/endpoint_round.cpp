@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "cluster/placement/node_room.hpp"
+#include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -19,15 +20,26 @@ bool share_a_rack(const node_view& left, const node_view& right) {
          (!first.rack.empty() && first.rack == second.rack && first.region == second.region);
 }
 
+replica_role role_in(replica_group group, const config::endpoint_settings& settings) {
+  if (group == replica_group::prefillers) {
+    return replica_role::prefill;
+  }
+  return settings.split ? replica_role::decode : replica_role::both;
+}
+
 } // namespace
 
-endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint, placement& placed,
-                               plan_outcome& outcome)
+endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
+                               replica_group group, std::set<std::uint32_t>& used_indices,
+                               placement& placed, plan_outcome& outcome)
     : facts_(facts),
       endpoint_(endpoint),
+      used_indices_(used_indices),
       placed_(placed),
       outcome_(outcome),
-      wanted_(endpoint.settings.replicas.min) {
+      role_(role_in(group, endpoint.settings)),
+      wanted_(group == replica_group::prefillers ? config::wanted_prefillers(endpoint.settings)
+                                                 : config::wanted_decoders(endpoint.settings)) {
   const std::string& name = endpoint.settings.name;
   for (const node_view& node : facts.view.nodes) {
     std::map<std::uint32_t, member> seen;
@@ -42,22 +54,31 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
       continue;
     }
     for (const assignment& each : placed.assignments.at(node.name())) {
-      if (each.replica.endpoint == name) {
-        used_indices_.insert(each.replica.index);
-        const bool is_current =
-            each.revision == endpoint.revision && suits(node, endpoint.settings);
-        const member& found =
-            seen.try_emplace(each.replica.index, member{each.replica, &node}).first->second;
-        (is_current ? current_ : outdated_).push_back(found);
-        is_failing_ = is_failing_ || (is_current && found.is_failing);
+      if (each.replica.endpoint != name) {
+        continue;
+      }
+      used_indices_.insert(each.replica.index);
+      const member& found =
+          seen.try_emplace(each.replica.index, member{each.replica, &node}).first->second;
+      if ((each.role == replica_role::prefill) != (group == replica_group::prefillers)) {
+        others_.push_back(found);
+      } else if (each.revision == endpoint.revision && each.role == role_ &&
+                 suits(node, endpoint.settings)) {
+        current_.push_back(found);
+        is_failing_ = is_failing_ || found.is_failing;
+      } else {
+        outdated_.push_back(found);
       }
     }
   }
 }
 
-void endpoint_round::run() {
+void endpoint_round::grow() {
   place_missing();
   place_stand_ins();
+}
+
+void endpoint_round::shrink() {
   retire_surplus();
   retire_outdated();
   rebalance();
@@ -76,6 +97,7 @@ void endpoint_round::place_missing() {
     outcome_.pending.push_back({.id = unused_id(),
                                 .revision = endpoint_.revision,
                                 .model = endpoint_.settings.model,
+                                .role = role_,
                                 .state = replica_state::pending,
                                 .last_error = why.reason,
                                 .has_settled = why.kind != hindrance::passing});
@@ -95,7 +117,7 @@ void endpoint_round::place_stand_ins() {
     const std::vector<assignment>& there = placed_.assignments.at(old.node->name());
     const assignment& order = *std::ranges::find(there, old.id, &assignment::replica);
     if (old.is_ready && order.revision != endpoint_.revision) {
-      proven = {{}, order.revision, order.settings, {}, order.weight_bytes};
+      proven = {{}, order.revision, order.settings, {}, order.weight_bytes, order.role};
     }
   }
   for (; proven && strength < wanted_; ++strength) {
@@ -116,6 +138,9 @@ void endpoint_round::retire_surplus() {
     if (current_.size() == wanted_ + 1 && !victim->is_ready && placed_.moves.contains(victim->id)) {
       return;
     }
+    if (is_last_resort(*victim)) {
+      break;
+    }
     retire(current_, static_cast<std::size_t>(victim - current_.begin()),
            fmt::format("{} are placed and {} wanted", current_.size(), wanted_));
   }
@@ -132,7 +157,9 @@ void endpoint_round::retire_outdated() {
     std::size_t to_keep = wanted_;
     if (lacks_room_) {
       // A drained node is left for good. Elsewhere, ending one replica makes room for the next.
-      to_keep = std::max<std::size_t>(drain == drain_mode::none ? wanted_ - 1 : current_.size(), 1);
+      // The last decoder stays all the same, but an endpoint can do without prefill replicas.
+      to_keep = std::max<std::size_t>(drain == drain_mode::none ? wanted_ - 1 : current_.size(),
+                                      role_ == replica_role::prefill ? 0 : 1);
     }
     // One that may stay does not make way for one that has to go.
     const auto counts = [&](const member& each) {
@@ -142,15 +169,16 @@ void endpoint_round::retire_outdated() {
                                                  std::ranges::count_if(outdated_, counts));
     // One that has never served would otherwise hold its room against the replica that mends it.
     const bool is_in_the_way = lacks_room_ && !old.is_ready && drain == drain_mode::none;
-    if (others >= to_keep || is_in_the_way ||
-        ((lacks_room_ || is_failing_) && drain == drain_mode::forced)) {
+    if ((others >= to_keep && !is_last_resort(old)) || is_in_the_way ||
+        ((lacks_room_ || is_failing_ || wanted_ == 0) && drain == drain_mode::forced)) {
       retire(outdated_, index, drain == drain_mode::none ? "it is outdated" : "its node drains");
     }
   }
 }
 
 void endpoint_round::rebalance() {
-  if (current_.size() != wanted_ || !outdated_.empty() || ready_count() != wanted_) {
+  if (current_.empty() || current_.size() != wanted_ || !outdated_.empty() ||
+      ready_count() != wanted_) {
     return;
   }
   const auto most_crowded = std::ranges::max_element(
@@ -176,7 +204,8 @@ std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::
   }
   return find_opening({.revision = endpoint_.revision,
                        .settings = endpoint_.settings,
-                       .weight_bytes = std::get<std::uint64_t>(weights)});
+                       .weight_bytes = std::get<std::uint64_t>(weights),
+                       .role = role_});
 }
 
 std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::find_opening(
@@ -185,7 +214,8 @@ std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::
   opening best{std::move(replica)};
   const auto rank = [&](const node_view& node) {
     const auto replicas = static_cast<double>(placed_.assignments.at(node.name()).size() + 1);
-    return std::tuple(crowding(node), replicas / node.status.capacity.cores);
+    return std::tuple(crowding(node), replicas / node.status.capacity.cores,
+                      role_ == replica_role::prefill ? distance_to_decoders(node) : 0);
   };
   std::string reason = best.replica.settings.node_labels.empty()
                            ? "every node is down or draining"
@@ -243,10 +273,13 @@ replica_id endpoint_round::unused_id() const {
 void endpoint_round::place(opening spot, const std::string& reason) {
   const replica_id id = spot.replica.replica;
   const auto [in_rack, on_node] = crowding(*spot.node);
-  outcome_.events.push_back(replica_news(
-      "replica_placed", id,
-      fmt::format("starts on {}, beside {} of its endpoint there and {} in the rack: {}",
-                  spot.node->name(), on_node, in_rack, reason)));
+  const bool has_role = spot.replica.role != replica_role::both;
+  outcome_.events.push_back(
+      replica_news("replica_placed", id,
+                   fmt::format("starts on {}{}, beside {} of its {} there and {} in the rack: {}",
+                               spot.node->name(),
+                               has_role ? fmt::format(" to {}", to_string(spot.replica.role)) : "",
+                               on_node, has_role ? "role" : "endpoint", in_rack, reason)));
   used_indices_.insert(id.index);
   (spot.replica.revision == endpoint_.revision ? current_ : outdated_).push_back({id, spot.node});
   placed_.assignments.at(spot.node->name()).push_back(std::move(spot.replica));
@@ -282,6 +315,21 @@ std::pair<std::size_t, std::size_t> endpoint_round::crowding(const node_view& no
     counts.second += each.node == &node ? 1 : 0;
   }
   return counts;
+}
+
+int endpoint_round::distance_to_decoders(const node_view& node) const {
+  int distance = 2;
+  for (const member& decoder : others_) {
+    if (share_a_rack(*decoder.node, node)) {
+      distance = std::min(distance, decoder.node == &node ? 0 : 1);
+    }
+  }
+  return distance;
+}
+
+bool endpoint_round::is_last_resort(const member& replica) const {
+  return role_ == replica_role::prefill && replica.is_ready && ready_count() == 1 &&
+         std::ranges::none_of(others_, &member::is_ready);
 }
 
 bool endpoint_round::stays(const member& replica) const {

@@ -12,7 +12,14 @@
 
 namespace troupe::cluster {
 
-/// One round of the planner for one endpoint.
+/// An endpoint keeps each of these at strength by itself.
+enum class replica_group : std::uint8_t {
+  /// Assigned `decode` or `both`. They replace each other when the endpoint is split or joined.
+  decoders,
+  prefillers,
+};
+
+/// One round of the planner for one group of an endpoint's replicas.
 class endpoint_round {
 public:
   struct situation {
@@ -21,10 +28,14 @@ public:
     time_point now;
   };
 
-  endpoint_round(situation facts, const endpoint_record& endpoint, placement& placed,
-                 plan_outcome& outcome);
+  /// Both groups share `used_indices`, which starts empty.
+  endpoint_round(situation facts, const endpoint_record& endpoint, replica_group group,
+                 std::set<std::uint32_t>& used_indices, placement& placed, plan_outcome& outcome);
 
-  void run();
+  /// Call it for both groups, decoders first, before `shrink`: room that is freed then goes to the
+  /// decoders in the next round.
+  void grow();
+  void shrink();
 
 private:
   struct member {
@@ -53,8 +64,9 @@ private:
   void retire_outdated();
   void rebalance();
 
-  /// The best place for one more replica: the rack with the fewest of the endpoint, then the node
-  /// with the fewest, then the node with the fewest replicas of any endpoint for each core.
+  /// The best place for one more replica: the rack with the fewest of the group, then the node with
+  /// the fewest, then the node with the fewest replicas of any endpoint for each core, and then for
+  /// a prefill replica the one nearest to a decoder.
   [[nodiscard]] std::variant<opening, obstacle> find_opening() const;
   [[nodiscard]] std::variant<opening, obstacle> find_opening(assignment replica) const;
   [[nodiscard]] std::variant<std::uint64_t, obstacle> weight_bytes() const;
@@ -66,19 +78,26 @@ private:
   [[nodiscard]] bool suits(const node_view& node, const config::endpoint_settings& settings) const;
   /// Current replicas in its rack, and on it.
   [[nodiscard]] std::pair<std::size_t, std::size_t> crowding(const node_view& node) const;
+  /// 0 on a node with one of the endpoint's decoders, 1 in a rack with one, and 2 elsewhere.
+  [[nodiscard]] int distance_to_decoders(const node_view& node) const;
+  /// Whether the endpoint could answer no request without this prefill replica.
+  [[nodiscard]] bool is_last_resort(const member& replica) const;
   [[nodiscard]] std::size_t ready_count() const;
   [[nodiscard]] bool stays(const member& replica) const;
 
   situation facts_;
   const endpoint_record& endpoint_;
+  /// Also by replicas that are ending or on lost nodes, so that an id seldom means two.
+  std::set<std::uint32_t>& used_indices_;
   placement& placed_;
   plan_outcome& outcome_;
+  replica_role role_;
   std::size_t wanted_;
   std::vector<member> current_;
   /// Of an earlier revision, or on a node that no longer suits.
   std::vector<member> outdated_;
-  /// Also by replicas that are ending or on lost nodes, so that an id seldom means two.
-  std::set<std::uint32_t> used_indices_;
+  /// Of the other group.
+  std::vector<member> others_;
   bool lacks_room_ = false;
   /// The current revision has a replica that cannot start.
   bool is_failing_ = false;

@@ -13,7 +13,16 @@ plan_outcome planner::plan(const desired_state& desired, const cluster_view& vie
   follow_nodes(view, outcome.events);
   end_deleted(desired, outcome.events);
   for (const endpoint_record& endpoint : desired.endpoints) {
-    endpoint_round({desired, view, now}, endpoint, placed_, outcome).run();
+    std::set<std::uint32_t> used_indices;
+    const auto round_for = [&](replica_group group) {
+      return endpoint_round({desired, view, now}, endpoint, group, used_indices, placed_, outcome);
+    };
+    endpoint_round decoders = round_for(replica_group::decoders);
+    decoders.grow();
+    endpoint_round prefillers = round_for(replica_group::prefillers);
+    prefillers.grow();
+    decoders.shrink();
+    prefillers.shrink();
   }
   for (auto& [node, assignments] : placed_.assignments) {
     fill_grants(view.find_node(node)->status.capacity, assignments, keeps_room_);

@@ -5,19 +5,31 @@
 
 #include <fmt/core.h>
 
+#include "config/address.hpp"
+
 namespace troupe::cluster {
 namespace {
 
 /// Whoever waits for a replica waits through this many failures that another try might cure.
 constexpr std::uint32_t failed_starts_to_settle = 3;
 
-engine::replica_spec spec_of(const assignment& order, const engine::model_source& source) {
+/// A peer's report of a new decoder may be this much slower than a prefill replica's start.
+constexpr std::chrono::seconds decoder_report_grace{3};
+
+engine::transfer_site site_of(const config::node_settings& node) {
+  const config::port_range ports = node.transfer_ports.value_or(config::port_range{});
+  return {config::transfer_host(node), ports.first, ports.last};
+}
+
+engine::replica_spec spec_of(const assignment& order, const engine::model_source& source,
+                             const engine::transfer_site& site) {
   const bool is_int8 = order.settings.quantize == config::quantize_choice::int8;
   return {.source = source,
           .quantize = is_int8 ? engine::quantization::int8 : engine::quantization::none,
           .max_context = order.settings.max_context,
           .grant = order.grant,
-          .kv_blocks = order.settings.kv_blocks};
+          .kv_blocks = order.settings.kv_blocks,
+          .site = site};
 }
 
 } // namespace
@@ -26,6 +38,7 @@ replica_effects replica_set::follow(const cluster_view& view, time_point now) {
   if (is_closed_ || !view.order) {
     return {};
   }
+  site_ = site_of(view.own().settings);
   replica_effects effects = keep_only(view.order->assignments);
   for (const assignment& order : view.order->assignments) {
     // An earlier replica with this id may still be ending. A later view then starts this one.
@@ -33,9 +46,12 @@ replica_effects replica_set::follow(const cluster_view& view, time_point now) {
     slot& replica = found->second;
     if (is_new) {
       replica.order = order;
-      replica.view = {order.replica, view.self, order.revision, order.settings.model};
+      replica.view = {order.replica, view.self, order.revision, order.settings.model, order.role};
     }
     find_model(replica, view);
+    if (replica.order.role == replica_role::prefill) {
+      replica.decoders = look_for_decoders(replica.order, view);
+    }
   }
   std::ranges::move(tick(now), std::back_inserter(effects));
   return effects;
@@ -44,6 +60,7 @@ replica_effects replica_set::follow(const cluster_view& view, time_point now) {
 replica_effects replica_set::tick(time_point now) {
   replica_effects effects;
   for (auto& [id, replica] : slots_) {
+    choose_role(replica, now, effects);
     const auto* pause = std::get_if<paused>(&replica.phase);
     if (pause == nullptr || pause->until > now || !replica.source) {
       continue;
@@ -53,8 +70,8 @@ replica_effects replica_set::tick(time_point now) {
     }
     replica.phase = starting{};
     replica.view.state = replica_state::starting;
-    effects.emplace_back(
-        launch_worker{id, spec_of(replica.order, *replica.source), replica.order.settings.env});
+    effects.emplace_back(launch_worker{id, spec_of(replica.order, *replica.source, site_),
+                                       replica.order.settings.env});
   }
   return effects;
 }
@@ -114,6 +131,34 @@ void replica_set::find_model(slot& replica, const cluster_view& view) {
   }
 }
 
+void replica_set::choose_role(slot& replica, time_point now, replica_effects& effects) {
+  if (replica.order.role != replica_role::prefill || replica.is_retired) {
+    return;
+  }
+  const auto change_to = [&](replica_role role) {
+    if (std::exchange(replica.view.role, role) != role) {
+      const std::string id = to_string(replica.view.id);
+      effects.emplace_back(
+          event{"role_changed", id,
+                fmt::format("replica {} {}: {}", id,
+                            role == replica_role::both ? "decodes too, since no decoder is ready"
+                                                       : "goes back to prefill only",
+                            replica.decoders.reason)});
+    }
+  };
+  const decoder_prospect prospect = replica.decoders.prospect;
+  const auto* service = std::get_if<serving>(&replica.phase);
+  if (prospect == decoder_prospect::ready) {
+    replica.has_met_decoder = true;
+    change_to(replica_role::prefill);
+  } else if (service != nullptr &&
+             (replica.has_met_decoder || prospect == decoder_prospect::stalled ||
+              (prospect == decoder_prospect::unseen &&
+               now - service->since >= decoder_report_grace))) {
+    change_to(replica_role::both);
+  }
+}
+
 replica_effects replica_set::keep_only(const std::vector<assignment>& wanted) {
   replica_effects effects;
   for (auto& [id, replica] : slots_) {
@@ -144,7 +189,12 @@ replica_effects replica_set::on(slot& replica, const worker_loaded& news, time_p
   replica.view.has_settled = true;
   replica.view.is_suspect = false;
   const std::string id = to_string(replica.view.id);
-  return {event{"replica_ready", id, fmt::format("replica {} is ready", id)}};
+  replica_effects effects{event{"replica_ready", id, fmt::format("replica {} is ready", id)}};
+  choose_role(replica, now, effects);
+  if (replica.view.role == replica_role::prefill && !replica.has_met_decoder) {
+    effects.emplace_back(await_restart{now + decoder_report_grace});
+  }
+  return effects;
 }
 
 replica_effects replica_set::on(slot& replica, const worker_load_changed& news,

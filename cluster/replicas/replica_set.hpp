@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "cluster/replicas/decoder_outlook.hpp"
 #include "cluster/replicas/restart_backoff.hpp"
 #include "cluster/types/cluster_view.hpp"
 #include "cluster/types/event.hpp"
@@ -33,13 +34,15 @@ using replica_effect = std::variant<launch_worker, dismiss_worker, await_restart
 using replica_effects = std::vector<replica_effect>;
 
 /// Keeps a worker running for each replica that is assigned to one node. It needs no leader.
+///
+/// A prefill replica takes the role `both` while no decoder is ready, with the worker that it has.
 class replica_set {
 public:
   /// Starts the replicas that the view's order has added, once their models are here, and drains
   /// those that it has dropped.
   [[nodiscard]] replica_effects follow(const cluster_view& view, time_point now);
 
-  /// Launches the workers that are due.
+  /// Launches the workers, and changes the roles, that are due.
   [[nodiscard]] replica_effects tick(time_point now);
 
   [[nodiscard]] replica_effects apply(const replica_id& replica, const replica_event& news,
@@ -71,6 +74,10 @@ private:
     restart_backoff backoff;
     /// It is gone once its worker has ended.
     bool is_retired = false;
+    /// For a prefill replica, as of the last view.
+    decoder_outlook decoders;
+    /// Until it has, a decoder that is not ready may just be slower to load.
+    bool has_met_decoder = false;
   };
 
   static replica_effects on(slot& replica, const worker_started& news, time_point now);
@@ -82,9 +89,11 @@ private:
   static replica_effects on(slot& replica, const worker_ended& news, time_point now);
 
   static void find_model(slot& replica, const cluster_view& view);
+  static void choose_role(slot& replica, time_point now, replica_effects& effects);
   replica_effects keep_only(const std::vector<assignment>& wanted);
 
   std::map<replica_id, slot> slots_;
+  engine::transfer_site site_;
   bool is_closed_ = false;
 };
 

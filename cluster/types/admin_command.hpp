@@ -32,9 +32,16 @@ struct delete_endpoint {
   precondition only_if;
 };
 
+/// The range itself is the endpoint's new `replicas`, unless a role is given. Then a role that is
+/// absent keeps its count.
+struct scale_target : config::replica_range {
+  std::optional<config::replica_range> prefill;
+  std::optional<config::replica_range> decode;
+};
+
 struct scale_endpoint {
   std::string name;
-  config::replica_range replicas;
+  scale_target replicas;
   precondition only_if;
 };
 

@@ -44,7 +44,7 @@ TEST_CASE("wrong JSON is refused by key") {
       {R"({"model": "m", "name": 1})", "name: it is a whole number"},
       {R"({"model": "m", "replica": 2})", "did you mean 'replicas'?"},
       {R"({"model": "m", "replicas": 18446744073709551615})", "from 1 to 256"},
-      {R"({"model": "m", "kv_blocks": 1.5, "prefill": 1})", "| prefill: it is not built yet"},
+      {R"({"model": "m", "kv_blocks": 1.5, "runtime": 1})", "| runtime: it is not built yet"},
       {R"({"model": "m\u0000"})", "control character"},
       {R"({"model": "m", "env": {"A=B": "c"}})", "env.A=B: it is not the name"},
       {R"({"model": )" + std::string(5000, '[') + std::string(5000, ']') + "}", "it is a list"},

@@ -79,7 +79,6 @@ def test_wrong_usage(arguments, words):
     "arguments",
     [
         "sim route",
-        "serve m --prefill 1 --decode 1",
         "serve m --decode 1:2",
         "serve m --replicas 0:4",
         "serve m --device cuda",

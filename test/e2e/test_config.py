@@ -77,7 +77,17 @@ MISTAKES = [
     (NODE + '"a\\n\\u001b" = 1', r":6: nodes.a\?\?: unknown key"),
     (NODE + "memory = 16", ":6: nodes.memory: '16' .*4GiB"),
     (NODE + "gpus = 1", ":6: nodes.gpus: it is not built yet"),
-    (NODE + 'transfer_ports = "1-2"', ":6: nodes.transfer_ports: it is not built yet"),
+    *(
+        (NODE + f"transfer_ports = {ports}", ':6: nodes.transfer_ports: .*write it as "7500-7599"')
+        for ports in ('"0-9"', '"1-65536"', '"7500-"', '"7500..7599"', "[1, 2, 3]", "{ from = 1 }")
+    ),
+    (NODE + "transfer_ports = 7500-7599", ":6: transfer_ports: not valid TOML.*quotes"),
+    (NODE + 'transfer_ports = "7599-7500"', ':6: nodes.transfer_ports: .*as in "7500-7599"'),
+    (NODE + 'transfer_ports = "7900-8000"', ":6: nodes.transfer_ports: .*8000.*http.*line 4"),
+    (
+        NODE + "transfer_ports = [7410, 7419]\n" + node("b", "127.0.0.1:7410"),
+        ":6: nodes.transfer_ports: .*taken by the address of node 'b'",
+    ),
     (NODE + node("A", "127.0.0.1:7410"), ":7: nodes.name: 'a' is taken by line 2"),
     (NODE + node("b", "127.0.0.1:7400"), ":8: nodes.address: .*node 'a'"),
     (NODE + controller("b", "127.0.0.1:7410"), ":9: nodes.controller: 2 nodes .*1, 3 or 5"),
@@ -90,13 +100,20 @@ MISTAKES = [
     (NODE + '[cluster]\netcd_urls = ["http://192.0.2.9:2379"]', ":7: cluster.etcd_urls: .*TLS"),
     (ENDPOINT + "replicas = { min = 0, max = 2 }", ":8: endpoints.replicas.min: .*not built"),
     (ENDPOINT + "replicas = { min = 3, max = 2 }", ":8: endpoints.replicas: min .*above max"),
+    (ENDPOINT + "prefill = 1", ":8: endpoints.prefill: decode is missing.*add decode = 1"),
+    (ENDPOINT + "decode = 2", ":8: endpoints.decode: prefill is missing.*add prefill = 1"),
+    (ENDPOINT + "prefill = 1\ndecoder = 2", ":9: endpoints.decoder: .*mean 'decode'"),
+    (ENDPOINT + "prefill = 1\ndecode = 0", ":9: endpoints.decode: .*'0' is not built"),
+    (ENDPOINT + "prefill = true\ndecode = 1", ":8: endpoints.prefill: .*number or a range"),
+    (ENDPOINT + "prefill = { max = 0 }\ndecode = 1", ":8: endpoints.prefill: min .*above max"),
+    (ENDPOINT + "replicas = 3\nprefill = 1\ndecode = 2", ":9: endpoints.prefill: replicas is given"),
     (ENDPOINT + "min_replicas = 2", ":8: endpoints.min_replicas: .*mean 'replicas'"),
     (ENDPOINT + "max-context = 99", ":8: endpoints.max-context: .*mean 'max_context'"),
     (ENDPOINT + "resources = { gpus = 1 }", ":8: endpoints.resources.gpus: .*not built"),
     (ENDPOINT + '[[endpoints]]\nmodel = "other/model"', ":8: endpoints.name: 'model' is taken"),
     *(
         (ENDPOINT + f"{key} = 1", f":8: endpoints.{key}: it is not built yet")
-        for key in ("prefill", "decode", "concurrency", "runtime", "tensor_parallel")
+        for key in ("concurrency", "runtime", "tensor_parallel")
     ),
     (TENANT, ":6: tenants: it has no key"),
     (TENANT + 'key_sha256 = "hunter2"', ":8: tenants.key_sha256: .*sha256sum"),
@@ -136,6 +153,28 @@ def test_all_errors_come_at_once_and_in_order(check):
 def test_valid_layouts(check, content):
     result = check(content)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "ports",
+    ['"7500-7599"', '"7500 - 7599"', '"7500:7599"', "[7500, 7599]", "{ min = 7500, max = 7599 }"],
+)
+def test_nodes_may_share_transfer_ports_in_any_form(check, ports):
+    line = f"transfer_ports = {ports}\n"
+    result = check(NODE + line + node("b", "127.0.0.1:7410", line))
+    assert result.stdout.count("transfers on 7500-7599") == 2, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("counts", "summary"),
+    [
+        ("prefill = 1\ndecode = 2", "1 prefill and 2 decode replicas"),
+        ('prefill = "0:2"\ndecode = { max = 4 }', "0 prefill and 1 decode replica of"),
+        ("prefill.min = 2\n[endpoints.decode]\nmin = 3", "2 prefill and 3 decode replicas"),
+    ],
+)
+def test_roles_are_counted_like_replicas(check, counts, summary):
+    assert summary in check(ENDPOINT + counts).stdout
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

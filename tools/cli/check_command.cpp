@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "config/address.hpp"
 #include "config/config_file.hpp"
 #include "config/values.hpp"
 
@@ -29,10 +30,19 @@ std::string node_summary(const config::node_settings& node) {
   text += node.controller ? ", controller" : "";
   text += node.http ? ", ingress on " + to_string(*node.http) : "";
   text += node.admin_http ? ", admin API on " + to_string(*node.admin_http) : "";
+  text += node.transfer_ports ? ", transfers on " + to_string(*node.transfer_ports) : "";
   text += node.rack.empty() ? "" : ", rack " + node.rack;
   text += node.cpus ? ", " + counted(*node.cpus, "core") : "";
   text += node.memory_bytes ? ", " + config::format_memory(*node.memory_bytes) : "";
   return text;
+}
+
+std::string replica_summary(const config::endpoint_settings& endpoint) {
+  if (!endpoint.split) {
+    return counted(endpoint.replicas.min, "replica");
+  }
+  return fmt::format("{} prefill and {}", endpoint.split->prefill.min,
+                     counted(endpoint.split->decode.min, "decode replica"));
 }
 
 } // namespace
@@ -53,8 +63,8 @@ void run_check(const check_command& arguments) {
     fmt::print("  node {}: {}\n", node.name, node_summary(node));
   }
   for (const config::endpoint_settings& endpoint : cluster.endpoints) {
-    fmt::print("  endpoint {}: {} of {}\n", endpoint.name,
-               counted(endpoint.replicas.min, "replica"), endpoint.model);
+    fmt::print("  endpoint {}: {} of {}\n", endpoint.name, replica_summary(endpoint),
+               endpoint.model);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <CLI/CLI.hpp>
 
 #include "config/config_error.hpp"
+#include "config/replica_counts.hpp"
 #include "config/values.hpp"
 #include "tools/cli/build_name.hpp"
 
@@ -18,7 +19,7 @@ namespace {
 using config::config_error;
 
 constexpr std::array unbuilt_commands{"sim"};
-constexpr std::array unbuilt_flags{"--prefill", "--decode", "--tensor-parallel", "--runtime"};
+constexpr std::array unbuilt_flags{"--tensor-parallel", "--runtime"};
 
 /// Adds a flag whose value `parse` checks and converts, and names the flag in what it throws.
 template <class Target, class Parser>
@@ -48,7 +49,8 @@ std::uint16_t parse_port(const std::string& text) {
       config::parse_whole_number(text, 0, std::numeric_limits<std::uint16_t>::max()));
 }
 
-void add_serve_flags(CLI::App& serve, config::serve_settings& settings) {
+void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
+                     config::split_replicas& split) {
   config::endpoint_settings& endpoint = settings.endpoint;
   add_flag(serve, "MODEL", "", "A Hugging Face id, with an optional @revision, or a folder",
            endpoint.model, parse_text);
@@ -65,6 +67,10 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings) {
            settings.state_dir, parse_text);
   add_flag(serve, "--replicas", "N|MIN:MAX", "Worker processes; a range runs MIN (default: 1)",
            endpoint.replicas, config::parse_replicas);
+  add_flag(serve, "--prefill", "N|MIN:MAX", "Workers that compute long prompts for the decoders",
+           split.prefill, config::parse_prefill_replicas);
+  add_flag(serve, "--decode", "N|MIN:MAX", "Workers that generate; with --prefill, for --replicas",
+           split.decode, config::parse_replicas);
   add_flag(serve, "--device", "auto|cpu", "Where the model runs (default: auto)", endpoint.device,
            config::parse_device);
   add_flag(serve, "--quantize", "int8|none", "How weights are held (default: none, which is bf16)",
@@ -79,6 +85,22 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings) {
     };
     serve.add_option_function<std::string>(flag, refuse)->group("");
   }
+}
+
+/// Whether the flags ask for separate prefill and decode replicas.
+bool asks_for_split(const CLI::App& serve) {
+  const bool has_prefill = serve.count("--prefill") > 0;
+  const bool has_decode = serve.count("--decode") > 0;
+  const char* given = has_prefill ? "--prefill" : "--decode";
+  if ((has_prefill || has_decode) && serve.count("--replicas") > 0) {
+    throw config_error(fmt::format(
+        "{}: --replicas is given too; keep either --replicas, or --prefill and --decode", given));
+  }
+  if (has_prefill != has_decode) {
+    throw config_error(fmt::format("{0}: {1} is missing, and the two come together; add {1} 1",
+                                   given, has_prefill ? "--decode" : "--prefill"));
+  }
+  return has_prefill;
 }
 
 void add_node_flags(CLI::App& app, node_command& node) {
@@ -106,7 +128,8 @@ command parse_flags(std::vector<std::string> arguments) {
   app.get_formatter()->column_width(26);
   config::serve_settings settings;
   CLI::App& serve = *app.add_subcommand("serve", "Serve one model on this machine");
-  add_serve_flags(serve, settings);
+  config::split_replicas split;
+  add_serve_flags(serve, settings, split);
   node_command node;
   CLI::App& node_app = *app.add_subcommand("node", "Run one node of a cluster");
   add_node_flags(node_app, node);
@@ -141,6 +164,9 @@ command parse_flags(std::vector<std::string> arguments) {
   }
   if (certs_app.parsed()) {
     return certs;
+  }
+  if (asks_for_split(serve)) {
+    config::set_split(settings.endpoint, split);
   }
   fill_defaults(settings);
   return settings;

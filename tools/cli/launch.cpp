@@ -32,7 +32,10 @@ void say(const std::string& line) {
 
 void say_replicas(const cluster::cluster_view& view) {
   for (const cluster::replica_view& replica : view.replicas()) {
-    say(fmt::format("  {}: {}", to_string(replica.id), describe(replica)));
+    const std::string role = replica.role == cluster::replica_role::both
+                                 ? ""
+                                 : fmt::format("{}, ", to_string(replica.role));
+    say(fmt::format("  {}: {}{}", to_string(replica.id), role, describe(replica)));
   }
 }
 

@@ -17,8 +17,8 @@ flat_settings flatten(const std::string& key, const json& value) {
   if (value.is_null()) {
     return {};
   }
-  if (key == "replicas" || !value.is_object()) {
-    return {{key, key == "replicas" ? replicas_text(value) : text_of(value)}};
+  if (is_count_key(key) || !value.is_object()) {
+    return {{key, is_count_key(key) ? replicas_text(value) : text_of(value)}};
   }
   flat_settings flat;
   for (const auto& [name, inner] : value.items()) {

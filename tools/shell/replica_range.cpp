@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
-#include "config/endpoint_settings.hpp"
+#include "config/replica_counts.hpp"
 #include "tools/shell/json_values.hpp"
 
 namespace troupe::tools::shell {
@@ -17,12 +17,17 @@ std::string replicas_text(const json& range) {
   return least == most ? least : fmt::format("{}:{}", least, most);
 }
 
-json parse_replica_range(std::string_view text) {
+bool is_count_key(std::string_view key) {
+  return key == "replicas" || key == "prefill" || key == "decode";
+}
+
+json parse_replica_range(std::string_view key, std::string_view text) {
   try {
-    const config::replica_range range = config::parse_replicas(text);
+    const config::replica_range range =
+        key == "prefill" ? config::parse_prefill_replicas(text) : config::parse_replicas(text);
     return {{"min", range.min}, {"max", range.max}};
   } catch (const config::config_error& error) {
-    throw config::config_error(fmt::format("replicas: {}", error.what()));
+    throw config::config_error(fmt::format("{}: {}", key, error.what()));
   }
 }
 

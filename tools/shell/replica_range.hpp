@@ -11,7 +11,10 @@ namespace troupe::tools::shell {
 
 std::string replicas_text(const json& range);
 
-/// Throws `config::config_error`.
-json parse_replica_range(std::string_view text);
+/// Whether it is `replicas`, `prefill` or `decode`.
+bool is_count_key(std::string_view key);
+
+/// The value of one of those keys. Throws `config::config_error`.
+json parse_replica_range(std::string_view key, std::string_view text);
 
 } // namespace troupe::tools::shell

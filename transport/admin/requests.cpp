@@ -204,12 +204,29 @@ config::endpoint_settings decode_endpoint(std::string body, const std::string& n
   return by_config_rules("", [&] { return config::endpoint_from_json(object, name); });
 }
 
-config::replica_range decode_scale(std::string body) {
+cluster::scale_target decode_scale(std::string body) {
   const json::document document = read_object(std::move(body));
-  const nlohmann::json endpoint{
-      {"model", "any"},
-      {"replicas", tree_of(fields_of(document, {"replicas"}).require("replicas"))}};
-  return by_config_rules("", [&] { return config::endpoint_from_json(endpoint, "any").replicas; });
+  const json::field root = fields_of(document, {"replicas", "prefill", "decode"});
+  const bool has_prefill = root.find("prefill").has_value();
+  const bool has_decode = root.find("decode").has_value();
+  nlohmann::json endpoint = tree_of(root);
+  endpoint["model"] = "any";
+  if (!has_prefill && !has_decode) {
+    endpoint["replicas"] = tree_of(root.require("replicas"));
+  } else if (has_prefill != has_decode) {
+    // Here one role may come alone, which an endpoint's keys do not allow.
+    endpoint[has_prefill ? "decode" : "prefill"] = 1;
+  }
+  const config::endpoint_settings read =
+      by_config_rules("", [&] { return config::endpoint_from_json(endpoint, "any"); });
+  cluster::scale_target target{read.replicas};
+  if (read.split && has_prefill) {
+    target.prefill = read.split->prefill;
+  }
+  if (read.split && has_decode) {
+    target.decode = read.split->decode;
+  }
+  return target;
 }
 
 cluster::drain_mode decode_drain(std::string body) {

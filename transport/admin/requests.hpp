@@ -20,7 +20,7 @@ cluster::precondition decode_precondition(const http::request& request);
 cluster::event_query decode_event_query(std::string_view query);
 
 config::endpoint_settings decode_endpoint(std::string body, const std::string& name);
-config::replica_range decode_scale(std::string body);
+cluster::scale_target decode_scale(std::string body);
 cluster::drain_mode decode_drain(std::string body);
 std::string decode_actor_path(std::string body);
 cluster::apply_settings decode_apply(std::string body);

@@ -33,6 +33,14 @@ struct schema<cluster::delete_endpoint> {
 };
 
 template <>
+struct schema<cluster::scale_target> {
+  using type = cluster::scale_target;
+  static constexpr std::tuple fields{field{"min", &type::min}, field{"max", &type::max},
+                                     field{"prefill", &type::prefill},
+                                     field{"decode", &type::decode}};
+};
+
+template <>
 struct schema<cluster::scale_endpoint> {
   using type = cluster::scale_endpoint;
   static constexpr std::string_view kind = "scale_endpoint";

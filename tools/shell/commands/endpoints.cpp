@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "config/config_error.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/progress.hpp"
@@ -17,9 +18,23 @@ std::string load_of(const json& endpoint) {
 
 void scale(session& shell, const arguments& given) {
   const std::string name = given["ENDPOINT"];
-  const json range = parse_replica_range(given["REPLICAS"]);
+  json counts = json::object();
+  for (const auto& [word, key] :
+       {std::pair{"REPLICAS", "replicas"}, {"--prefill", "prefill"}, {"--decode", "decode"}}) {
+    if (const auto text = given.find(word)) {
+      counts[key] = parse_replica_range(key, *text);
+    }
+  }
+  if (counts.empty()) {
+    throw config::config_error(
+        "REPLICAS is missing; usage: scale ENDPOINT REPLICAS, or scale ENDPOINT [--prefill N] "
+        "[--decode N]");
+  }
+  if (counts.contains("replicas") && counts.size() > 1) {
+    throw config::config_error("give REPLICAS, or --prefill and --decode, not both");
+  }
   all_endpoints.find(shell, name);
-  shell.report(shell.api.send("POST", all_endpoints.path(name, "scale"), {{"replicas", range}}));
+  shell.report(shell.api.send("POST", all_endpoints.path(name, "scale"), counts));
 }
 
 void delete_endpoint(session& shell, const arguments& given) {
@@ -57,7 +72,10 @@ std::vector<command> endpoint_commands() {
       {"scale",
        "Set how many replicas an endpoint has",
        scale,
-       {endpoint, {"REPLICAS", "N, or MIN:MAX"}}},
+       {endpoint,
+        {"[REPLICAS]", "N, or MIN:MAX"},
+        {"--prefill N|MIN:MAX", "Instead of REPLICAS: how many compute prompts"},
+        {"--decode N|MIN:MAX", "Instead of REPLICAS: how many generate"}}},
       {"wait",
        "Wait until an endpoint is as its settings say",
        wait_for_endpoint,

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -73,6 +74,24 @@ void set_key(json& settings, const std::string& assignment) {
   settings.merge_patch(json{{key.substr(0, dot), patch}});
 }
 
+/// An endpoint counts its replicas in one of two ways, and naming one gives up the other.
+void drop_replaced_counts(json& settings, const arguments& given) {
+  const auto is_named = [&](const std::string& key) {
+    return given.has("--" + key) ||
+           std::ranges::any_of(given.all("--set"), [&](const std::string& assignment) {
+             return assignment.starts_with(key + ".") ||
+                    (assignment.starts_with(key + "=") && assignment != key + "=");
+           });
+  };
+  if (is_named("replicas")) {
+    settings.erase("prefill");
+    settings.erase("decode");
+  }
+  if (is_named("prefill") || is_named("decode")) {
+    settings.erase("replicas");
+  }
+}
+
 void deploy(session& shell, const arguments& given) {
   std::string model = given["MODEL"];
   if (std::error_code ignored; std::filesystem::is_directory(model, ignored)) {
@@ -83,8 +102,11 @@ void deploy(session& shell, const arguments& given) {
   json settings = existing.empty() ? json::object() : at(existing.front(), "settings");
   settings["name"] = name;
   settings["model"] = model;
-  if (const auto replicas = given.find("--replicas")) {
-    settings["replicas"] = parse_replica_range(*replicas);
+  drop_replaced_counts(settings, given);
+  for (const std::string key : {"replicas", "prefill", "decode"}) {
+    if (const auto text = given.find("--" + key)) {
+      settings[key] = parse_replica_range(key, *text);
+    }
   }
   for (const auto& [flag, key] : {std::pair{"--device", "device"},
                                   {"--quantize", "quantize"},
@@ -132,6 +154,8 @@ std::vector<command> settings_commands() {
        {{"MODEL", "A Hugging Face id, or a folder that the nodes have", file_names},
         {"--name NAME", "The endpoint (default: MODEL's last part)", names_of<all_endpoints>},
         {"--replicas N|MIN:MAX", "How many replicas serve it"},
+        {"--prefill N|MIN:MAX", "Instead of --replicas: how many compute prompts"},
+        {"--decode N|MIN:MAX", "Instead of --replicas: how many generate"},
         {"--device auto|cpu", "Where the model runs", device_names},
         {"--quantize int8|none", "How weights are held", quantize_names},
         {"--max-context N", "Tokens of prompt and output"},
