@@ -1,0 +1,47 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "engine/types/kv_letter.hpp"
+
+// What the two ends of a link say through UCX. A change to it needs a new `kv_layout::version`.
+
+namespace troupe::transport::kv {
+
+static_assert(std::endian::native == std::endian::little, "headers are sent as they lie in memory");
+
+/// The sender's first message. Its header is the link's id, and its data the sender's UCX address.
+inline constexpr unsigned greeting_message = 1;
+/// A `block_header`, and a block that moves only once the receiver has accepted the header.
+inline constexpr unsigned block_message = 2;
+
+struct block_header {
+  engine::transfer_token token;
+  /// Among the transfer's expected blocks.
+  std::uint64_t index = 0;
+};
+
+/// How to reach the receiving end of a link.
+struct link_address {
+  /// Random. It tells the link from an earlier one on the same port.
+  std::uint64_t id = 0;
+  /// See `this_neighbourhood`.
+  std::string neighbourhood;
+  /// UCX's addresses: with shared memory, for neighbours, and without.
+  std::string near;
+  std::string far;
+};
+
+/// Equal for processes that can use shared memory together. UCX would also try it between users,
+/// who cannot attach each other's, and between network namespaces, where its wake-ups get lost.
+const std::string& this_neighbourhood();
+
+std::string encode(const link_address& address);
+
+/// UCX trusts an address blindly, so this checks a sum. Throws `link_error`.
+link_address decode_link_address(std::string_view bytes);
+
+} // namespace troupe::transport::kv

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/ports/block_mover.hpp"
+#include "transport/kv/link_protocol.hpp"
+#include "transport/kv/ucx_worker.hpp"
+
+namespace troupe::transport::kv {
+
+/// Sends blocks to one `inbound_link`. Its transfers take turns, block by block.
+class outbound_link {
+public:
+  /// Adds what happens to `events`. Throws `link_error`.
+  outbound_link(std::unique_ptr<ucx_worker> worker, const link_address& receiver,
+                std::vector<engine::mover_event>& events);
+  outbound_link(const outbound_link&) = delete;
+  outbound_link& operator=(const outbound_link&) = delete;
+  /// Fails the transfers that have blocks left.
+  ~outbound_link();
+
+  [[nodiscard]] ucx_worker& worker() { return *worker_; }
+  [[nodiscard]] std::uint64_t id() const { return id_; }
+
+  void send(engine::transfer_token token, std::uint32_t first,
+            std::span<const engine::block_id> blocks);
+
+  /// The peer has given another address. Unless `send` is called again, this link ends soon.
+  void supersede();
+  [[nodiscard]] bool is_superseded() const { return is_superseded_; }
+
+  void advance(link_clock::time_point now);
+  [[nodiscard]] link_clock::time_point due() const;
+
+  /// The first reason counts. The owner then destroys the link.
+  void end(std::string reason);
+  [[nodiscard]] bool has_ended() const { return end_reason_.has_value(); }
+
+private:
+  struct parcel {
+    block_header header;
+    engine::block_id block;
+    /// Present once UCX has let go of it.
+    std::optional<ucs_status_t> outcome;
+  };
+
+  static void on_sent(void* request, ucs_status_t status, void* sent);
+  static void on_receiver_lost(void* link, ucp_ep_h endpoint, ucs_status_t status);
+
+  void greet();
+  void fill_window();
+  void collect_outcomes(link_clock::time_point now);
+  void refuse(const block_header& header);
+  [[nodiscard]] std::chrono::seconds patience() const;
+
+  std::unique_ptr<ucx_worker> worker_;
+  std::vector<engine::mover_event>& events_;
+  std::uint64_t id_;
+  std::string own_address_;
+  ucp_ep_h endpoint_ = nullptr;
+  /// A queue for each transfer, none empty.
+  std::list<std::deque<parcel>> waiting_;
+  /// UCX points at these.
+  std::list<parcel> window_;
+  /// So that the refusals of a whole window are reported once.
+  std::optional<engine::transfer_token> last_refused_;
+  link_clock::time_point last_movement_ = link_clock::now();
+  bool is_superseded_ = false;
+  std::optional<std::string> end_reason_;
+};
+
+} // namespace troupe::transport::kv
