@@ -94,10 +94,12 @@ engine::request_error queue_is_full(std::size_t capacity_bytes) {
 } // namespace
 
 front_desk::front_desk(route_context context, admin_context admin, credentials secrets,
+                       const transport::telemetry::node_metrics& metrics,
                        std::size_t max_body_bytes)
     : context_(std::move(context)),
       admin_(std::move(admin)),
       secrets_(std::move(secrets)),
+      metrics_(metrics),
       max_body_bytes_(max_body_bytes),
       random_(seeded_generator()),
       last_id_(random_()),
@@ -110,14 +112,18 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
   const cluster::request_id id = next_id();
   const return_address client{std::move(reply), request_id_header(request, id)};
   answering_errors(client, [&] {
-    const bool is_admin = is_admin_path(without_spare_slashes(request.path));
+    const std::string path = without_spare_slashes(request.path);
+    const bool is_scrape = path == "/metrics";
+    const bool is_admin = is_scrape || is_admin_path(path);
     if (port == (is_admin ? port_use::inference : port_use::admin)) {
-      throw http::protocol_error(http::status::not_found,
-                                 is_admin
-                                     ? "This node serves the admin API at its admin_http."
-                                     : "This port serves only the admin API, below /admin/v1.");
+      throw http::protocol_error(
+          http::status::not_found,
+          is_admin ? "This node serves the admin API and /metrics at its admin_http."
+                   : "This port serves only /metrics and the admin API, below /admin/v1.");
     }
-    if (is_admin) {
+    if (is_scrape) {
+      client.send(request.method == "GET" ? metrics_.scrape() : wrong_method(request, {"GET"}));
+    } else if (is_admin) {
       handle_admin(std::move(request), client);
     } else {
       handle_inference(std::move(request), id, client);

@@ -14,6 +14,7 @@
 #include "actors/ingress/admin_routes.hpp"
 #include "actors/ingress/endpoint_directory.hpp"
 #include "actors/ingress/routes.hpp"
+#include "transport/telemetry/node_metrics.hpp"
 
 namespace troupe::actors {
 
@@ -25,7 +26,7 @@ enum class port_use : std::uint8_t { both, inference, admin };
 class front_desk {
 public:
   front_desk(route_context context, admin_context admin, credentials secrets,
-             std::size_t max_body_bytes);
+             const transport::telemetry::node_metrics& metrics, std::size_t max_body_bytes);
 
   void handle(port_use port, transport::http::request request,
               std::shared_ptr<transport::http::reply> reply);
@@ -41,6 +42,7 @@ private:
   route_context context_;
   admin_context admin_;
   credentials secrets_;
+  const transport::telemetry::node_metrics& metrics_;
   std::size_t max_body_bytes_;
   /// For the one thread that takes inference requests.
   std::mt19937_64 random_;

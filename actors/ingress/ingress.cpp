@@ -64,11 +64,12 @@ public:
       : self_(self),
         router_(settings.router),
         parent_(settings.parent),
+        metrics_(settings.metrics),
         opener_(directory_, now()),
         loader_({.thread_name = "troupe-load"}),
         desk_({directory_, starter()},
               {settings.cluster, settings.events, submitter(settings.admin_desk)}, settings.secrets,
-              http::limits().body_bytes),
+              *metrics_, http::limits().body_bytes),
         server_(settings.listener->socket.get(),
                 service(settings.admin_listener ? port_use::inference : port_use::both), {},
                 settings.https) {
@@ -84,6 +85,12 @@ public:
   }
 
   void handle(const step_output& news) {
+    // First, so that a client that has its answer finds it counted.
+    for (const cluster::attempt_update& each : news.updates) {
+      if (each.update.fetched) {
+        metrics_->kv().count(*each.update.fetched);
+      }
+    }
     streams_.output(news.updates, now());
     act();
   }
@@ -221,6 +228,7 @@ private:
   whole_interface::pointer self_;
   watched_address<dispatcher> router_;
   address<ingress_parent> parent_;
+  std::shared_ptr<transport::telemetry::node_metrics> metrics_;
   endpoint_directory directory_;
   endpoint_opener opener_;
   stream_table streams_;

@@ -10,6 +10,7 @@
 #include "actors/recorder/event_archive.hpp"
 #include "actors/router_shard/dispatch.hpp"
 #include "transport/socket/listener.hpp"
+#include "transport/telemetry/node_metrics.hpp"
 #include "transport/tls/context.hpp"
 
 namespace troupe::actors {
@@ -17,7 +18,7 @@ namespace troupe::actors {
 struct ingress_settings {
   /// The node keeps it open, so that the port outlives any one ingress: accept on a duplicate.
   std::shared_ptr<const transport::listener> listener;
-  /// Not null: the admin API is served here, and not at `listener`.
+  /// Not null: the admin API and `/metrics` are served here, and not at `listener`.
   std::shared_ptr<const transport::listener> admin_listener;
   credentials secrets;
   std::string cluster;
@@ -27,6 +28,8 @@ struct ingress_settings {
   address<ingress_parent> parent;
   /// Null: plain HTTP.
   transport::tls::context https;
+  /// The node keeps them, so that counters outlive any one ingress.
+  std::shared_ptr<transport::telemetry::node_metrics> metrics;
 };
 
 /// Starts answering HTTP at once, with no endpoints and not yet ready.

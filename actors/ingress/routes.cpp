@@ -169,8 +169,9 @@ route_match find_route(std::string_view path) {
   }
   throw transport::http::protocol_error(
       transport::http::status::not_found,
-      fmt::format("There is nothing at '{}'; the routes are {}, and those below /admin/v1.",
-                  transport::json::excerpt(path), known));
+      fmt::format(
+          "There is nothing at '{}'; the routes are {}, /metrics, and those below /admin/v1.",
+          transport::json::excerpt(path), known));
 }
 
 void refuse_while_draining(const endpoint_directory& directory) {

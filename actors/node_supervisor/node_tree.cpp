@@ -165,7 +165,8 @@ private:
          .admin_desk = desk_,
          .router = router_,
          .parent = parent_,
-         .https = setup_.https});
+         .https = setup_.https,
+         .metrics = std::make_shared<transport::telemetry::node_metrics>()});
   }
 
   /// A controller acts on an election that only its own keeper has won.
