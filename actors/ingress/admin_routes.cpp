@@ -237,6 +237,7 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"POST", "/replicas/*/restart", admin_role::operate, replace_worker},
     {"GET", "/replicas/*/logs", admin_role::operate, show_logs},
     {"GET", "/workers", admin_role::read, list<admin::encode_workers>},
+    {"GET", "/kv", admin_role::read, list<admin::encode_kv>},
     {"GET", "/tree", admin_role::read, list<admin::encode_tree>},
     {"GET", "/events", admin_role::read, list_events, true},
     {"POST", "/apply", admin_role::admin, apply_settings},

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "cluster/types/admin_outcome.hpp"
 #include "config/settings_json.hpp"
 #include "transport/admin/json_values.hpp"
@@ -9,6 +11,7 @@
 namespace troupe::transport::admin {
 namespace {
 
+using cluster::replica_role;
 using cluster::replica_state;
 using cluster::replica_view;
 
@@ -57,10 +60,70 @@ ordered_json describe_replica(const replica_view& replica) {
           {"threads", fact(&engine::replica_facts::threads)},
           {"max_context", fact(&engine::replica_facts::max_context)},
           {"numerics_id", fact(&engine::replica_facts::numerics_id)},
+          {"weights_id", fact(&engine::replica_facts::weights_id)},
           {"steps", replica.load.steps},
           {"preemptions", replica.load.preemptions},
           {"restarts", replica.restarts},
           {"last_error", or_null(replica.last_error)}};
+}
+
+std::vector<replica_view> replicas_with_workers(const cluster::cluster_view& view) {
+  std::vector<replica_view> replicas = view.replicas();
+  std::erase_if(replicas, [](const replica_view& replica) { return !replica.pid; });
+  return replicas;
+}
+
+ordered_json describe_pool(const engine::replica_facts& facts, const engine::replica_load& load) {
+  const std::int64_t held = load.kv_blocks_held;
+  return {{"blocks", facts.kv_blocks},
+          {"block_bytes", facts.kv_block_bytes},
+          {"requests", held - load.kv_blocks_inbound - load.kv_blocks_outbound},
+          {"inbound", load.kv_blocks_inbound},
+          {"outbound", load.kv_blocks_outbound},
+          {"cache", load.kv_blocks_cached},
+          {"free", facts.kv_blocks - held - load.kv_blocks_cached}};
+}
+
+ordered_json describe_link(const engine::kv_link_view& link) {
+  return {{"peer", link.peer.replica},
+          {"peer_node", link.peer.node},
+          {"transport", or_null(link.transport)},
+          {"bytes_sent", link.bytes_sent},
+          {"bytes_received", link.bytes_received},
+          {"bytes_per_second", or_null(link.bytes_per_second)},
+          {"error", or_null(link.error)}};
+}
+
+ordered_json describe_transfer(const engine::transfer_view& transfer, const std::string& own_id) {
+  // A JSON number would lose the id's last bits in most readers.
+  return {{"id", fmt::format("{:016x}", transfer.id)},
+          {"direction", transfer.is_inbound ? "inbound" : "outbound"},
+          {"sender", transfer.is_inbound ? transfer.peer.replica : own_id},
+          {"receiver", transfer.is_inbound ? own_id : transfer.peer.replica},
+          {"purpose", to_string(transfer.purpose)},
+          {"state", to_string(transfer.state)},
+          {"blocks", transfer.blocks},
+          {"blocks_moved", transfer.blocks_moved},
+          {"error", or_null(transfer.error)}};
+}
+
+ordered_json describe_kv(const replica_view& replica) {
+  const std::string id = to_string(replica.id);
+  ordered_json links = ordered_json::array();
+  for (const engine::kv_link_view& link : replica.kv.links) {
+    links.push_back(describe_link(link));
+  }
+  ordered_json transfers = ordered_json::array();
+  for (const engine::transfer_view& transfer : replica.kv.transfers) {
+    transfers.push_back(describe_transfer(transfer, id));
+  }
+  return {{"replica", id},
+          {"endpoint", replica.id.endpoint},
+          {"node", replica.node},
+          {"role", to_string(replica.role)},
+          {"pool", replica.facts ? describe_pool(*replica.facts, replica.load) : ordered_json()},
+          {"links", links},
+          {"transfers", transfers}};
 }
 
 ordered_json visible_settings(config::endpoint_settings settings, cluster::admin_role reader) {
@@ -74,14 +137,30 @@ ordered_json visible_settings(config::endpoint_settings settings, cluster::admin
 
 struct replica_tally {
   std::uint32_t ready = 0;
+  /// Of the ready ones.
+  std::uint32_t prefill = 0;
+  std::uint32_t decode = 0;
   std::uint64_t running = 0;
   std::uint64_t waiting = 0;
   bool has_outdated = false;
   std::optional<std::string> last_error;
 };
 
+/// A prefill replica reports the role `both` while it stands in for the decoders.
+replica_role assigned_role(const replica_view& replica, const cluster::cluster_view& view) {
+  if (const cluster::node_view* node = view.find_node(replica.node)) {
+    for (const cluster::assignment& each : node->status.assignments) {
+      if (each.replica == replica.id) {
+        return each.role;
+      }
+    }
+  }
+  return replica.role;
+}
+
 replica_tally tally_of(const cluster::endpoint_record& endpoint,
-                       const std::vector<replica_view>& replicas) {
+                       const std::vector<replica_view>& replicas,
+                       const cluster::cluster_view& view) {
   replica_tally tally;
   for (const replica_view& replica : replicas) {
     if (replica.id.endpoint != endpoint.settings.name) {
@@ -92,6 +171,9 @@ replica_tally tally_of(const cluster::endpoint_record& endpoint,
     tally.has_outdated = tally.has_outdated || replica.revision != endpoint.revision;
     if (replica.state == replica_state::ready) {
       ++tally.ready;
+      const replica_role role = assigned_role(replica, view);
+      tally.prefill += role == replica_role::prefill ? 1 : 0;
+      tally.decode += role == replica_role::decode ? 1 : 0;
     } else if (replica.last_error) {
       tally.last_error = replica.last_error;
     }
@@ -99,14 +181,22 @@ replica_tally tally_of(const cluster::endpoint_record& endpoint,
   return tally;
 }
 
-std::string_view state_of(const replica_tally& tally, std::uint32_t wanted) {
+std::string_view state_of(const replica_tally& tally, const config::endpoint_settings& settings) {
   if (tally.ready == 0) {
     return "unavailable";
   }
   if (tally.has_outdated) {
     return "updating";
   }
-  return tally.ready < wanted ? "degraded" : "ready";
+  const auto& split = settings.split;
+  const bool is_short = split
+                            ? tally.prefill < split->prefill.min || tally.decode < split->decode.min
+                            : tally.ready < settings.replicas.min;
+  return is_short ? "degraded" : "ready";
+}
+
+ordered_json describe_role(const config::replica_range& wanted, std::uint32_t ready) {
+  return {{"min", wanted.min}, {"max", wanted.max}, {"ready", ready}};
 }
 
 } // namespace
@@ -131,15 +221,17 @@ std::string encode_replicas(const cluster::cluster_view& view) {
 }
 
 std::string encode_workers(const cluster::cluster_view& view) {
-  std::vector<replica_view> replicas = view.replicas();
-  std::erase_if(replicas, [](const replica_view& replica) { return !replica.pid; });
-  return array_of(replicas, [](const replica_view& replica) {
+  return array_of(replicas_with_workers(view), [](const replica_view& replica) {
     return ordered_json{{"pid", or_null(replica.pid)},
                         {"node", replica.node},
                         {"replica", to_string(replica.id)},
                         {"endpoint", replica.id.endpoint},
                         {"state", to_string(replica.state)}};
   });
+}
+
+std::string encode_kv(const cluster::cluster_view& view) {
+  return array_of(replicas_with_workers(view), describe_kv);
 }
 
 std::string encode_tree(const cluster::cluster_view& view) {
@@ -176,12 +268,15 @@ std::string encode_endpoints(const cluster::cluster_view& view, cluster::admin_r
   const std::vector<replica_view> replicas = view.replicas();
   return array_of(view.desired().endpoints, [&](const cluster::endpoint_record& endpoint) {
     const config::endpoint_settings& settings = endpoint.settings;
-    const replica_tally tally = tally_of(endpoint, replicas);
+    const auto& split = settings.split;
+    const replica_tally tally = tally_of(endpoint, replicas, view);
     return ordered_json{
         {"name", settings.name},
         {"model", settings.model},
         {"replicas", {{"min", settings.replicas.min}, {"max", settings.replicas.max}}},
-        {"state", state_of(tally, settings.replicas.min)},
+        {"prefill", split ? describe_role(split->prefill, tally.prefill) : ordered_json()},
+        {"decode", split ? describe_role(split->decode, tally.decode) : ordered_json()},
+        {"state", state_of(tally, settings)},
         {"ready", tally.ready},
         {"running", tally.running},
         {"waiting", tally.waiting},

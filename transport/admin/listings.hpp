@@ -14,6 +14,7 @@ std::string encode_cluster(const std::string& name, const cluster::cluster_view&
 std::string encode_nodes(const cluster::cluster_view& view);
 std::string encode_replicas(const cluster::cluster_view& view);
 std::string encode_workers(const cluster::cluster_view& view);
+std::string encode_kv(const cluster::cluster_view& view);
 std::string encode_tree(const cluster::cluster_view& view);
 std::string encode_tenants(const cluster::cluster_view& view);
 std::string encode_tokens(const cluster::cluster_view& view);

@@ -11,6 +11,7 @@
 namespace troupe::tools::shell {
 
 std::vector<command> list_commands();
+std::vector<command> kv_commands();
 std::vector<command> tree_commands();
 std::vector<command> event_commands();
 std::vector<command> top_commands();

@@ -28,7 +28,18 @@ fragment ready_of_wanted(const json& endpoint) {
       fmt::format("{}/{}", number_at(endpoint, "ready"), replicas_text(at(endpoint, "replicas")))};
 }
 
-/// The share that requests hold. What is only cached is free for the taking.
+/// Empty unless the endpoint is split.
+column ready_in_role(std::string title, std::string_view role) {
+  const auto cell = [=](const json& endpoint) {
+    const json& counts = at(endpoint, role);
+    return fragment{counts.is_null()
+                        ? ""
+                        : fmt::format("{}/{}", number_at(counts, "ready"), replicas_text(counts))};
+  };
+  return {std::move(title), cell, alignment::right};
+}
+
+/// The share that requests and transfers hold. What is only cached is free for the taking.
 fragment kv_share(const json& replica) {
   const std::uint64_t blocks = number_at(replica, "kv_blocks");
   if (blocks == 0) {
@@ -74,6 +85,8 @@ std::vector<column> endpoint_columns() {
   return {text_column("ENDPOINT", "name"),
           state_column(),
           {"READY", ready_of_wanted, alignment::right},
+          ready_in_role("PREFILL", "prefill"),
+          ready_in_role("DECODE", "decode"),
           number_column("RUNNING", "running"),
           number_column("WAITING", "waiting"),
           text_column("MODEL", "model"),
@@ -84,6 +97,7 @@ std::vector<column> replica_columns() {
   return {text_column("REPLICA", "id"),
           text_column("NODE", "node"),
           state_column(),
+          text_column("ROLE", "role"),
           number_column("REV", "revision"),
           number_column("PID", "pid"),
           number_column("RUNNING", "running"),
