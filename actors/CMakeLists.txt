@@ -3,9 +3,6 @@ find_library(CAF_IO caf_io REQUIRED)
 
 troupe_library(troupe_actors LINKS troupe_engine troupe_cluster troupe_transport ${CAF_CORE} ${CAF_IO})
 
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-target_link_libraries(troupe_transport PUBLIC PkgConfig::prometheus)
-
 # Parsing CAF is half of the time that an actor takes to compile.
 target_precompile_headers(troupe_actors PRIVATE framework/caf.hpp <spdlog/spdlog.h>)
 if(CCACHE)
