@@ -37,6 +37,7 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
       used_indices_(used_indices),
       placed_(placed),
       outcome_(outcome),
+      group_(group),
       role_(role_in(group, endpoint.settings)),
       wanted_(group == replica_group::prefillers ? config::wanted_prefillers(endpoint.settings)
                                                  : config::wanted_decoders(endpoint.settings)) {
@@ -110,16 +111,10 @@ void endpoint_round::place_stand_ins() {
   if (!is_failing_ || lacks_room_) {
     return;
   }
-  std::optional<assignment> proven;
-  auto strength = static_cast<std::size_t>(std::ranges::count(current_, true, &member::is_ready));
-  for (const member& old : outdated_) {
-    strength += stays(old) ? 1 : 0;
-    const std::vector<assignment>& there = placed_.assignments.at(old.node->name());
-    const assignment& order = *std::ranges::find(there, old.id, &assignment::replica);
-    if (old.is_ready && order.revision != endpoint_.revision) {
-      proven = {{}, order.revision, order.settings, {}, order.weight_bytes, order.role};
-    }
-  }
+  const std::optional<assignment> proven = proven_replica();
+  auto strength = static_cast<std::size_t>(
+      std::ranges::count(current_, true, &member::is_ready) +
+      std::ranges::count_if(outdated_, [&](const member& old) { return stays(old); }));
   for (; proven && strength < wanted_; ++strength) {
     std::variant<opening, obstacle> found = find_opening(*proven);
     if (auto* spot = std::get_if<opening>(&found)) {
@@ -127,6 +122,22 @@ void endpoint_round::place_stand_ins() {
                                           proven->revision, endpoint_.revision));
     }
   }
+}
+
+std::optional<assignment> endpoint_round::proven_replica() const {
+  std::optional<assignment> proven;
+  for (const std::vector<member>* list : {&others_, &outdated_}) {
+    for (const member& old : *list) {
+      const std::vector<assignment>& there = placed_.assignments.at(old.node->name());
+      const assignment& order = *std::ranges::find(there, old.id, &assignment::replica);
+      const bool has_group = group_ == replica_group::decoders || order.settings.split;
+      if (old.is_ready && order.revision != endpoint_.revision && has_group) {
+        proven = {{}, order.revision,     order.settings,
+                  {}, order.weight_bytes, role_in(group_, order.settings)};
+      }
+    }
+  }
+  return proven;
 }
 
 /// Those that are not serving go first, and then those that are most crowded.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -70,6 +71,8 @@ private:
   [[nodiscard]] std::variant<opening, obstacle> find_opening() const;
   [[nodiscard]] std::variant<opening, obstacle> find_opening(assignment replica) const;
   [[nodiscard]] std::variant<std::uint64_t, obstacle> weight_bytes() const;
+  /// A replica for the group, of an earlier revision that has a ready one in either group.
+  [[nodiscard]] std::optional<assignment> proven_replica() const;
   [[nodiscard]] replica_id unused_id() const;
   void place(opening spot, const std::string& reason);
   void retire(std::vector<member>& list, std::size_t index, const std::string& reason);
@@ -91,6 +94,8 @@ private:
   std::set<std::uint32_t>& used_indices_;
   placement& placed_;
   plan_outcome& outcome_;
+  replica_group group_;
+  /// Of the current revision's replicas in the group.
   replica_role role_;
   std::size_t wanted_;
   std::vector<member> current_;

@@ -31,6 +31,17 @@ TEST_CASE("an endpoint is written with the file's keys, and reads back as equal"
   CHECK(endpoint_from_json(written) == endpoint);
 }
 
+TEST_CASE("a split endpoint is written without replicas, and reads back as equal") {
+  const endpoint_settings endpoint =
+      endpoint_from_json({{"model", "m"}, {"prefill", "0:2"}, {"decode", 3}});
+  CHECK(endpoint.split == split_replicas{{0, 2}, {3, 3}});
+  CHECK(endpoint.replicas == replica_range{3, 5});
+  const json written = endpoint_to_json(endpoint);
+  CHECK(written.at("prefill").dump() == R"({"max":2,"min":0})");
+  CHECK_FALSE(written.contains("replicas"));
+  CHECK(endpoint_from_json(written) == endpoint);
+}
+
 TEST_CASE("null is absent, and the URL gives the name") {
   const json object = {{"model", "m"}, {"name", nullptr}, {"resources", {{"cpus", nullptr}}}};
   CHECK(endpoint_from_json(object, "chat") == endpoint_settings{.name = "chat", .model = "m"});
@@ -45,6 +56,8 @@ TEST_CASE("wrong JSON is refused by key") {
       {R"({"model": "m", "replica": 2})", "did you mean 'replicas'?"},
       {R"({"model": "m", "replicas": 18446744073709551615})", "from 1 to 256"},
       {R"({"model": "m", "kv_blocks": 1.5, "runtime": 1})", "| runtime: it is not built yet"},
+      {R"({"model": "m", "prefill": 1, "decode": null})", "prefill: decode is missing"},
+      {R"({"model": "m", "decode": 1, "replicas": 1})", "decode: replicas is given too"},
       {R"({"model": "m\u0000"})", "control character"},
       {R"({"model": "m", "env": {"A=B": "c"}})", "env.A=B: it is not the name"},
       {R"({"model": )" + std::string(5000, '[') + std::string(5000, ']') + "}", "it is a list"},

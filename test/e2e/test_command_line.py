@@ -69,6 +69,11 @@ def test_version_names_the_build():
         ("serve m --replicas 4:2", ["--replicas", "'2'", "from 4"]),
         ("node --name a", ["--config", "troupe node --help"]),
         ("check", ["FILE"]),
+        ("serve m --prefill 1", ["--prefill: ", "add --decode 1"]),
+        ("serve m --decode 1:2", ["--decode: ", "add --prefill 1"]),
+        ("serve m --replicas 2 --prefill 1 --decode 1", ["--prefill: ", "--replicas is given"]),
+        ("serve m --prefill many --decode 1", ["--prefill: ", "'many'", "0 to 256"]),
+        ("serve m --prefill 1 --decode 3:2", ["--decode: ", "from 3"]),
     ],
 )
 def test_wrong_usage(arguments, words):
@@ -79,7 +84,7 @@ def test_wrong_usage(arguments, words):
     "arguments",
     [
         "sim route",
-        "serve m --decode 1:2",
+        "serve m --prefill 1 --decode 0:2",
         "serve m --replicas 0:4",
         "serve m --device cuda",
         "serve m --tensor-parallel 2",

@@ -106,7 +106,10 @@ MISTAKES = [
     (ENDPOINT + "prefill = 1\ndecode = 0", ":9: endpoints.decode: .*'0' is not built"),
     (ENDPOINT + "prefill = true\ndecode = 1", ":8: endpoints.prefill: .*number or a range"),
     (ENDPOINT + "prefill = { max = 0 }\ndecode = 1", ":8: endpoints.prefill: min .*above max"),
-    (ENDPOINT + "replicas = 3\nprefill = 1\ndecode = 2", ":9: endpoints.prefill: replicas is given"),
+    (
+        ENDPOINT + "replicas = 3\nprefill = 1\ndecode = 2",
+        ":9: endpoints.prefill: replicas is given",
+    ),
     (ENDPOINT + "min_replicas = 2", ":8: endpoints.min_replicas: .*mean 'replicas'"),
     (ENDPOINT + "max-context = 99", ":8: endpoints.max-context: .*mean 'max_context'"),
     (ENDPOINT + "resources = { gpus = 1 }", ":8: endpoints.resources.gpus: .*not built"),

@@ -55,6 +55,35 @@ TEST_CASE_METHOD(two_nodes, "a drain needs a place for each endpoint's last repl
   }
 }
 
+TEST_CASE_METHOD(two_nodes, "a prefill replica is no refuge for an endpoint's last decoder") {
+  state.endpoints[0].settings.split.emplace();
+  assignment& decoder = view.nodes[0].status.assignments[0];
+  decoder.role = replica_role::decode;
+  decoder.grant.memory_bytes = 3 * gigabyte;
+  assignment& prefiller = view.nodes[1].status.assignments.emplace_back(decoder);
+  prefiller.replica.index = 1;
+  prefiller.role = replica_role::prefill;
+  CHECK_THAT(obstacle("a"), Catch::StartsWith("the last decode replica of endpoint chat"));
+  CHECK(obstacle("b") == "none");
+}
+
+TEST_CASE_METHOD(two_nodes, "a role is scaled without a restart, and a split takes one") {
+  const auto scale = [&](const scale_target& target) {
+    const edit_result result = edit_state(scale_endpoint{"chat", target}, {}, state, view);
+    state = result.next.value_or(state);
+    ++state.version;
+    return result.outcome.message;
+  };
+  const config::replica_range two{2, 2};
+  CHECK_THAT(scale({{}, two}), Catch::Contains("give both counts"));
+  CHECK(scale({{}, two, two}) ==
+        "endpoint chat is updated: revision 9, model chat, prefill 2 and decode 2");
+  CHECK(scale({{}, std::nullopt, config::replica_range{3, 4}}) ==
+        "endpoint chat is scaled from prefill 2 and decode 2 to prefill 2 and decode 3:4");
+  CHECK(state.endpoints[0].revision == 9);
+  CHECK_THAT(scale({two}), Catch::Contains("which of the two"));
+}
+
 TEST_CASE_METHOD(two_nodes, "the leader refuses a token that an ingress still takes") {
   state.tokens.push_back({"ci", "new hash", admin_role::admin});
   const auto fault = [&](const std::string& hash) {

@@ -35,7 +35,20 @@ public:
   node_view& node(char name) { return view.nodes.at(name - 'a'); }
   endpoint_record& endpoint() { return desired.endpoints.at(0); }
 
-  /// Plans, has the nodes obey, and returns where replicas are. `?` marks one that is not ready.
+  void split(std::uint32_t prefill, std::uint32_t decode) {
+    endpoint().settings.split = {{prefill, prefill}, {decode, decode}};
+  }
+
+  /// Each node gets room for this many replicas.
+  void limit_room(std::uint64_t replicas) {
+    endpoint().settings.resources.memory_bytes = 1000ULL << 20U;
+    for (node_view& each : view.nodes) {
+      each.status.capacity.memory_bytes = (replicas * 1100) << 20U;
+    }
+  }
+
+  /// Plans, has the nodes obey, and returns where replicas are. `p` and `d` mark the roles, and `?`
+  /// one that is not ready.
   std::string plan() {
     pending_ = leader.plan(desired, view, now).pending;
     std::string text;
@@ -47,11 +60,12 @@ public:
         const auto found = std::ranges::find(before, each.replica, &replica_view::id);
         status.replicas.push_back(found == before.end() ? replica_view{each.replica} : *found);
         const bool is_ready = status.replicas.back().state == replica_state::ready;
-        text += fmt::format(" {}{}{}", name, each.replica.index, is_ready ? "" : "?");
+        text += fmt::format(" {}{}{}{}", name, each.replica.index, mark_of(each.role),
+                            is_ready ? "" : "?");
       }
     }
     for (const replica_view& each : pending_) {
-      text += fmt::format(" pending{}", each.id.index);
+      text += fmt::format(" pending{}{}", each.id.index, mark_of(each.role));
     }
     return text.empty() ? text : text.substr(1);
   }
@@ -74,6 +88,10 @@ public:
   [[nodiscard]] std::string why_pending() const { return pending_.at(0).last_error.value_or(""); }
 
 private:
+  static std::string_view mark_of(replica_role role) {
+    return role == replica_role::both ? "" : to_string(role).substr(0, 1);
+  }
+
   std::vector<replica_view> pending_;
 };
 
@@ -221,6 +239,150 @@ TEST_CASE("only nodes with the endpoint's labels run it") {
   CHECK_THAT(run.why_pending(), Catch::Contains("node_labels"));
   run.node('b').status.settings.labels = {{"disk", "ssd"}, {"tier", "fast"}};
   CHECK(run.plan() == "b0? b1?");
+}
+
+TEST_CASE("each role spreads by itself") {
+  world run({"a1", "b1", "c2", "d2"}, 1);
+  run.split(2, 2);
+  CHECK(run.plan() == "a0d? b2p? c1d? d3p?");
+  world small({"a", "b"}, 1);
+  small.split(2, 2);
+  CHECK(small.plan() == "a0d? a2p? b1d? b3p?");
+}
+
+TEST_CASE("a prefill replica goes near a decoder, unless it would be more crowded there") {
+  world run({"a1", "b2", "c2"}, 1);
+  run.split(0, 1);
+  run.node('a').state = node_state::down;
+  run.node('b').state = node_state::down;
+  CHECK(run.settle() == "c0d");
+  run.node('a').state = node_state::up;
+  run.node('b').state = node_state::up;
+  run.split(1, 1);
+  SECTION("its rack") {
+    CHECK(run.plan() == "b1p? c0d");
+  }
+  SECTION("its node, which has cores for both") {
+    run.node('c').status.capacity.cores = 8;
+    CHECK(run.plan() == "c0d c1p?");
+  }
+  SECTION("another rack, which has more cores") {
+    run.node('a').status.capacity.cores = 8;
+    CHECK(run.plan() == "a1p? c0d");
+  }
+}
+
+TEST_CASE("each role is kept at strength") {
+  world run({"a", "b", "c"}, 1);
+  run.split(1, 2);
+  CHECK(run.settle() == "a0d b1d c2p");
+  SECTION("by a new leader") {
+    const auto before = run.leader.assignments();
+    run.leader = planner(true);
+    run.plan();
+    CHECK(run.leader.assignments() == before);
+  }
+  SECTION("when a node is lost") {
+    run.node('c').state = node_state::down;
+    CHECK(run.plan() == "a0d a3p? b1d");
+  }
+  SECTION("when the counts change") {
+    run.split(2, 1);
+    CHECK(run.plan() == "a0d a3p? c2p");
+    run.split(0, 1);
+    CHECK(run.plan() == "a0d");
+  }
+  SECTION("in a drain") {
+    run.desired.nodes[2].drain = drain_mode::gentle;
+    CHECK(run.plan() == "a0d a3p? b1d c2p");
+    CHECK(run.load() == "a0d a3p b1d");
+  }
+  SECTION("in a rollout, where a ready prefill replica replaces no decoder") {
+    run.endpoint().revision = 2;
+    CHECK(run.plan() == "a0d a3d? b1d b4d? c2p c5p?");
+    run.node('c').status.replicas[1].state = replica_state::ready;
+    CHECK(run.plan() == "a0d a3d? b1d b4d? c5p");
+    CHECK(run.load() == "a3d b4d c5p");
+  }
+  SECTION("by stand-ins, while the new revision cannot start") {
+    run.endpoint().revision = 2;
+    run.endpoint().settings.model = "typo";
+    run.node('a').status.models.push_back({.model = "typo", .error = "no such model"});
+    run.node('c').state = node_state::down;
+    CHECK(run.plan() == "a0d a6p? b1d pending3d pending4d pending5p");
+    run.load();
+    run.node('b').state = node_state::down;
+    run.node('a').status.replicas[0].state = replica_state::failed;
+    CHECK_THAT(run.plan(), Catch::StartsWith("a0d? a6p a5d?"));
+  }
+}
+
+TEST_CASE("each role takes its share of a node that stays up") {
+  world run({"a", "b"}, 1);
+  run.split(2, 2);
+  run.node('b').state = node_state::down;
+  CHECK(run.settle() == "a0d a1d a2p a3p");
+  run.node('b').state = node_state::up;
+  run.now += rebalance_delay;
+  CHECK(run.plan() == "a0d a1d a2p a3p b4d? b5p?");
+  CHECK(run.load() == "a0d a2p b4d b5p");
+}
+
+TEST_CASE("an endpoint is split and joined while its old replicas serve") {
+  world run({"a", "b"}, 2);
+  run.settle();
+  run.split(1, 1);
+  run.endpoint().revision = 2;
+  CHECK(run.plan() == "a0 a2d? b3p?");
+  CHECK(run.load() == "a2d b3p");
+  run.endpoint().settings.split.reset();
+  run.endpoint().revision = 3;
+  CHECK(run.plan() == "a2d a0? b1?");
+  CHECK(run.load() == "a0 b1");
+}
+
+TEST_CASE("where room is short, decoders get it first") {
+  world run({"a"}, 1);
+  run.limit_room(2);
+  SECTION("at the start") {
+    run.split(1, 2);
+    CHECK(run.plan() == "a0d? a1d? pending2p");
+  }
+  SECTION("in a rollout, for which the prefill replica makes way") {
+    run.split(1, 1);
+    CHECK(run.settle() == "a0d a1p");
+    run.endpoint().revision = 2;
+    CHECK(run.plan() == "a0d pending2d pending3p");
+    CHECK(run.plan() == "a0d a1d? pending2p");
+    CHECK(run.load() == "a1d pending2p");
+    CHECK(run.plan() == "a1d a0p?");
+  }
+}
+
+TEST_CASE("a drain holds back a last decoder, but no prefill replica") {
+  world run({"a"}, 1);
+  run.split(1, 1);
+  run.settle();
+  run.desired.nodes[0].drain = drain_mode::gentle;
+  CHECK(run.plan() == "a0d pending2d pending3p");
+}
+
+TEST_CASE("a prefill replica that is all an endpoint has stays until a decoder is ready") {
+  world run({"a", "b"}, 1);
+  run.split(1, 1);
+  CHECK(run.settle() == "a0d b1p");
+  run.node('a').state = node_state::down;
+  SECTION("scaled to none") {
+    run.split(0, 1);
+    CHECK(run.plan() == "b1p b2d?");
+    CHECK(run.load() == "b2d");
+  }
+  SECTION("drained") {
+    run.desired.nodes[1].drain = drain_mode::gentle;
+    CHECK(run.plan() == "b1p pending2d pending3p");
+    run.desired.nodes[1].drain = drain_mode::forced;
+    CHECK(run.plan() == "pending2d pending3p");
+  }
 }
 
 TEST_CASE("an order is repeated until it is obeyed, and only a change makes a new one") {
