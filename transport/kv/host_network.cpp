@@ -6,11 +6,12 @@
 #include <netinet/in.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <memory>
 #include <optional>
+#include <sstream>
 #include <string_view>
 #include <vector>
 
@@ -121,17 +122,50 @@ std::optional<host_network> network_with(const sockaddr_storage& address) {
   return std::nullopt;
 }
 
+bool is_loopback_host(const std::string& numeric) {
+  return numeric.starts_with("127.") || numeric == "::1";
+}
+
+std::string default_route_device() {
+  std::ifstream routes("/proc/net/route");
+  for (std::string line; std::getline(routes, line);) {
+    std::string device;
+    std::string destination;
+    std::istringstream(line) >> device >> destination;
+    if (destination == "00000000") {
+      return device;
+    }
+  }
+  return {};
+}
+
+/// Given several devices for TCP, UCX picks by speed, whether or not the peer can be reached there.
+sockaddr_storage address_for_wildcard() {
+  const std::string routed = default_route_device();
+  std::optional<sockaddr_storage> first;
+  for (const device_address& candidate : device_addresses()) {
+    const std::string text = numeric_host(candidate.address);
+    if (is_loopback_host(text) || text.starts_with("fe80:")) {
+      continue;
+    }
+    if (candidate.device == routed) {
+      return candidate.address;
+    }
+    first = first.value_or(candidate.address);
+  }
+  return first.value_or(resolve("127.0.0.1").front());
+}
+
 } // namespace
 
 host_network find_host_network(const std::string& host) {
   bool has_loopback = false;
-  for (const sockaddr_storage& address : resolve(host)) {
-    const std::string text = numeric_host(address);
-    if (text == "0.0.0.0" || text == "::") {
-      return {"all", resolve("0.0.0.0").front()};
+  for (sockaddr_storage address : resolve(host)) {
+    if (const std::string text = numeric_host(address); text == "0.0.0.0" || text == "::") {
+      address = address_for_wildcard();
     }
     // A machine's own name often has a loopback address beside the one that its peers know.
-    if (text.starts_with("127.") || text == "::1") {
+    if (is_loopback_host(numeric_host(address))) {
       has_loopback = true;
     } else if (const auto network = network_with(address)) {
       return *network;

@@ -11,12 +11,12 @@ namespace troupe::transport::kv {
 struct host_network {
   /// As UCX_NET_DEVICES takes them.
   std::string devices;
-  /// The one that UCX will bind: a device's first. A wildcard stands for those of all devices.
+  /// The one that UCX will bind: the device's first.
   sockaddr_storage address{};
 };
 
-/// The device that has `host`, and all RDMA devices unless that is loopback. May wait for a name
-/// server. Throws `link_error`.
+/// The device that has `host`, and all RDMA devices unless that is loopback. A wildcard stands for
+/// the device of the default route. May wait for a name server. Throws `link_error`.
 host_network find_host_network(const std::string& host);
 
 /// Another process may still be quicker to take it.

@@ -44,8 +44,10 @@ inbound_link::inbound_link(std::unique_ptr<ucx_worker> worker,
 
 inbound_link::~inbound_link() {
   end("the link to the sender was closed");
-  dismiss_sender();
-  disconnect_dismissed();
+  // In this order: UCX would make a new endpoint for a sender that introduced itself in between.
+  worker_->drain();
+  dismissed_.clear();
+  sender_.reset();
   worker_.reset();
   for (const auto& [token, transfer] : landings_) {
     if (transfer.cut_off) {
@@ -73,7 +75,7 @@ void inbound_link::revoke(engine::transfer_token token) {
 
 void inbound_link::advance(link_clock::time_point now) {
   worker_->progress(now);
-  disconnect_dismissed();
+  tend_sender();
   report(now);
   if (worker_->blocked_for(now) > longest_blockage) {
     end(fmt::format("the sender has stood still in mid-message for {} s",
@@ -97,24 +99,21 @@ void inbound_link::end(std::string reason) {
   }
 }
 
-ucs_status_t inbound_link::on_greeting(void* link, const void* header, std::size_t header_bytes,
-                                       void* data, std::size_t bytes,
+ucs_status_t inbound_link::on_greeting(void* link, const void* /*header*/,
+                                       std::size_t /*header_bytes*/, void* data, std::size_t bytes,
                                        const ucp_am_recv_param_t* facts) {
   auto& self = *static_cast<inbound_link*>(link);
-  if (self.has_ended() || is_rendezvous(*facts) || header_bytes != sizeof self.id_ || bytes == 0) {
+  const std::string id = link_id_bytes(self.id_);
+  const std::string_view greeting(static_cast<const char*>(data), bytes);
+  if (self.has_ended() || is_rendezvous(*facts) || bytes <= id.size() ||
+      !greeting.starts_with(id)) {
     return UCS_OK;
   }
   try {
-    // UCX has already made an endpoint for the sender, and this makes it ours. Only then may we
-    // close it, which is the one way to end a receive that the sender does not finish.
-    ucp_ep_h endpoint = self.worker_->connect(data, {on_sender_lost, link});
-    if (std::memcmp(header, &self.id_, sizeof self.id_) != 0) {
-      self.dismissed_.push_back(endpoint);
-      return UCS_OK;
-    }
-    self.dismiss_sender();
-    self.sender_ = endpoint;
-    self.has_new_sender_ = true;
+    auto newcomer =
+        std::make_unique<ucx_endpoint>(*self.worker_, &greeting[id.size()], welcome_message, id);
+    self.dismissed_.push_back(std::exchange(self.sender_, std::move(newcomer)));
+    self.transport_ = self.sender_->transport();
   } catch (const link_error& error) {
     self.end(error.what());
   }
@@ -129,7 +128,7 @@ ucs_status_t inbound_link::on_block(void* link, const void* header, std::size_t 
     return UCS_OK;
   }
   block_header claim;
-  if (self.has_ended() || self.sender_ == nullptr || author_of(*facts) != self.sender_ ||
+  if (self.has_ended() || self.sender_ == nullptr || author_of(*facts) != self.sender_->handle() ||
       header_bytes != sizeof claim) {
     return UCS_ERR_REJECTED;
   }
@@ -151,15 +150,6 @@ void inbound_link::on_received(void* request, ucs_status_t status, std::size_t /
   ucx().request_free(request);
 }
 
-void inbound_link::on_sender_lost(void* link, ucp_ep_h endpoint, ucs_status_t /*status*/) {
-  // Blocks that were arriving fail by themselves. Otherwise the link stays, as its open transfers
-  // may be waiting for the sender's successor.
-  auto& self = *static_cast<inbound_link*>(link);
-  if (endpoint == self.sender_) {
-    self.dismiss_sender();
-  }
-}
-
 inbound_link::slot* inbound_link::slot_for(const block_header& header) {
   const auto found = landings_.find(header.token);
   if (found == landings_.end()) {
@@ -174,9 +164,6 @@ inbound_link::slot* inbound_link::slot_for(const block_header& header) {
 }
 
 void inbound_link::receive(slot& target, void* data) {
-  if (std::exchange(has_new_sender_, false)) {
-    transport_ = bulk_transport(sender_);
-  }
   target.state = slot::stage::arriving;
   ++target.transfer->arriving;
   const engine::pool_memory& pool = worker_->context().pool();
@@ -200,16 +187,12 @@ void inbound_link::settle(slot& target, ucs_status_t status) {
   }
 }
 
-void inbound_link::dismiss_sender() {
-  if (sender_ != nullptr) {
-    dismissed_.push_back(std::exchange(sender_, nullptr));
-  }
-}
-
-void inbound_link::disconnect_dismissed() {
-  for (ucp_ep_h endpoint : std::exchange(dismissed_, {})) {
-    ucx_worker::disconnect(endpoint);
-    worker_->wake();
+void inbound_link::tend_sender() {
+  dismissed_.clear();
+  // Blocks that were arriving from a lost sender fail by themselves. Otherwise the link stays, as
+  // its open transfers may be waiting for the sender's successor.
+  if (sender_ != nullptr && sender_->advance() != UCS_OK) {
+    sender_.reset();
   }
 }
 

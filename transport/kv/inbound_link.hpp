@@ -9,7 +9,7 @@
 
 #include "engine/ports/block_mover.hpp"
 #include "transport/kv/link_protocol.hpp"
-#include "transport/kv/ucx_worker.hpp"
+#include "transport/kv/ucx_endpoint.hpp"
 
 namespace troupe::transport::kv {
 
@@ -66,13 +66,11 @@ private:
   static ucs_status_t on_block(void* link, const void* header, std::size_t header_bytes, void* data,
                                std::size_t bytes, const ucp_am_recv_param_t* facts);
   static void on_received(void* request, ucs_status_t status, std::size_t bytes, void* target);
-  static void on_sender_lost(void* link, ucp_ep_h endpoint, ucs_status_t status);
 
   slot* slot_for(const block_header& header);
   void receive(slot& target, void* data);
   void settle(slot& target, ucs_status_t status);
-  void dismiss_sender();
-  void disconnect_dismissed();
+  void tend_sender();
   void report(link_clock::time_point now);
 
   std::unique_ptr<ucx_worker> worker_;
@@ -81,10 +79,9 @@ private:
   std::string address_;
   std::map<engine::transfer_token, landing> landings_;
   /// The last one to greet. Those before it were the same peer, which has let go of them.
-  ucp_ep_h sender_ = nullptr;
-  std::vector<ucp_ep_h> dismissed_;
+  std::unique_ptr<ucx_endpoint> sender_;
+  std::vector<std::unique_ptr<ucx_endpoint>> dismissed_;
   std::string transport_;
-  bool has_new_sender_ = false;
   link_clock::time_point last_use_ = link_clock::now();
   std::optional<std::string> end_reason_;
 };

@@ -42,6 +42,10 @@ const std::string& this_neighbourhood() {
   return name;
 }
 
+std::string link_id_bytes(std::uint64_t id) {
+  return {reinterpret_cast<const char*>(&id), sizeof id};
+}
+
 std::string encode(const link_address& address) {
   const address_head head{
       .neighbourhood_bytes = static_cast<std::uint32_t>(address.neighbourhood.size()),

@@ -13,10 +13,16 @@ namespace troupe::transport::kv {
 
 static_assert(std::endian::native == std::endian::little, "headers are sent as they lie in memory");
 
-/// The sender's first message. Its header is the link's id, and its data the sender's UCX address.
+// Before it sends a block, UCX introduces the two endpoints to each other. Version 1.13 aborts if a
+// link ends while the answer to that still waits for a TCP connection. So each side first connects
+// and then says so, in a message that is short enough to need no introduction.
+
+/// From the sender: the link's id, and then the sender's UCX address.
 inline constexpr unsigned greeting_message = 1;
+/// From the receiver: the link's id. Blocks may now come.
+inline constexpr unsigned welcome_message = 2;
 /// A `block_header`, and a block that moves only once the receiver has accepted the header.
-inline constexpr unsigned block_message = 2;
+inline constexpr unsigned block_message = 3;
 
 struct block_header {
   engine::transfer_token token;
@@ -38,6 +44,9 @@ struct link_address {
 /// Equal for processes that can use shared memory together. UCX would also try it between users,
 /// who cannot attach each other's, and between network namespaces, where its wake-ups get lost.
 const std::string& this_neighbourhood();
+
+/// As a greeting or a welcome starts.
+std::string link_id_bytes(std::uint64_t id);
 
 std::string encode(const link_address& address);
 

@@ -22,10 +22,10 @@ outbound_link::outbound_link(std::unique_ptr<ucx_worker> worker, const link_addr
                              std::vector<engine::mover_event>& events)
     : worker_(std::move(worker)), events_(events), id_(receiver.id) {
   const bool is_near = receiver.neighbourhood == this_neighbourhood();
-  own_address_ = is_near ? worker_->address() : worker_->network_address();
-  endpoint_ =
-      worker_->connect((is_near ? receiver.near : receiver.far).data(), {on_receiver_lost, this});
-  greet();
+  worker_->on_message(welcome_message, on_welcome, this);
+  endpoint_.emplace(
+      *worker_, (is_near ? receiver.near : receiver.far).data(), greeting_message,
+      link_id_bytes(id_) + (is_near ? worker_->address() : worker_->network_address()));
 }
 
 outbound_link::~outbound_link() {
@@ -37,7 +37,8 @@ outbound_link::~outbound_link() {
   for (const std::deque<parcel>& queue : waiting_) {
     unfinished.insert(queue.front().header.token);
   }
-  ucx_worker::disconnect(endpoint_);
+  endpoint_.reset();
+  worker_->drain();
   worker_.reset();
   for (const engine::transfer_token token : unfinished) {
     events_.emplace_back(engine::move_failed{token, *end_reason_});
@@ -48,7 +49,7 @@ void outbound_link::send(engine::transfer_token token, std::uint32_t first,
                          std::span<const engine::block_id> blocks) {
   is_superseded_ = false;
   last_refused_.reset();
-  if (window_.empty()) {
+  if (is_idle()) {
     last_movement_ = link_clock::now();
   }
   auto queue = std::ranges::find(waiting_, token,
@@ -69,6 +70,9 @@ void outbound_link::supersede() {
 
 void outbound_link::advance(link_clock::time_point now) {
   worker_->progress(now);
+  if (const ucs_status_t status = endpoint_->advance(); status != UCS_OK) {
+    end("lost the receiver: " + explain(status));
+  }
   collect_outcomes(now);
   fill_window();
   if (now >= last_movement_ + patience()) {
@@ -86,32 +90,23 @@ void outbound_link::end(std::string reason) {
   }
 }
 
+ucs_status_t outbound_link::on_welcome(void* link, const void* /*header*/,
+                                       std::size_t /*header_bytes*/, void* /*data*/,
+                                       std::size_t /*bytes*/,
+                                       const ucp_am_recv_param_t* /*facts*/) {
+  static_cast<outbound_link*>(link)->is_welcome_ = true;
+  return UCS_OK;
+}
+
 void outbound_link::on_sent(void* request, ucs_status_t status, void* sent) {
   static_cast<parcel*>(sent)->outcome = status;
   ucx().request_free(request);
 }
 
-void outbound_link::on_receiver_lost(void* link, ucp_ep_h /*endpoint*/, ucs_status_t status) {
-  static_cast<outbound_link*>(link)->end("lost the receiver: " + explain(status));
-}
-
-void outbound_link::greet() {
-  ucp_request_param_t request{};
-  request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
-  request.flags = UCP_AM_SEND_FLAG_EAGER | UCP_AM_SEND_FLAG_REPLY;
-  request.memory_type = UCS_MEMORY_TYPE_HOST;
-  void* const started = ucx().am_send_nbx(endpoint_, greeting_message, &id_, sizeof id_,
-                                          own_address_.data(), own_address_.size(), &request);
-  if (UCS_PTR_IS_ERR(started)) {
-    end("cannot greet the receiver: " + explain(UCS_PTR_STATUS(started)));
-  } else if (started != nullptr) {
-    ucx().request_free(started);
-  }
-}
-
 void outbound_link::fill_window() {
   const engine::pool_memory& pool = worker_->context().pool();
-  while (!has_ended() && !waiting_.empty() && window_.size() < window_blocks(pool.block_bytes)) {
+  while (is_welcome_ && !has_ended() && !waiting_.empty() &&
+         window_.size() < window_blocks(pool.block_bytes)) {
     parcel& next = window_.emplace_back(waiting_.front().front());
     waiting_.front().pop_front();
     if (waiting_.front().empty()) {
@@ -125,7 +120,7 @@ void outbound_link::fill_window() {
     request.flags = UCP_AM_SEND_FLAG_RNDV | UCP_AM_SEND_FLAG_REPLY;
     request.cb.send = on_sent;
     const std::byte* start = pool.start + static_cast<std::size_t>(next.block) * pool.block_bytes;
-    void* const started = ucx().am_send_nbx(endpoint_, block_message, &next.header,
+    void* const started = ucx().am_send_nbx(endpoint_->handle(), block_message, &next.header,
                                             sizeof next.header, start, pool.block_bytes, &request);
     if (!UCS_PTR_IS_PTR(started)) {
       next.outcome = UCS_PTR_STATUS(started);
@@ -167,7 +162,7 @@ std::chrono::seconds outbound_link::patience() const {
   if (is_superseded_) {
     return std::chrono::seconds(2);
   }
-  return std::chrono::seconds(window_.empty() ? 300 : 30);
+  return std::chrono::seconds(is_idle() ? 300 : 30);
 }
 
 } // namespace troupe::transport::kv

@@ -10,7 +10,7 @@
 
 #include "engine/ports/block_mover.hpp"
 #include "transport/kv/link_protocol.hpp"
-#include "transport/kv/ucx_worker.hpp"
+#include "transport/kv/ucx_endpoint.hpp"
 
 namespace troupe::transport::kv {
 
@@ -50,20 +50,21 @@ private:
     std::optional<ucs_status_t> outcome;
   };
 
+  static ucs_status_t on_welcome(void* link, const void* header, std::size_t header_bytes,
+                                 void* data, std::size_t bytes, const ucp_am_recv_param_t* facts);
   static void on_sent(void* request, ucs_status_t status, void* sent);
-  static void on_receiver_lost(void* link, ucp_ep_h endpoint, ucs_status_t status);
 
-  void greet();
   void fill_window();
   void collect_outcomes(link_clock::time_point now);
   void refuse(const block_header& header);
+  [[nodiscard]] bool is_idle() const { return window_.empty() && waiting_.empty(); }
   [[nodiscard]] std::chrono::seconds patience() const;
 
   std::unique_ptr<ucx_worker> worker_;
   std::vector<engine::mover_event>& events_;
   std::uint64_t id_;
-  std::string own_address_;
-  ucp_ep_h endpoint_ = nullptr;
+  std::optional<ucx_endpoint> endpoint_;
+  bool is_welcome_ = false;
   /// A queue for each transfer, none empty.
   std::list<std::deque<parcel>> waiting_;
   /// UCX points at these.

@@ -28,10 +28,12 @@ struct ucx_functions {
   decltype(&ucp_context_query) context_query;
   decltype(&ucp_ep_close_nbx) ep_close_nbx;
   decltype(&ucp_ep_create) ep_create;
+  decltype(&ucp_ep_flush_nbx) ep_flush_nbx;
   decltype(&ucp_ep_print_info) ep_print_info;
   decltype(&ucp_init_version) init_version;
   decltype(&ucp_mem_map) mem_map;
   decltype(&ucp_mem_unmap) mem_unmap;
+  decltype(&ucp_request_check_status) request_check_status;
   decltype(&ucp_request_free) request_free;
   decltype(&ucp_worker_arm) worker_arm;
   decltype(&ucp_worker_create) worker_create;

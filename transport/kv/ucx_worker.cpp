@@ -1,8 +1,6 @@
 #include "transport/kv/ucx_worker.hpp"
 
 #include <algorithm>
-#include <array>
-#include <string_view>
 #include <utility>
 
 namespace troupe::transport::kv {
@@ -21,9 +19,9 @@ ucx_worker::ucx_worker(std::shared_ptr<ucx_context> context)
   check(ucx().worker_get_efd(worker, &descriptor_), "cannot wait for UCX's events");
 }
 
-ucx_worker::~ucx_worker() {
-  // UCX aborts if a read through CMA is still queued, or an endpoint is half closed. Neither waits
-  // for the peer. Some steps of closing report no work, and a peer might never stop sending.
+void ucx_worker::drain() {
+  // UCX aborts if a worker is destroyed with a read through CMA in its queue. Some steps report no
+  // work, and a peer might never stop sending.
   constexpr int idle_rounds = 16;
   constexpr int most_rounds = 20'000;
   int idle = 0;
@@ -60,27 +58,6 @@ void ucx_worker::on_message(unsigned kind, ucp_am_recv_callback_t callback, void
   check(ucx().worker_set_am_recv_handler(handle(), &handler), "cannot take messages from UCX");
 }
 
-ucp_ep_h ucx_worker::connect(const void* address, ucp_err_handler_t on_error) {
-  const ucp_ep_params_t parameters{.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
-                                                 UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                                                 UCP_EP_PARAM_FIELD_ERR_HANDLER,
-                                   .address = static_cast<const ucp_address_t*>(address),
-                                   .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-                                   .err_handler = on_error};
-  ucp_ep_h endpoint = nullptr;
-  check(ucx().ep_create(handle(), &parameters, &endpoint), "cannot reach the peer through UCX");
-  return endpoint;
-}
-
-void ucx_worker::disconnect(ucp_ep_h endpoint) {
-  ucp_request_param_t request{};
-  request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
-  request.flags = UCP_EP_CLOSE_FLAG_FORCE;
-  if (void* const closing = ucx().ep_close_nbx(endpoint, &request); UCS_PTR_IS_PTR(closing)) {
-    ucx().request_free(closing);
-  }
-}
-
 void ucx_worker::progress(link_clock::time_point now) {
   using std::chrono::milliseconds;
   if (ucx().worker_progress(handle()) != 0) {
@@ -97,30 +74,6 @@ void ucx_worker::progress(link_clock::time_point now) {
     blocked_since_ = blocked_since_.value_or(now);
     due_ = now + std::min<link_clock::duration>(blocked_for(now) / 2, milliseconds(20));
   }
-}
-
-std::string bulk_transport(ucp_ep_h endpoint) {
-  // A block is read through the first lane for remote access. Without one, it comes in messages.
-  std::string transport;
-  for (const std::string& line :
-       printed_lines([&](std::FILE* stream) { ucx().ep_print_info(endpoint, stream); })) {
-    if (line.find("lane[") == std::string::npos) {
-      continue;
-    }
-    if (line.find(" rma_bw#0") != std::string::npos) {
-      transport = transport_in(line);
-      break;
-    }
-    if ((line + ' ').find(" am ") != std::string::npos) {
-      transport = transport_in(line);
-    }
-  }
-  static constexpr std::array<std::string_view, 8> local{"cma",   "sysv", "posix",     "knem",
-                                                         "xpmem", "self", "cuda_copy", "cuda_ipc"};
-  if (std::ranges::find(local, transport) != local.end()) {
-    return "ucx-shm";
-  }
-  return transport == "tcp" ? "ucx-tcp" : "ucx-rdma";
 }
 
 } // namespace troupe::transport::kv

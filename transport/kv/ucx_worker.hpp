@@ -24,20 +24,19 @@ public:
   explicit ucx_worker(std::shared_ptr<ucx_context> context);
   ucx_worker(const ucx_worker&) = delete;
   ucx_worker& operator=(const ucx_worker&) = delete;
-  /// All endpoints must have been disconnected. It may still run callbacks, and finish reads.
-  ~ucx_worker();
+  /// Call `drain` and destroy the endpoints first. It may still run callbacks.
+  ~ucx_worker() = default;
 
   [[nodiscard]] ucp_worker_h handle() const { return handle_.get(); }
   [[nodiscard]] const ucx_context& context() const { return *context_; }
 
-  /// These throw `link_error`.
+  /// These three throw `link_error`.
   [[nodiscard]] std::string address() const;
   [[nodiscard]] std::string network_address() const;
   void on_message(unsigned kind, ucp_am_recv_callback_t callback, void* argument);
-  ucp_ep_h connect(const void* address, ucp_err_handler_t on_error);
 
-  /// Does not wait for the peer. Not from a callback.
-  static void disconnect(ucp_ep_h endpoint);
+  /// Does all the work that needs nothing of a peer.
+  void drain();
 
   /// Does a bounded amount of work, and runs the callbacks.
   void progress(link_clock::time_point now);
@@ -64,8 +63,5 @@ private:
   link_clock::time_point last_work_ = link_clock::now();
   std::optional<link_clock::time_point> blocked_since_;
 };
-
-/// `ucx-shm`, `ucx-tcp` or `ucx-rdma`: what carries the blocks that arrive at this endpoint.
-std::string bulk_transport(ucp_ep_h endpoint);
 
 } // namespace troupe::transport::kv
