@@ -79,8 +79,10 @@ port_range parse_port_range(std::string_view text) {
     try {
       return static_cast<std::uint16_t>(parse_whole_number(digits, 1, 65535));
     } catch (const config_error&) {
-      throw config_error(fmt::format(
-          "'{}' is not a range of ports from 1 to 65535; write it as \"7500-7599\"", text));
+      throw config_error(
+          fmt::format("'{}' is not a range of ports from 1 to 65535; write it as \"7500-7599\", "
+                      "with a plain hyphen",
+                      text));
     }
   };
   const std::size_t mark = text.find_first_of("-:");

@@ -207,7 +207,10 @@ port_range read_port_range(const entry& item) {
     return parse_port_range(item.scalar());
   }
   std::vector<std::string> ends;
-  const auto read_end = [&ends](const entry& end) { ends.push_back(end.scalar()); };
+  const auto read_end = [&ends](const entry& end) {
+    const bool is_scalar = end.type() == value::kind::integer || end.type() == value::kind::string;
+    ends.push_back(is_scalar ? end.scalar() : "?");
+  };
   if (item.type() == value::kind::list) {
     item.for_each(value::kind::list, read_end);
   } else if (item.type() == value::kind::table && item["min"].is_present() &&

@@ -81,6 +81,7 @@ MISTAKES = [
         (NODE + f"transfer_ports = {ports}", ':6: nodes.transfer_ports: .*write it as "7500-7599"')
         for ports in ('"0-9"', '"1-65536"', '"7500-"', '"7500..7599"', "[1, 2, 3]", "{ from = 1 }")
     ),
+    (NODE + "transfer_ports = [7500, 7.5]", ":6: nodes.transfer_ports: .*not a range of ports"),
     (NODE + "transfer_ports = 7500-7599", ":6: transfer_ports: not valid TOML.*quotes"),
     (NODE + 'transfer_ports = "7599-7500"', ':6: nodes.transfer_ports: .*as in "7500-7599"'),
     (NODE + 'transfer_ports = "7900-8000"', ":6: nodes.transfer_ports: .*8000.*http.*line 4"),

@@ -67,9 +67,9 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
            settings.state_dir, parse_text);
   add_flag(serve, "--replicas", "N|MIN:MAX", "Worker processes; a range runs MIN (default: 1)",
            endpoint.replicas, config::parse_replicas);
-  add_flag(serve, "--prefill", "N|MIN:MAX", "Workers that compute long prompts for the decoders",
+  add_flag(serve, "--prefill", "N|MIN:MAX", "Instead of --replicas: workers for long prompts",
            split.prefill, config::parse_prefill_replicas);
-  add_flag(serve, "--decode", "N|MIN:MAX", "Workers that generate; with --prefill, for --replicas",
+  add_flag(serve, "--decode", "N|MIN:MAX", "With --prefill: workers that generate tokens",
            split.decode, config::parse_replicas);
   add_flag(serve, "--device", "auto|cpu", "Where the model runs (default: auto)", endpoint.device,
            config::parse_device);
