@@ -100,6 +100,11 @@ public:
     act();
   }
 
+  void handle(const dispatch_should_move& news) {
+    streams_.move(news.attempt, news.from);
+    act();
+  }
+
   void handle(const completion_accepted& news) {
     accepted_completion& request = *news.request;
     request.client.reply().on_abandoned(

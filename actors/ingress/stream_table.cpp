@@ -19,6 +19,13 @@ std::optional<request_fault> refusal_in(const engine::sequence_update& update) {
   return std::nullopt;
 }
 
+void give_source(std::vector<engine::sequence_request>& sequences,
+                 const cluster::replica_location& from, engine::transfer_purpose purpose) {
+  for (engine::sequence_request& sequence : sequences) {
+    sequence.source = {as_peer(from), purpose};
+  }
+}
+
 } // namespace
 
 void stream_table::start(accepted_completion request, time_point now) {
@@ -36,6 +43,8 @@ void stream_table::placed(cluster::attempt_id attempt, const cluster::replica_id
     entry->request.client.set_replica(replica);
     entry->at = stage::placed;
     entry->numerics_id = std::move(numerics_id);
+  } else if (stream* mover = find_copied(attempt); mover != nullptr && mover->copy) {
+    mover->copy->to = replica;
   }
 }
 
@@ -50,12 +59,17 @@ void stream_table::output(std::span<const cluster::attempt_update> updates, time
   for (const cluster::attempt_update& news : updates) {
     if (stream* entry = find(news.attempt)) {
       deliver(*entry, news, now);
+    } else if (stream* mover = find_copied(news.attempt)) {
+      copied(*mover, news.update, now);
     }
   }
 }
 
 void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure reason,
                           const std::string& detail, time_point now) {
+  if (stream* mover = find_copied(attempt)) {
+    end_move(*mover);
+  }
   stream* entry = find(attempt);
   if (entry == nullptr) {
     return;
@@ -81,6 +95,21 @@ void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure
       fail(*entry, request_fault::quarantined, detail);
       break;
   }
+}
+
+void stream_table::move(cluster::attempt_id attempt, const cluster::replica_location& from) {
+  stream* entry = find(attempt);
+  if (entry == nullptr || entry->copy || entry->superseded) {
+    return;
+  }
+  std::vector<engine::sequence_request> sequences = entry->request.progress->remainders();
+  give_source(sequences, from, engine::transfer_purpose::precopy);
+  const cluster::attempt_id copy{attempt.request, ++entry->attempts};
+  entry->copy = {.attempt = copy, .from = from, .unfinished = sequences.size()};
+  cluster::route_wishes wishes = entry->wishes;
+  wishes.leaves = from;
+  orders_.emplace_back(
+      run_order{copy, entry->request.endpoint, std::move(sequences), false, std::move(wishes)});
 }
 
 void stream_table::lose_router(time_point now) {
@@ -133,17 +162,55 @@ stream_table::stream* stream_table::find(cluster::attempt_id attempt) {
   return &found->second;
 }
 
-void stream_table::run(stream& entry) {
+stream_table::stream* stream_table::find_copied(cluster::attempt_id attempt) {
+  const auto found = streams_.find(attempt.request);
+  if (found == streams_.end()) {
+    return nullptr;
+  }
+  const std::optional<precopy>& copy = found->second.copy;
+  return copy && copy->attempt == attempt ? &found->second : nullptr;
+}
+
+void stream_table::run(stream& entry, const std::optional<precopy>& moved) {
+  end_move(entry);
   const accepted_completion& request = entry.request;
   std::vector<engine::sequence_request> sequences = request.progress->begin_attempt();
-  if (++entry.attempt.number == 1) {
+  if (entry.attempts == 0) {
     entry.wishes.input = cluster::fingerprint_of(request.endpoint, request.revision, sequences);
   }
+  cluster::route_wishes wishes = entry.wishes;
+  wishes.is_suspect = entry.suspicion.has_seen_crash();
+  if (moved) {
+    give_source(sequences, moved->from, engine::transfer_purpose::migration);
+    wishes.joins = moved->to;
+    entry.superseded = entry.attempt;
+    entry.fetching = sequences.size();
+  }
+  entry.attempt.number = ++entry.attempts;
   entry.at = stage::routing;
   entry.sequences = sequences.size();
   orders_.emplace_back(run_order{entry.attempt, request.endpoint, std::move(sequences),
-                                 entry.suspicion.runs_alone(), entry.wishes});
+                                 entry.suspicion.runs_alone(), std::move(wishes)});
   schedule_check(entry);
+}
+
+void stream_table::copied(stream& entry, const engine::sequence_update& update, time_point now) {
+  if (!update.fetched || update.fetched->error) {
+    end_move(entry);
+  } else if (entry.copy && --entry.copy->unfinished == 0) {
+    entry.lost_at = now;
+    entry.wishes.is_resumed = true;
+    run(entry, std::exchange(entry.copy, std::nullopt));
+  }
+}
+
+void stream_table::end_move(stream& entry) {
+  if (const auto copy = std::exchange(entry.copy, std::nullopt)) {
+    orders_.emplace_back(cancel_order{copy->attempt});
+  }
+  if (const auto old = std::exchange(entry.superseded, std::nullopt)) {
+    orders_.emplace_back(cancel_order{*old});
+  }
 }
 
 void stream_table::resume(stream& entry, time_point now) {
@@ -172,6 +239,12 @@ stream_table::time_point stream_table::deadline_of(const stream& entry) {
 }
 
 void stream_table::deliver(stream& entry, const cluster::attempt_update& news, time_point now) {
+  if (news.update.fetched) {
+    if (entry.superseded && --entry.fetching == 0) {
+      end_move(entry);
+    }
+    return;
+  }
   entry.quiet_since = now;
   if (!news.update.tokens.empty()) {
     entry.lost_at.reset();
@@ -210,6 +283,7 @@ void stream_table::turned_away(stream& entry, request_fault fault, const std::st
     return;
   }
   orders_.emplace_back(cancel_order{entry.attempt});
+  end_move(entry);
   entry.at = stage::pausing;
   entry.paused_until = now + resume_pause;
   schedule_check(entry);
@@ -222,6 +296,7 @@ void stream_table::fail(stream& entry, request_fault fault, const std::string& m
 }
 
 void stream_table::remove(stream& entry) {
+  end_move(entry);
   const cluster::request_id id = entry.request.id;
   checks_.erase({entry.check_at, id});
   streams_.erase(id);

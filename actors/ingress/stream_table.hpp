@@ -63,6 +63,10 @@ using router_order = std::variant<run_order, cancel_order, blame_order>;
 
 /// Sees each running request through to exactly one ending, on as many replicas as that takes.
 /// Events and the time go in; text goes to the clients, and orders for the router come out.
+///
+/// A stream moves in two attempts. A precopy fills another replica's cache while the stream runs
+/// on. Then the stream is resumed there, and fetches the little that it has made meanwhile. If the
+/// precopy fails, the stream stays where it is.
 class stream_table {
 public:
   using time_point = cluster::time_point;
@@ -73,6 +77,7 @@ public:
   void output(std::span<const cluster::attempt_update> updates, time_point now);
   void failed(cluster::attempt_id attempt, cluster::dispatch_failure reason,
               const std::string& detail, time_point now);
+  void move(cluster::attempt_id attempt, const cluster::replica_location& from);
   void client_left(cluster::request_id id);
   /// The router has ended, and every attempt with it.
   void lose_router(time_point now);
@@ -89,9 +94,24 @@ public:
 private:
   enum class stage : std::uint8_t { routing, placed, pausing };
 
+  struct precopy {
+    cluster::attempt_id attempt;
+    cluster::replica_location from;
+    /// Once it is placed.
+    std::optional<cluster::replica_id> to;
+    std::size_t unfinished = 0;
+  };
+
   struct stream {
     accepted_completion request;
     cluster::attempt_id attempt;
+    /// The highest number that an attempt has had.
+    std::uint32_t attempts = 0;
+    std::optional<precopy> copy;
+    /// It keeps its blocks until the attempt has fetched them.
+    std::optional<cluster::attempt_id> superseded;
+    /// Sequences of the attempt that have yet to.
+    std::size_t fetching = 0;
     stage at = stage::routing;
     cluster::route_wishes wishes;
     /// Of the attempt.
@@ -110,7 +130,12 @@ private:
 
   /// Null if that attempt is over.
   stream* find(cluster::attempt_id attempt);
-  void run(stream& entry);
+  stream* find_copied(cluster::attempt_id attempt);
+  /// With `moved`, it takes over from the current attempt.
+  void run(stream& entry, const std::optional<precopy>& moved = std::nullopt);
+  void copied(stream& entry, const engine::sequence_update& update, time_point now);
+  /// Cancels the attempts that only serve a move.
+  void end_move(stream& entry);
   void resume(stream& entry, time_point now);
   void blame(stream& entry, const std::string& detail);
   void schedule_check(stream& entry);

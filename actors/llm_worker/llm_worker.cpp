@@ -11,6 +11,7 @@
 #include "engine/llm/faults.hpp"
 #include "engine/llm/llm_engine.hpp"
 #include "engine/types/invariant.hpp"
+#include "transport/kv/ucx_mover.hpp"
 #include "transport/wire/worker_messages.hpp"
 
 namespace troupe::actors {
@@ -42,7 +43,7 @@ std::string_view variable_or_empty(const char* name) {
 /// Throws `std::invalid_argument`.
 engine::fault_plan wanted_faults() {
   const std::string_view text = variable_or_empty(faults_variable);
-  const auto plan = engine::parse_fault_plan(text, variable_or_empty(replica_variable));
+  auto plan = engine::parse_fault_plan(text, variable_or_empty(replica_variable));
   if (plan != engine::fault_plan{}) {
     spdlog::warn("this worker fails on purpose: {}={}", faults_variable, text);
   }
@@ -52,15 +53,15 @@ engine::fault_plan wanted_faults() {
 /// Blocks while the model loads.
 void load_engine(const engine::replica_spec& spec, const engine::fault_plan& faults,
                  const self_type& worker, const frame_receiver& link) {
-  // The engine's thread writes to the link itself: a way through the actor's mailbox would wake one
-  // more thread on every step.
+  // The engine's threads write to the link directly: a way through the actor's mailbox would wake
+  // one more thread on every step.
   const auto forward = [link](engine::engine_report report) {
-    caf::anon_send(
-        link, wire::encode(wire::step_report{std::move(report.updates), report.load, report.step}));
+    caf::anon_send(link, wire::encode(std::move(report)));
   };
   try {
     auto loaded = std::make_shared<engine::llm_engine>(
-        engine::with_faults(engine::load_executor(spec), faults), forward);
+        engine::with_faults(engine::load_executor(spec), faults),
+        transport::kv::ucx_movers(spec.site), forward, engine::transfer_faults(faults));
     caf::anon_send(worker, engine_loaded{std::move(loaded)});
   } catch (const engine::model_error& error) {
     caf::anon_send(link, wire::encode(wire::load_failed{error.what(), true}));
@@ -128,6 +129,16 @@ private:
   void receive(wire::submit_probe message) {
     invariant(engine_ != nullptr, "probes come after the model has loaded");
     engine_->probe(message.id);
+  }
+
+  void receive(wire::deliver_letter message) {
+    invariant(engine_ != nullptr, "letters come after the model has loaded");
+    engine_->deliver(std::move(message.mail));
+  }
+
+  void receive(wire::lose_peer message) {
+    invariant(engine_ != nullptr, "a worker has peers after the model has loaded");
+    engine_->lose(std::move(message.peer));
   }
 
   void receive(wire::take_pulse /*message*/) {

@@ -67,7 +67,8 @@ public:
     child.replica = order.replica;
     child.record = &records_.open(order.replica);
     child.record->link.restarts += has_run_before ? 1 : 0;
-    child.link = spawn_worker_link(self_->system(), {order.replica, order.spec, handle_of_self()});
+    child.link = spawn_worker_link(
+        self_->system(), {order.replica, order.spec, handle_of_self(), settings_.courier});
     try {
       launch(child, order);
     } catch (const std::system_error& error) {
@@ -99,7 +100,7 @@ public:
     node_ = news.view->self;
     for (const auto& [replica, child] : workers_) {
       if (child.has_arrived && !child.has_link_ended) {
-        settings_.registry.send(worker_arrived{replica, child.link});
+        announce(child);
       }
     }
     std::vector<cluster::replica_view> replicas = news.view->replicas();
@@ -121,7 +122,7 @@ public:
     }
     if (std::holds_alternative<cluster::worker_loaded>(message.event)) {
       child->has_arrived = true;
-      settings_.registry.send(worker_arrived{child->replica, child->link});
+      announce(*child);
     }
     tell_manager(*child, std::move(message.event));
   }
@@ -228,6 +229,11 @@ private:
                caf::anon_send(agent, process_exited{replica, std::move(end)});
              }});
     child.record->log->append(fmt::format("[worker {} started]\n", child.process->pid()));
+  }
+
+  void announce(const worker& child) const {
+    settings_.courier.send(worker_arrived{child.replica, child.link});
+    settings_.registry.send(worker_arrived{child.replica, child.link});
   }
 
   void start_watcher(worker& child) {

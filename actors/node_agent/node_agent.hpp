@@ -19,6 +19,7 @@ struct node_agent_settings {
   /// It lists its children there, under its own `path`.
   std::shared_ptr<actor_tree> tree;
   std::string path;
+  address<accepts<post_letter, worker_arrived>> courier;
 };
 
 node_agent_actor spawn_node_agent(caf::actor_system& system, node_agent_settings settings);

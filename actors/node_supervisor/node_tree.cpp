@@ -3,6 +3,7 @@
 #include "actors/admin_desk/admin_desk.hpp"
 #include "actors/controller/controller.hpp"
 #include "actors/ingress/ingress.hpp"
+#include "actors/kv_courier/kv_courier.hpp"
 #include "actors/membership/membership.hpp"
 #include "actors/node_agent/node_agent.hpp"
 #include "actors/node_supervisor/node_stand_ins.hpp"
@@ -50,6 +51,7 @@ public:
   [[nodiscard]] node_tree build() const {
     child_spec root{.children = {recorder(), network(), membership(), library(), workers()}};
     root.children.push_back(relay());
+    root.children.push_back(courier());
     root.children.push_back(admin_desk());
     if (setup_.http_listener) {
       root.children.push_back(router());
@@ -82,7 +84,8 @@ private:
                  .listeners = {{channel::membership, membership_},
                                {channel::relay, relay_},
                                {channel::admin, desk_},
-                               {channel::events, recorder_}},
+                               {channel::events, recorder_},
+                               {channel::kv, courier_}},
                  .recorder = recorder_});
   }
 
@@ -127,7 +130,8 @@ private:
                                .registry = relay_,
                                .recorder = recorder_,
                                .tree = tree_,
-                               .path = "node/workers/node_agent"}),
+                               .path = "node/workers/node_agent",
+                               .courier = courier_}),
                          leaf("replica_manager", manager_, spawn_replica_manager,
                               {agent_, membership_, recorder_})}};
   }
@@ -138,6 +142,10 @@ private:
       settings.router = router_;
     }
     return leaf("relay", relay_, spawn_relay, std::move(settings));
+  }
+
+  [[nodiscard]] child_spec courier() const {
+    return leaf("kv_courier", courier_, spawn_kv_courier, {setup_.self.name, network_});
   }
 
   [[nodiscard]] child_spec router() const {
@@ -232,6 +240,7 @@ private:
   address<node_agent_actor> agent_;
   address<replica_manager_actor> manager_;
   address<relay_actor> relay_;
+  address<kv_courier_actor> courier_;
   address<router_shard_actor> router_;
   address<ingress_actor> ingress_;
   address<store_keeper_actor> store_;

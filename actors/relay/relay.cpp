@@ -96,6 +96,9 @@ public:
   /// A link ends its attempts only by ending itself.
   void handle(const dispatch_failed& /*news*/) {}
 
+  /// Only a router sends it.
+  void handle(const dispatch_should_move& /*news*/) {}
+
   void handle(const attempt_finished& news) {
     host_.finished(news.attempt);
     act();

@@ -34,7 +34,15 @@ struct dispatch_failed {
   std::string detail;
 };
 
-using dispatch_client = accepts<dispatch_placed, step_output, dispatch_failed>;
+/// Its replica is draining, or is to compute only prompts, and another could take the attempt over
+/// with its blocks. It runs on until it is cancelled. This is repeated, and may be ignored.
+struct dispatch_should_move {
+  cluster::attempt_id attempt;
+  cluster::replica_location from;
+};
+
+using dispatch_client =
+    accepts<dispatch_placed, step_output, dispatch_failed, dispatch_should_move>;
 
 /// Runs all sequences of one request on one replica, waiting for a limited time if none is ready.
 ///
@@ -78,6 +86,7 @@ using dispatcher = accepts<dispatch, cancel_dispatch, blame_input>;
 TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_placed)
 TROUPE_LOCAL_MESSAGE(troupe::actors::step_output)
 TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_failed)
+TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_should_move)
 TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch)
 TROUPE_LOCAL_MESSAGE(troupe::actors::cancel_dispatch)
 TROUPE_LOCAL_MESSAGE(troupe::actors::blame_input)

@@ -1,5 +1,6 @@
 #include "actors/router_shard/router_shard.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include <fmt/core.h>
@@ -8,6 +9,7 @@
 #include "actors/framework/spawn.hpp"
 #include "actors/framework/watched_address.hpp"
 #include "cluster/routing/quarantine.hpp"
+#include "engine/batching/block_pool.hpp"
 #include "engine/types/invariant.hpp"
 
 namespace troupe::actors {
@@ -25,6 +27,18 @@ using self_type = router_shard_actor::extend_with<accepts<queue_deadline>>;
 
 /// Repeating the quarantine reaches the ingresses that were away or have been restarted.
 constexpr std::chrono::seconds share_interval{2};
+
+cluster::prompt_outline outline_of(const std::vector<engine::sequence_request>& sequences) {
+  const engine::sequence_request& longest = *std::ranges::max_element(
+      sequences, {}, [](const auto& each) { return each.prompt.size() + each.generated.size(); });
+  // Scores need the logits of every position, which no block holds.
+  if (longest.source || longest.score_prompt) {
+    return {};
+  }
+  std::vector<engine::token_id> tokens = longest.prompt;
+  tokens.insert(tokens.end(), longest.generated.begin(), longest.generated.end());
+  return {tokens.size(), engine::block_hashes({longest.cache_scope, tokens})};
+}
 
 class router_shard {
 public:
@@ -46,8 +60,9 @@ public:
     if (clients_.insert(work.client.address()).second) {
       self_->monitor(work.client);
     }
-    cluster::route_request request{work.attempt, work.endpoint, work.wishes, work.sequences.size(),
-                                   work.alone};
+    cluster::route_request request{work.attempt, work.endpoint,
+                                   work.wishes,  work.sequences.size(),
+                                   work.alone,   outline_of(work.sequences)};
     const bool is_new = attempts_.try_emplace(request.attempt, held_attempt{work.client}).second;
     invariant(is_new, "an attempt is dispatched once");
     attempts_.at(request.attempt).work = std::move(work);
@@ -147,6 +162,11 @@ private:
 
   void carry_out(const cluster::place_attempt& effect) {
     held_attempt& attempt = attempts_.at(effect.attempt);
+    if (effect.source) {
+      for (engine::sequence_request& sequence : attempt.work.sequences) {
+        sequence.source = effect.source;
+      }
+    }
     self_->send(relay_.get(),
                 carry_attempt{effect.target, std::move(attempt.work), self_type(self_)});
     for (const std::uint32_t sequence : attempt.cancelled_early) {
@@ -158,6 +178,11 @@ private:
     self_->send(attempts_.at(effect.attempt).client,
                 dispatch_failed{effect.attempt, effect.reason, effect.detail});
     attempts_.erase(effect.attempt);
+  }
+
+  void carry_out(const cluster::suggest_move& effect) {
+    self_->send(attempts_.at(effect.attempt).client,
+                dispatch_should_move{effect.attempt, effect.from});
   }
 
   void carry_out(const cluster::event& event) const { recorder_.send(record_event{event}); }

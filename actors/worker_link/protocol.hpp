@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/framework/caf.hpp"
+#include "actors/kv_courier/protocol.hpp"
 #include "actors/router_shard/dispatch.hpp"
 #include "cluster/types/replica_event.hpp"
 
@@ -23,7 +24,7 @@ struct assign {
 };
 
 /// Stands for one worker in the cluster, and ends when that worker does.
-using worker_link_actor = accepts<assign, cancel_dispatch>;
+using worker_link_actor = accepts<assign, cancel_dispatch>::extend_with<kv_addressee>;
 
 /// From a link to its agent. `worker_ended` here means that the link has given up on the worker and
 /// ends. Nothing comes back.

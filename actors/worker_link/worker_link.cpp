@@ -97,6 +97,17 @@ public:
     settle();
   }
 
+  void handle(letter_arrived news) {
+    // A peer's prompt must not run beside a suspect, which would get the blame for it.
+    if (auto& ask = news.mail.letter.ask; ask && isolation_.has_suspects()) {
+      ask->purpose = engine::transfer_purpose::prefix;
+    }
+    witness_.written_to();
+    write(wire::deliver_letter{std::move(news.mail)});
+  }
+
+  void handle(kv_peer_lost news) { write(wire::lose_peer{std::move(news.peer)}); }
+
   void handle(const wire::frame& bytes) {
     witness_.heard();
     try {
@@ -184,8 +195,14 @@ private:
   }
 
   void receive(wire::step_report message) {
-    witness_.reported(message.updates, message.step);
+    for (engine::addressed_letter& mail : message.letters) {
+      settings_.courier.send(post_letter{settings_.replica, std::move(mail)});
+    }
+    witness_.reported(message);
     engine_load_ = message.load;
+    if (message.kv) {
+      report(cluster::worker_kv_changed{std::move(*message.kv)});
+    }
     const auto has_answered = [&](std::optional<engine::sequence_id> probe) {
       return probe && std::ranges::count(message.updates, *probe, &engine::sequence_update::id) > 0;
     };
@@ -312,7 +329,7 @@ private:
       clearing_probe_ = probe();
     }
     report_load();
-    if (is_leaving_ && attempts_.empty()) {
+    if (is_leaving_ && attempts_.empty() && engine_load_.transfers == 0) {
       give_up({"its worker was told to stop"});
     }
   }
@@ -320,8 +337,11 @@ private:
   void report_load() {
     engine::replica_load load = engine_load_;
     load.waiting += held_sequences_;
-    // The step count alone is not worth a message on every step.
+    load.nanoseconds_per_prompt_token =
+        static_cast<std::uint32_t>(witness_.prompt_token_time().count());
+    // These alone are not worth a message on every step.
     reported_load_.steps = load.steps;
+    reported_load_.nanoseconds_per_prompt_token = load.nanoseconds_per_prompt_token;
     if (load != reported_load_) {
       reported_load_ = load;
       report(cluster::worker_load_changed{load});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/framework/address.hpp"
 #include "actors/framework/process_link.hpp"
 #include "actors/health_watcher/protocol.hpp"
 #include "actors/worker_link/protocol.hpp"
@@ -12,10 +13,11 @@ struct worker_link_settings {
   cluster::replica_id replica;
   engine::replica_spec spec;
   accepts<worker_report> agent;
+  address<accepts<post_letter>> courier;
 };
 
-/// Has the link end once its attempts have finished, and at the latest after `limit`. It reports
-/// nothing until then. Safe to repeat: the earliest limit holds.
+/// Has the link end once its attempts and transfers have finished, and at the latest after `limit`.
+/// It reports nothing until then. Safe to repeat: the earliest limit holds.
 struct drain_link {
   std::chrono::seconds limit{};
 };

@@ -120,15 +120,16 @@ std::optional<hang_verdict> hang_judge::check_sequence(const worker_evidence& ev
     watched_ = {*latest};
     return std::nullopt;
   }
-  watched_->waited += usable;
+  const bool is_idle = pulse.is_idle && !pulse.is_held_up;
+  watched_->waited += pulse.is_idle && pulse.is_held_up ? duration::zero() : usable;
   const std::uint64_t missed = latest->missed_steps - watched_->first.missed_steps;
   const std::uint64_t allowed = steps_to_catch_up(latest->tokens, pulse);
-  if (watched_->waited < least_patience || (!pulse.is_idle && missed <= allowed)) {
+  if (watched_->waited < least_patience || (!is_idle && missed <= allowed)) {
     return std::nullopt;
   }
   const std::string meanwhile =
-      pulse.is_idle ? "its engine was idle"
-                    : fmt::format("{} steps passed it over, and the limit is {}", missed, allowed);
+      is_idle ? "its engine was idle"
+              : fmt::format("{} steps passed it over, and the limit is {}", missed, allowed);
   return hang_verdict{end_cause::hung,
                       fmt::format("a sequence of {} tokens was stuck for {:.1f} s while {}",
                                   latest->tokens, in_seconds(watched_->waited), meanwhile)};

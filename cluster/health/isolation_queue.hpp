@@ -24,6 +24,9 @@ public:
   /// Whether one waits to run alone, and no other runs.
   [[nodiscard]] bool can_isolate() const { return running_.empty() && !held_alone_.empty(); }
 
+  /// Whether one runs alone, or waits to.
+  [[nodiscard]] bool has_suspects() const { return isolated_ || !held_alone_.empty(); }
+
   /// Returns the one that now runs alone. Call it only if `can_isolate`.
   [[nodiscard]] attempt_id isolate();
 

@@ -22,7 +22,8 @@ std::optional<double> sibling_speed(const replica_view& replica,
   std::vector<double> speeds;
   for (const replica_view& other : replicas) {
     if (&other != &replica && is_measured(other) && other.id.endpoint == replica.id.endpoint &&
-        other.revision == replica.revision && other.facts->threads == replica.facts->threads &&
+        other.revision == replica.revision && other.role == replica.role &&
+        other.facts->threads == replica.facts->threads &&
         other.facts->numerics_id == replica.facts->numerics_id) {
       speeds.push_back(*other.health.speed);
     }

@@ -31,16 +31,22 @@ void witness::probed(engine::sequence_id id) {
   progress_.open(id, {.prompt = {0}, .priority = std::numeric_limits<std::int32_t>::min()});
 }
 
-void witness::reported(std::span<const engine::sequence_update> updates,
-                       const std::optional<engine::step_timing>& step) {
-  gathered_.has_engine_reported = true;
+void witness::reported(const engine::engine_report& report) {
+  const auto& updates = report.updates;
+  const std::optional<engine::step_timing>& step = report.step;
+  // Transfers go on beside a step, so nothing else shows that it has ended.
+  gathered_.has_engine_reported = gathered_.has_engine_reported || step.has_value();
   if (step && facts_) {
     times_.record(*step);
-    progress_.step(updates);
+    time_prompt(*step);
+    progress_.step(updates, report.was_held_up);
     gathered_.work += usual_work(step->size, *facts_);
     gathered_.step_time += std::chrono::microseconds(step->microseconds);
   }
   for (const engine::sequence_update& update : updates) {
+    if (update.fetched) {
+      progress_.fetched(update.id);
+    }
     if (update.end) {
       progress_.close(update.id);
       probes_.erase(update.id);
@@ -50,13 +56,24 @@ void witness::reported(std::span<const engine::sequence_update> updates,
   }
 }
 
+void witness::time_prompt(const engine::step_timing& step) {
+  constexpr int steps_averaged = 4;
+  if (step.size.tokens >= engine::block_tokens) {
+    const std::chrono::nanoseconds busy = std::chrono::microseconds(
+        step.microseconds - std::min(step.microseconds, step.waiting_microseconds));
+    const bool is_first = prompt_token_time_.count() == 0;
+    prompt_token_time_ +=
+        ((busy / step.size.tokens) - prompt_token_time_) / (is_first ? 1 : steps_averaged);
+  }
+}
+
 bool witness::ask_for_pulse() {
   return is_working() && !std::exchange(awaits_pulse_, true);
 }
 
 void witness::felt(const engine::engine_pulse& pulse) {
   awaits_pulse_ = false;
-  was_idle_ = pulse.is_idle;
+  was_idle_ = pulse.is_idle && !pulse.is_held_up;
   gathered_.reading = {pulse, times_.allowance(pulse.step), progress_.most_overdue()};
 }
 

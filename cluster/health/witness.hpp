@@ -1,13 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <set>
-#include <span>
 
 #include "cluster/health/evidence.hpp"
 #include "cluster/health/sequence_progress.hpp"
 #include "cluster/health/step_times.hpp"
-#include "engine/types/replica.hpp"
+#include "engine/types/engine_report.hpp"
 
 namespace troupe::cluster {
 
@@ -23,8 +23,12 @@ public:
 
   /// For any message.
   void heard() { has_spoken_ = true; }
-  void reported(std::span<const engine::sequence_update> updates,
-                const std::optional<engine::step_timing>& step);
+  void reported(const engine::engine_report& report);
+  /// A peer's letter may give it work that no submission shows.
+  void written_to() { was_idle_ = false; }
+
+  /// A moving average over steps that were mostly prompts. 0 until there has been one.
+  [[nodiscard]] std::chrono::nanoseconds prompt_token_time() const { return prompt_token_time_; }
 
   /// True if the pulse is to be taken now. An idle worker is left asleep.
   [[nodiscard]] bool ask_for_pulse();
@@ -34,11 +38,13 @@ public:
   [[nodiscard]] worker_evidence testify();
 
 private:
+  void time_prompt(const engine::step_timing& step);
   [[nodiscard]] bool is_working() const { return !progress_.empty() || !was_idle_; }
 
   std::optional<engine::replica_facts> facts_;
   sequence_progress progress_;
   step_times times_;
+  std::chrono::nanoseconds prompt_token_time_{};
   std::set<engine::sequence_id> probes_;
   worker_evidence gathered_;
   bool has_spoken_ = false;

@@ -4,11 +4,14 @@
 
 namespace troupe::cluster {
 
-void route_target::follow(const replica_view& replica, const node_view& node) {
+void route_target::follow(const replica_view& replica, const node_view& node, time_point now) {
   if (incarnation_ != node.status.incarnation || pid_ != replica.pid) {
     trust();
+    kv_.reset();
   }
-  is_open_ = true;
+  kv_.follow(replica, node, now);
+  state_ = replica.state;
+  role_ = replica.role;
   is_on_draining_node_ = node.state == node_state::draining;
   model_ = replica.model;
   numerics_id_ = replica.facts ? replica.facts->numerics_id : "";
@@ -61,7 +64,7 @@ std::optional<time_point> route_target::paused_until() const {
 }
 
 bool route_target::serves(const std::string& model) const {
-  return is_open_ && !paused_until() && model_ == model;
+  return state_ == replica_state::ready && !paused_until() && model_ == model;
 }
 
 bool route_target::is_in_doubt(time_point now) const {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "cluster/routing/kv_outlook.hpp"
 #include "cluster/types/cluster_view.hpp"
 #include "cluster/types/time.hpp"
 
@@ -22,10 +23,10 @@ inline constexpr std::chrono::seconds target_doubt_time{8};
 /// new worker.
 class route_target {
 public:
-  /// The view shows it ready.
-  void follow(const replica_view& replica, const node_view& node);
+  /// The view shows it ready, or draining.
+  void follow(const replica_view& replica, const node_view& node, time_point now);
   /// It keeps its attempts and gets no more.
-  void close() { is_open_ = false; }
+  void close() { state_.reset(); }
 
   void take(std::uint64_t cost, bool alone, std::uint64_t turn);
   void release(std::uint64_t cost, bool alone);
@@ -37,9 +38,17 @@ public:
 
   [[nodiscard]] bool serves(const std::string& model) const;
   [[nodiscard]] bool has_attempts() const { return own_load_ > 0; }
-  [[nodiscard]] bool is_unused() const { return !is_open_ && !has_attempts(); }
+  [[nodiscard]] bool is_unused() const { return !state_ && !has_attempts(); }
   [[nodiscard]] bool is_in_doubt(time_point now) const;
   [[nodiscard]] bool is_on_draining_node() const { return is_on_draining_node_; }
+  [[nodiscard]] bool is_prefill() const { return role_ == replica_role::prefill; }
+  /// Its streams are better off on another replica.
+  [[nodiscard]] bool sheds_streams() const {
+    return state_ && (state_ == replica_state::draining || is_prefill());
+  }
+  [[nodiscard]] const std::string& model() const { return model_; }
+  [[nodiscard]] kv_outlook& kv() { return kv_; }
+  [[nodiscard]] const kv_outlook& kv() const { return kv_; }
   [[nodiscard]] bool runs_suspects() const { return suspects_ > 0; }
   [[nodiscard]] const std::string& numerics_id() const { return numerics_id_; }
   /// In sequences, those of other ingresses included.
@@ -54,7 +63,9 @@ private:
     bool is_paused = true;
   };
 
-  bool is_open_ = false;
+  /// Absent once it is closed.
+  std::optional<replica_state> state_;
+  replica_role role_ = replica_role::both;
   bool is_on_draining_node_ = false;
   std::string model_;
   std::string numerics_id_;
@@ -62,6 +73,7 @@ private:
   std::uint64_t incarnation_ = 0;
   std::optional<std::int32_t> pid_;
   std::optional<setback> setback_;
+  kv_outlook kv_;
 
   engine::replica_load reported_;
   std::uint64_t own_load_ = 0;

@@ -1,11 +1,20 @@
 #include "cluster/routing/router.hpp"
 
+#include <algorithm>
+#include <compare>
+#include <limits>
 #include <tuple>
 #include <utility>
 
 #include <fmt/core.h>
 
 namespace troupe::cluster {
+namespace {
+
+/// From suggesting a move until the next suggestion for the same attempt.
+constexpr std::chrono::seconds move_retry{2};
+
+} // namespace
 
 route_effects router::follow(const cluster_view& view, time_point now) {
   for (auto& [location, target] : targets_) {
@@ -13,19 +22,26 @@ route_effects router::follow(const cluster_view& view, time_point now) {
   }
   for (const node_view& node : view.nodes) {
     for (const replica_view& replica : node.status.replicas) {
-      if (node.is_alive() && replica.state == replica_state::ready) {
-        targets_[{replica.id, node.name()}].follow(replica, node);
+      if (node.is_alive() &&
+          (replica.state == replica_state::ready || replica.state == replica_state::draining)) {
+        targets_[{replica.id, node.name()}].follow(replica, node, now);
       }
     }
   }
   std::erase_if(targets_, [](const auto& entry) { return entry.second.is_unused(); });
-  return place_waiting(now);
+  route_effects effects = place_waiting(now);
+  suggest_moves(now, effects);
+  return effects;
 }
 
 route_effects router::route(route_request request, time_point now) {
   route_effects effects;
   if (place(request, now, effects)) {
     return effects;
+  }
+  if (request.wishes.leaves) {
+    return {fail_attempt{request.attempt, dispatch_failure::no_replica,
+                         "no replica can take the stream over"}};
   }
   // A resumed request was let in once already, and its client cannot repeat it.
   if (!request.wishes.is_resumed && fresh_.size() >= limits_.queue_length) {
@@ -117,22 +133,100 @@ route_effects router::expire(time_point now) {
   return effects;
 }
 
+std::ranges::subrange<router::target_map::iterator> router::targets_of(
+    const std::string& endpoint) {
+  constexpr auto past_any_index = std::numeric_limits<std::uint32_t>::max();
+  return {targets_.lower_bound({{endpoint, 0}}),
+          targets_.lower_bound({{endpoint, past_any_index}})};
+}
+
+bool router::can_succeed(const route_target& target, const route_target& from) {
+  return target.serves(from.model()) && !target.is_prefill() && from.kv().way_to(target.kv());
+}
+
+std::optional<router::helping_hand> router::find_help(const route_request& request,
+                                                      const route_target& receiver,
+                                                      time_point now) {
+  if (request.prompt.blocks.empty() || request.alone) {
+    return std::nullopt;
+  }
+  const prompt_costs costs(request.prompt.tokens, receiver.kv().standing(request.prompt));
+  std::optional<helping_hand> best;
+  const auto targets = targets_of(request.endpoint);
+  for (auto entry = targets.begin(); entry != targets.end(); ++entry) {
+    const route_target& sender = entry->second;
+    const std::optional<transfer_way> way = sender.kv().way_to(receiver.kv());
+    if (!way || !sender.serves(request.wishes.model) || sender.is_in_doubt(now)) {
+      continue;
+    }
+    const auto consider = [&](engine::transfer_purpose purpose, std::optional<double> seconds) {
+      if (seconds && (!best || *seconds < best->seconds)) {
+        best = {entry, purpose, way->distance, *seconds};
+      }
+    };
+    const prompt_standing standing = sender.kv().standing(request.prompt);
+    if (sender.is_prefill() && !receiver.is_prefill() && !request.wishes.is_suspect) {
+      consider(engine::transfer_purpose::prefill, costs.by_prefill(standing, *way));
+    }
+    consider(engine::transfer_purpose::prefix, costs.by_prefix(standing, *way));
+  }
+  return best;
+}
+
+void router::suggest_moves(time_point now, route_effects& effects) {
+  const auto sheds = [](const auto& entry) {
+    return entry.second.sheds_streams() && entry.second.has_attempts();
+  };
+  if (std::ranges::none_of(targets_, sheds)) {
+    return;
+  }
+  for (auto& [attempt, where] : placed_) {
+    const auto& [location, from] = *where.target;
+    const auto could_take = [&source = from](const auto& entry) {
+      return can_succeed(entry.second, source);
+    };
+    if (from.sheds_streams() && !where.alone && now >= where.stays_until &&
+        std::ranges::any_of(targets_of(location.replica.endpoint), could_take)) {
+      where.stays_until = now + move_retry;
+      effects.emplace_back(suggest_move{attempt, location});
+    }
+  }
+}
+
 router::target_map::iterator router::choose(const route_request& request, time_point now) {
-  const std::string& numerics_id = request.wishes.numerics_id;
-  const auto rank = [&](const route_target& target) {
-    const bool may_try = !request.wishes.is_resumed && !target.has_attempts();
+  const route_wishes& wishes = request.wishes;
+  const auto left = wishes.leaves ? targets_.find(*wishes.leaves) : targets_.end();
+  const auto is_eligible = [&](const route_target& target) {
+    return wishes.leaves ? left != targets_.end() && can_succeed(target, left->second)
+                         : target.serves(wishes.model);
+  };
+  const auto rank = [&](const target_map::value_type& entry) {
+    const route_target& target = entry.second;
+    const bool may_try = !wishes.is_resumed && !target.has_attempts();
     return std::tuple{target.is_in_doubt(now) && !may_try,
+                      target.is_prefill(),
+                      wishes.joins != entry.first.replica,
                       target.is_on_draining_node(),
-                      !numerics_id.empty() && target.numerics_id() != numerics_id,
+                      !wishes.numerics_id.empty() && target.numerics_id() != wishes.numerics_id,
                       target.runs_suspects() != request.alone,
                       target.load(),
-                      target.last_turn()};
+                      request.prompt.tokens - target.kv().standing(request.prompt).cached_tokens};
+  };
+  // Apart from the rest, since it looks at every other replica.
+  const auto tie_break = [&](const route_target& target) {
+    const std::optional<helping_hand> help = find_help(request, target, now);
+    return std::tuple{!help, help ? help->distance : proximity::node, target.last_turn()};
   };
   auto best = targets_.end();
-  for (auto entry = targets_.lower_bound({{request.endpoint, 0}});
-       entry != targets_.end() && entry->first.replica.endpoint == request.endpoint; ++entry) {
-    if (entry->second.serves(request.wishes.model) &&
-        (best == targets_.end() || rank(entry->second) < rank(best->second))) {
+  const auto targets = targets_of(request.endpoint);
+  for (auto entry = targets.begin(); entry != targets.end(); ++entry) {
+    if (!is_eligible(entry->second)) {
+      continue;
+    }
+    const auto order =
+        best == targets_.end() ? std::strong_ordering::less : rank(*entry) <=> rank(*best);
+    if (std::is_lt(order) ||
+        (std::is_eq(order) && tie_break(entry->second) < tie_break(best->second))) {
       best = entry;
     }
   }
@@ -144,9 +238,19 @@ bool router::place(const route_request& request, time_point now, route_effects& 
   if (chosen == targets_.end()) {
     return false;
   }
+  place_attempt order{request.attempt, chosen->first};
+  const std::optional<helping_hand> help = find_help(request, chosen->second, now);
+  const bool is_split = help && help->purpose == engine::transfer_purpose::prefill;
+  if (help) {
+    order.source = {help->sender->second.kv().name(), help->purpose};
+  }
+  if (is_split) {
+    help->sender->second.kv().expect(request.prompt, true, now);
+  }
+  chosen->second.kv().expect(request.prompt, !is_split, now);
   chosen->second.take(request.cost, request.alone, ++turns_);
-  placed_.emplace(request.attempt, placement{chosen, request.cost, request.alone});
-  effects.emplace_back(place_attempt{request.attempt, chosen->first});
+  placed_.emplace(request.attempt, placement{chosen, request.cost, request.alone, now});
+  effects.emplace_back(std::move(order));
   if (request.alone) {
     const std::string replica = to_string(chosen->first.replica);
     effects.emplace_back(

@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <variant>
 #include <vector>
@@ -33,11 +34,21 @@ struct route_request {
   /// What it adds to its replica's load until it finishes.
   std::uint64_t cost = 1;
   bool alone = false;
+  /// Empty if its sequences have a source already.
+  prompt_outline prompt;
 };
 
 struct place_attempt {
   attempt_id attempt;
   replica_location target;
+  /// For each of its sequences.
+  std::optional<engine::kv_source> source;
+};
+
+/// Another replica could take the attempt over with its blocks. It is repeated while that holds.
+struct suggest_move {
+  attempt_id attempt;
+  replica_location from;
 };
 
 struct fail_attempt {
@@ -46,18 +57,24 @@ struct fail_attempt {
   std::string detail;
 };
 
-using route_effect = std::variant<place_attempt, fail_attempt, event>;
+using route_effect = std::variant<place_attempt, fail_attempt, suggest_move, event>;
 using route_effects = std::vector<route_effect>;
 
 /// Gives each attempt to a ready replica of its endpoint and model, on any live node. It prefers,
 /// in this order, a replica that:
 ///
 ///  1. has not lately lost an attempt, though one new request at a time may try such a replica;
-///  2. is not on a draining node;
-///  3. has the numerics id that the attempt asks for;
-///  4. runs suspects if the attempt is one, and none if it is not, so that they hold up only one;
-///  5. has the least load;
-///  6. has waited longest.
+///  2. is not a prefill replica;
+///  3. has the attempt's precopy;
+///  4. is not on a draining node;
+///  5. has the numerics id that the attempt asks for;
+///  6. runs suspects if the attempt is one, and none if it is not, so that they hold up only one;
+///  7. has the least load;
+///  8. has the most of the prompt cached;
+///  9. is nearest to the replica that would send it blocks;
+/// 10. has waited longest.
+///
+/// That sender is the cheapest by `prompt_costs`, if any pays.
 ///
 /// While there is none, attempts wait: resumed ones first, then in order of arrival. It knows an
 /// attempt from `route` until `finish` or `cancel`, or until it fails it.
@@ -96,6 +113,15 @@ private:
     target_map::iterator target;
     std::uint64_t cost = 0;
     bool alone = false;
+    /// Until then no move is suggested.
+    time_point stays_until;
+  };
+
+  struct helping_hand {
+    target_map::iterator sender;
+    engine::transfer_purpose purpose = engine::transfer_purpose::prefill;
+    proximity distance = proximity::node;
+    double seconds = 0;
   };
 
   struct waiting_request {
@@ -106,6 +132,12 @@ private:
   /// All wait equally long, so the first has the earliest deadline.
   using waiting_line = std::deque<waiting_request>;
 
+  [[nodiscard]] std::ranges::subrange<target_map::iterator> targets_of(const std::string& endpoint);
+  /// Whether `target` can take over a stream on `from`, with its blocks.
+  [[nodiscard]] static bool can_succeed(const route_target& target, const route_target& from);
+  [[nodiscard]] std::optional<helping_hand> find_help(const route_request& request,
+                                                      const route_target& receiver, time_point now);
+  void suggest_moves(time_point now, route_effects& effects);
   [[nodiscard]] target_map::iterator choose(const route_request& request, time_point now);
   /// Returns false if there is no replica for it.
   bool place(const route_request& request, time_point now, route_effects& effects);

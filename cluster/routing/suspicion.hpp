@@ -16,6 +16,7 @@ public:
   /// For each of its sequences.
   static constexpr std::size_t tokens_to_rejoin = 32;
 
+  [[nodiscard]] bool has_seen_crash() const { return crashes_ > 0; }
   [[nodiscard]] bool runs_alone() const { return crashes_ >= crashes_to_isolate; }
 
   /// Its worker crashed or hung while running it. Returns whether it is to blame.

@@ -1,6 +1,7 @@
 #include "engine/batching/block_pool.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include <xxhash.h>
@@ -11,6 +12,16 @@ namespace troupe::engine {
 
 std::uint64_t hash_block(std::span<const std::byte> content, std::uint64_t before) {
   return XXH3_64bits_withSeed(content.data(), content.size(), before);
+}
+
+std::vector<std::uint64_t> block_hashes(prefix whole) {
+  std::vector<std::uint64_t> hashes;
+  std::uint64_t hash = hash_block(std::as_bytes(std::span(whole.scope)), 0);
+  for (auto rest = whole.tokens; rest.size() >= block_tokens; rest = rest.subspan(block_tokens)) {
+    hash = hash_block(std::as_bytes(rest.first(block_tokens)), hash);
+    hashes.push_back(hash);
+  }
+  return hashes;
 }
 
 block_pool::block_pool(std::uint32_t capacity, block_hasher hasher)
@@ -33,8 +44,7 @@ bool block_pool::grow(block_table& table, std::size_t tokens) {
   }
   while (table.blocks_.size() < wanted) {
     const auto id = take_block();
-    at(id).holders = 1;
-    ++held_;
+    hold(id, table.owner_);
     table.blocks_.push_back(id);
   }
   return true;
@@ -55,9 +65,18 @@ void block_pool::publish(block_table& table, prefix computed) {
   }
 }
 
+void block_pool::share(block_table& table, const block_table& other, std::size_t blocks) {
+  invariant(blocks <= other.blocks_.size(), "only blocks that a table has are shared");
+  for (std::size_t index = table.blocks_.size(); index < blocks; ++index) {
+    hold(other.blocks_[index], table.owner_);
+    table.blocks_.push_back(other.blocks_[index]);
+  }
+  table.published_ = std::max(table.published_, std::min(other.published_, blocks));
+}
+
 void block_pool::release(block_table& table) {
   while (!table.blocks_.empty()) {
-    let_go(table.blocks_.back());
+    let_go(table.blocks_.back(), table.owner_);
     table.blocks_.pop_back();
   }
   table.published_ = 0;
@@ -88,14 +107,12 @@ block_pool::key block_pool::next_key(const block_table& table, prefix whole) {
 }
 
 void block_pool::adopt(block_table& table, block_id cached_block) {
-  auto& adopted = at(cached_block);
-  if (adopted.holders == 0) {
+  if (const auto& adopted = at(cached_block); adopted.holders == owner_counts{}) {
     idle_.erase(adopted.idle_position);
-    ++held_;
   }
-  ++adopted.holders;
+  hold(cached_block, table.owner_);
   if (table.published_ < table.blocks_.size()) {
-    let_go(std::exchange(table.blocks_[table.published_], cached_block));
+    let_go(std::exchange(table.blocks_[table.published_], cached_block), table.owner_);
   } else {
     table.blocks_.push_back(cached_block);
   }
@@ -121,18 +138,38 @@ block_id block_pool::take_block() {
   return id;
 }
 
-void block_pool::let_go(block_id id) {
+void block_pool::hold(block_id id, block_owner owner) {
+  auto& taken = at(id);
+  tally(taken, -1);
+  ++taken.holders.at(static_cast<std::size_t>(owner));
+  tally(taken, 1);
+}
+
+void block_pool::let_go(block_id id, block_owner owner) {
   auto& released = at(id);
-  invariant(released.holders > 0, "a block in a table has a holder");
-  --released.holders;
-  if (released.holders > 0) {
+  auto& holders = released.holders.at(static_cast<std::size_t>(owner));
+  invariant(holders > 0, "a block in a table has a holder");
+  tally(released, -1);
+  --holders;
+  tally(released, 1);
+  if (released.holders != owner_counts{}) {
     return;
   }
-  --held_;
   if (released.place != nullptr) {
     released.idle_position = idle_.insert(idle_.end(), id);
   } else {
     free_.push_back(id);
+  }
+}
+
+void block_pool::tally(const block& counted, int sign) {
+  const auto& [sequences, inbound, outbound] = counted.holders;
+  const auto change = static_cast<std::uint32_t>(sign);
+  if (sequences + inbound + outbound > 0) {
+    held_ += change;
+    owned_.at(std::ranges::find_if(counted.holders, std::identity{}) - counted.holders.begin()) +=
+        change;
+    in_transfer_ += inbound + outbound > 0 ? change : 0;
   }
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "engine/types/ids.hpp"
@@ -25,11 +26,18 @@ struct prefix {
   std::span<const token_id> tokens;
 };
 
+/// A block that several hold belongs to the first of them in this order.
+enum class block_owner : std::uint8_t { sequence, inbound_transfer, outbound_transfer };
+
 /// One owner's hold on blocks, in the order of its tokens. Only the pool changes it, and the owner
 /// must hand it to `block_pool::release` in the end.
 class block_table {
 public:
-  block_table() = default;
+  explicit block_table(block_owner owner = block_owner::sequence) : owner_(owner) {}
+  block_table(block_table&& other) noexcept
+      : owner_(other.owner_),
+        blocks_(std::exchange(other.blocks_, {})),
+        published_(std::exchange(other.published_, 0)) {}
   block_table(const block_table&) = delete;
   block_table& operator=(const block_table&) = delete;
   ~block_table() = default;
@@ -43,6 +51,7 @@ public:
 private:
   friend class block_pool;
 
+  block_owner owner_;
   std::vector<block_id> blocks_;
   std::size_t published_ = 0;
 };
@@ -52,6 +61,9 @@ using block_hasher = std::uint64_t (*)(std::span<const std::byte> content, std::
 
 /// The same in every process, so that replicas can name prefixes to one another.
 std::uint64_t hash_block(std::span<const std::byte> content, std::uint64_t before);
+
+/// One for each full block, as a pool would hash them.
+std::vector<std::uint64_t> block_hashes(prefix whole);
 
 /// Accounts for the blocks of a KV pool, and finds full ones again by their tokens.
 ///
@@ -64,6 +76,12 @@ public:
 
   /// In at least one table.
   [[nodiscard]] std::uint32_t held() const { return held_; }
+  /// These add up to `held`.
+  [[nodiscard]] std::uint32_t owned_by(block_owner owner) const {
+    return owned_.at(static_cast<std::size_t>(owner));
+  }
+  /// In the table of a transfer, so that no preemption can free them.
+  [[nodiscard]] std::uint32_t in_transfer() const { return in_transfer_; }
   /// In no table, but kept for their contents.
   [[nodiscard]] std::uint32_t cached() const { return static_cast<std::uint32_t>(idle_.size()); }
   /// What `grow` can still hand out, if need be by evicting.
@@ -79,6 +97,9 @@ public:
   /// Caches the full blocks of `computed`, which the table's blocks now contain. Where the cache
   /// has an equal block already, the table takes that one instead.
   void publish(block_table& table, prefix computed);
+
+  /// Extends `table` to `blocks` with those of `other`, which must start with the ones that it has.
+  void share(block_table& table, const block_table& other, std::size_t blocks);
 
   /// Empties the table.
   void release(block_table& table);
@@ -103,8 +124,11 @@ private:
     std::size_t operator()(const key& place) const noexcept { return place.hash; }
   };
 
+  /// One count for each `block_owner`.
+  using owner_counts = std::array<std::uint32_t, 3>;
+
   struct block {
-    std::uint32_t holders = 0;
+    owner_counts holders{};
     /// Its key in `index_`, while it is cached.
     const key* place = nullptr;
     /// Valid while it is cached and has no holder.
@@ -115,11 +139,16 @@ private:
   key next_key(const block_table& table, prefix whole);
   void adopt(block_table& table, block_id cached_block);
   block_id take_block();
-  void let_go(block_id id);
+  void hold(block_id id, block_owner owner);
+  void let_go(block_id id, block_owner owner);
+  /// Adds the block to the totals, or with -1 takes it out.
+  void tally(const block& counted, int sign);
 
   std::uint32_t capacity_;
   block_hasher hasher_;
   std::uint32_t held_ = 0;
+  owner_counts owned_{};
+  std::uint32_t in_transfer_ = 0;
   /// Reaches to the highest block ever used.
   std::vector<block> blocks_;
   std::unordered_map<key, block_id, key_hash> index_;

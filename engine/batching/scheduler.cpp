@@ -5,7 +5,6 @@
 #include <iterator>
 #include <ranges>
 #include <string>
-#include <unordered_set>
 #include <utility>
 
 #include <fmt/core.h>
@@ -39,6 +38,7 @@ std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_reques
       .priority = request.priority, .is_new = request.generated.empty(), .arrival = arrivals_++};
   invariant(ranks_.try_emplace(id, place).second, "a sequence id is used once");
   const auto& sequence = waiting_.try_emplace(place, id, std::move(request)).first->second;
+  waiting_tokens_ += sequence.source() ? 0 : sequence.size();
 
   // An earlier attempt may have failed between its last token and its end.
   if (const auto reason = sequence.finished(); reason && needs_only_output) {
@@ -69,23 +69,34 @@ void scheduler::cancel(sequence_id id) {
 }
 
 replica_load scheduler::load() const {
+  std::uint64_t prompt_tokens = waiting_tokens_;
+  for (const auto& [place, sequence] : running_) {
+    prompt_tokens += sequence.decoding() ? 0 : sequence.uncomputed();
+  }
   return {
-      .running = static_cast<std::uint32_t>(running_.size()),
+      .running = static_cast<std::uint32_t>(running_.size() + parked_.size()),
       .waiting = static_cast<std::uint32_t>(waiting_.size()),
       .kv_blocks_held = pool_.held(),
       .kv_blocks_cached = pool_.cached(),
       .steps = steps_,
       .preemptions = preemptions_,
+      .kv_blocks_inbound = pool_.owned_by(block_owner::inbound_transfer),
+      .kv_blocks_outbound = pool_.owned_by(block_owner::outbound_transfer),
+      .prompt_tokens = prompt_tokens,
   };
+}
+
+bool scheduler::is_held_up() const {
+  return !for_peers_.empty() || (!waiting_.empty() && pool_.in_transfer() > 0);
 }
 
 const step_batch& scheduler::schedule() {
   invariant(chunks_.empty(), "a step is applied before the next is scheduled");
   reserve_for_running();
-  while (admit_next()) {
-  }
+  admit(true);
   fill_batch();
-  invariant(ranks_.empty() || !chunks_.empty(), "the first sequence in rank makes progress");
+  invariant(ranks_.empty() || !chunks_.empty() || !parked_.empty() || pool_.in_transfer() > 0,
+            "the first sequence in rank makes progress");
   return batch_;
 }
 
@@ -110,7 +121,10 @@ std::vector<sequence_update> scheduler::apply(std::vector<scored_token> results)
     if (found == running_.end()) {
       continue;
     }
-    if (auto update = found->second.advance(pool_, tokens, own_results)) {
+    auto update = found->second.advance(pool_, tokens, own_results);
+    if (update && for_peers_.contains(update->id)) {
+      parked_.insert(running_.extract(found));
+    } else if (update) {
       if (update->end) {
         remove(update->id);
       }
@@ -138,17 +152,37 @@ void scheduler::reserve_for_running() {
   }
 }
 
-bool scheduler::admit_next() {
-  if (waiting_.empty()) {
-    return false;
+void scheduler::admit(bool is_between_steps) {
+  auto next = waiting_.begin();
+  while (next != waiting_.end()) {
+    const rank place = next->first;
+    if (!try_admit(place, next->second, is_between_steps)) {
+      return;
+    }
+    next = waiting_.upper_bound(place);
   }
-  auto& [place, candidate] = *waiting_.begin();
-  if (!step_reaches(place)) {
+}
+
+// Returns whether the next in rank may be tried.
+bool scheduler::try_admit(rank place, sequence_state& candidate, bool is_between_steps) {
+  if (!candidate.source() && !(is_between_steps && step_reaches(place))) {
     return false;
   }
   candidate.reuse_prefix(pool_);
-  if (awaits_prefix(place, candidate) ||
-      !(fits(candidate) || fits_by_preempting(place, candidate))) {
+  const bool fetches = candidate.should_fetch();
+  if (fetches && awaits_fetch(candidate)) {
+    // A peer may take long over that prefix, and this device is free meanwhile.
+    candidate.release(pool_);
+    return true;
+  }
+  if (!fetches && candidate.source() && candidate.source()->purpose == transfer_purpose::precopy) {
+    end_precopy(candidate.id(), {.purpose = transfer_purpose::precopy});
+    return true;
+  }
+  const bool has_turn =
+      (fetches || (is_between_steps && step_reaches(place))) && !awaits_prefix(place, candidate);
+  if (!has_turn ||
+      !(fits(candidate) || (is_between_steps && fits_by_preempting(place, candidate)))) {
     candidate.release(pool_);
     return false;
   }
@@ -156,7 +190,17 @@ bool scheduler::admit_next() {
     preempt_last();
   }
   invariant(candidate.reserve(pool_), "a sequence that fits gets its blocks");
-  running_.insert(waiting_.extract(place));
+  ranking::node_type admitted = dequeue(place);
+  if (fetches) {
+    fetches_.push_back(candidate.begin_fetch(pool_));
+    parked_.insert(std::move(admitted));
+    return true;
+  }
+  if (const auto& source = candidate.source()) {
+    news_.push_back({.id = candidate.id(), .fetched = fetch_result{source->purpose}});
+    candidate.forget_source();
+  }
+  running_.insert(std::move(admitted));
   return true;
 }
 
@@ -211,11 +255,11 @@ bool scheduler::awaits_prefix(rank place, const sequence_state& sequence) const 
 }
 
 bool scheduler::fits(const sequence_state& candidate) const {
-  auto wanted = candidate.blocks_wanted();
+  auto wanted = candidate.blocks_wanted() + parked_.size();
   for (const auto& [place, sequence] : running_) {
     wanted += sequence.blocks_wanted();
   }
-  return running_.size() < limits_.max_running && wanted <= pool_.available();
+  return running_.size() + parked_.size() < limits_.max_running && wanted <= pool_.available();
 }
 
 // Asked first, so that no stream is stopped for a sequence that would have to wait all the same.
@@ -224,7 +268,7 @@ bool scheduler::fits_by_preempting(rank place, const sequence_state& candidate) 
     return false;
   }
   std::unordered_set<block_id> held(candidate.blocks().begin(), candidate.blocks().end());
-  auto wanted = candidate.blocks_wanted();
+  auto wanted = candidate.blocks_wanted() + parked_.size() + pool_.in_transfer();
   for (const auto& [other_place, other] : running_) {
     if (other_place.priority <= place.priority) {
       held.insert(other.blocks().begin(), other.blocks().end());
@@ -234,20 +278,31 @@ bool scheduler::fits_by_preempting(rank place, const sequence_state& candidate) 
   return held.size() + wanted <= limits_.kv_blocks;
 }
 
+void scheduler::enqueue(ranking::node_type sequence) {
+  sequence.mapped().release(pool_);
+  waiting_tokens_ += sequence.mapped().size();
+  waiting_.insert(std::move(sequence));
+}
+
+scheduler::ranking::node_type scheduler::dequeue(rank place) {
+  auto sequence = waiting_.extract(place);
+  waiting_tokens_ -= sequence.mapped().source() ? 0 : sequence.mapped().size();
+  return sequence;
+}
+
 void scheduler::preempt_last() {
   invariant(!running_.empty(), "an accepted sequence fits the pool alone");
-  auto victim = running_.extract(std::prev(running_.end()));
-  victim.mapped().release(pool_);
-  waiting_.insert(std::move(victim));
+  enqueue(running_.extract(std::prev(running_.end())));
   ++preemptions_;
 }
 
 void scheduler::remove(sequence_id id) {
   const auto place = ranks_.at(id);
-  auto& home = running_.contains(place) ? running_ : waiting_;
-  home.at(place).release(pool_);
-  home.erase(place);
+  auto& unqueued = running_.contains(place) ? running_ : parked_;
+  const auto sequence = waiting_.contains(place) ? dequeue(place) : unqueued.extract(place);
+  sequence.mapped().release(pool_);
   ranks_.erase(id);
+  for_peers_.erase(id);
 }
 
 } // namespace troupe::engine

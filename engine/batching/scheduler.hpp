@@ -6,7 +6,11 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <string>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "engine/batching/block_pool.hpp"
@@ -29,6 +33,9 @@ namespace troupe::engine {
 ///
 /// A sequence is admitted only if the pool has room for all its tokens, and for it and each running
 /// sequence to grow by a block. No admission thus causes a preemption within `block_tokens` steps.
+///
+/// Transfers hold blocks too, for a limited time, and cannot be preempted. A sequence with a source
+/// is admitted like any other, and is then parked while its transfer owns its blocks.
 class scheduler {
 public:
   explicit scheduler(const scheduler_limits& limits);
@@ -48,8 +55,11 @@ public:
   [[nodiscard]] bool idle() const { return ranks_.empty() && probes_.empty(); }
   [[nodiscard]] replica_load load() const;
 
-  /// Empty only if the scheduler is idle. Valid until `apply`, which must come before the next
-  /// call.
+  /// Whether transfers, or prompts computed for peers, may be keeping a sequence from its turn.
+  [[nodiscard]] bool is_held_up() const;
+
+  /// Empty only if there is no sequence, or all wait for transfers. Otherwise valid until `apply`,
+  /// which must come before the next call.
   const step_batch& schedule();
 
   /// `results` has one token for each readout of the batch.
@@ -57,6 +67,34 @@ public:
 
   /// See `block_pool::take_discardable`.
   [[nodiscard]] std::vector<block_id> take_discardable() { return pool_.take_discardable(); }
+
+  // For transfers. All of these may be called while a step is under way.
+
+  /// Admits the sequences with a source that are next in rank and fit, and returns the orders of
+  /// all that have been admitted. Each table must come back to `release`.
+  [[nodiscard]] std::vector<fetch_order> take_fetches();
+  /// The sequence goes on from what `table` holds. It may have been cancelled.
+  void end_fetch(sequence_id id, const block_table& table, fetched_tokens tokens,
+                 fetch_result result);
+  /// The updates that tell of fetches.
+  [[nodiscard]] std::vector<sequence_update> take_news() { return std::exchange(news_, {}); }
+
+  /// Queues a prompt that gets no update, and keeps its blocks until it is cancelled. Returns its
+  /// id, or why it is refused. A full queue may still drop it later.
+  [[nodiscard]] std::variant<sequence_id, std::string> compute_for_peer(prefix wanted,
+                                                                        std::int32_t priority);
+  /// Extends `loan` by the cached blocks of `wanted`. Returns the tokens that it now holds.
+  std::size_t lend(block_table& loan, prefix wanted);
+  /// Likewise, and adds a block that a sequence has only begun. The loan can then grow no more.
+  std::size_t lend_all(block_table& loan, prefix wanted);
+
+  void release(block_table& table) { pool_.release(table); }
+
+  [[nodiscard]] bool holds(sequence_id id) const { return ranks_.contains(id); }
+  /// Whether a sequence holds blocks for a prompt that a peer has yet to compute.
+  [[nodiscard]] bool awaits_prefill() const;
+  /// False once it is parked or gone.
+  [[nodiscard]] bool is_computing(sequence_id id) const;
 
 private:
   struct rank {
@@ -78,15 +116,21 @@ private:
   };
 
   void reserve_for_running();
-  bool admit_next();
+  void admit(bool is_between_steps);
+  bool try_admit(rank place, sequence_state& candidate, bool is_between_steps);
+  void end_precopy(sequence_id id, fetch_result result);
   void fill_batch();
   void plan_probe();
 
   [[nodiscard]] bool step_reaches(rank place) const;
   [[nodiscard]] bool awaits_prefix(rank place, const sequence_state& sequence) const;
+  [[nodiscard]] bool has_preempted_elder(rank place) const;
+  [[nodiscard]] bool awaits_fetch(const sequence_state& sequence) const;
   [[nodiscard]] bool fits(const sequence_state& candidate) const;
   [[nodiscard]] bool fits_by_preempting(rank place, const sequence_state& candidate) const;
 
+  void enqueue(ranking::node_type sequence);
+  ranking::node_type dequeue(rank place);
   void preempt_last();
   /// The one way out, however a sequence ends.
   void remove(sequence_id id);
@@ -96,7 +140,15 @@ private:
   ranking running_;
   /// These hold no blocks.
   ranking waiting_;
+  /// The tokens of those that have no source.
+  std::uint64_t waiting_tokens_ = 0;
+  /// In no step: they wait for their transfers, or have been computed for peers.
+  ranking parked_;
   std::unordered_map<sequence_id, rank> ranks_;
+
+  std::unordered_set<sequence_id> for_peers_;
+  std::vector<fetch_order> fetches_;
+  std::vector<sequence_update> news_;
 
   std::deque<sequence_id> probes_;
   block_id spare_block_;

@@ -54,6 +54,46 @@ void sequence_state::release(block_pool& pool) {
   computed_ = 0;
 }
 
+// Less than a block costs about as much to compute as to ask for, but a stream that is moving has
+// no time for either.
+bool sequence_state::should_fetch() const {
+  const bool is_moving = source() && source()->purpose == transfer_purpose::migration;
+  return source() && computed_ + (is_moving ? 1 : block_tokens) <= tokens_to_fetch();
+}
+
+fetch_order sequence_state::begin_fetch(block_pool& pool) {
+  invariant(source().has_value(), "only a sequence with a source fetches");
+  const prefix wanted = first(tokens_to_fetch());
+  fetch_order order{.id = id_,
+                    .source = *source(),
+                    .scope = std::string(wanted.scope),
+                    .tokens = {wanted.tokens.begin(), wanted.tokens.end()},
+                    .priority = request_.priority};
+  pool.share(order.table, table_, blocks_for(wanted.tokens.size()));
+  release(pool);
+  return order;
+}
+
+void sequence_state::end_fetch(block_pool& pool, const block_table& table, fetched_tokens tokens) {
+  pool.share(table_, table, blocks_for(tokens.count));
+  computed_ = tokens.count;
+  reached_ = tokens.count;
+  cached_tokens_ = std::min(tokens.cached, prompt_tokens_);
+  pool.publish(table_, first(computed_));
+}
+
+std::size_t sequence_state::holds(prefix wanted) const {
+  if (wanted.scope != request_.cache_scope) {
+    return 0;
+  }
+  const auto own = first(computed_).tokens;
+  return static_cast<std::size_t>(std::ranges::mismatch(own, wanted.tokens).in1 - own.begin());
+}
+
+void sequence_state::lend(block_pool& pool, block_table& loan, std::size_t tokens) const {
+  pool.share(loan, table_, blocks_for(tokens));
+}
+
 void sequence_state::plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const {
   const std::span<const token_id> tokens = tokens_;
   const auto end = computed_ + count;
@@ -123,6 +163,12 @@ std::size_t sequence_state::next_readout() const {
 
 std::size_t sequence_state::unscored() const {
   return request_.score_prompt ? prompt_tokens_ - 1 - scored_ : 0;
+}
+
+// A precopy leaves its blocks to the cache, which keeps only full ones.
+std::size_t sequence_state::tokens_to_fetch() const {
+  const bool is_precopy = source() && source()->purpose == transfer_purpose::precopy;
+  return next_readout() - (is_precopy ? next_readout() % block_tokens : 0);
 }
 
 } // namespace troupe::engine

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "engine/batching/block_pool.hpp"
@@ -11,6 +12,25 @@
 #include "engine/types/sequence.hpp"
 
 namespace troupe::engine {
+
+/// The blocks that a sequence lacks, as a transfer is to bring them.
+struct fetch_order {
+  sequence_id id{};
+  kv_source source;
+  std::string scope;
+  /// From position 0.
+  std::vector<token_id> tokens;
+  std::int32_t priority = 0;
+  /// Has room for `tokens`. Its published blocks came from the cache, and the rest are empty.
+  block_table table{block_owner::inbound_transfer};
+};
+
+/// What a `fetch_order`'s table holds in the end.
+struct fetched_tokens {
+  std::size_t count = 0;
+  /// Those at the start that no worker has had to compute for it.
+  std::size_t cached = 0;
+};
 
 /// One sequence's progress: its tokens, how many of them are in its blocks, and what it has yet to
 /// report. Prefill, decode and recomputing are all one thing, catching up with the tokens.
@@ -21,6 +41,11 @@ public:
   [[nodiscard]] sequence_id id() const { return id_; }
   [[nodiscard]] std::span<const block_id> blocks() const { return table_.blocks(); }
 
+  /// Present until it has been asked, or found needless.
+  [[nodiscard]] const std::optional<kv_source>& source() const { return request_.source; }
+
+  /// Its prompt and its output so far.
+  [[nodiscard]] std::size_t size() const { return tokens_.size(); }
   /// Tokens that are not in its blocks yet. At least 1 until it ends.
   [[nodiscard]] std::size_t uncomputed() const { return tokens_.size() - computed_; }
   [[nodiscard]] bool decoding() const { return uncomputed() == 1; }
@@ -41,6 +66,18 @@ public:
   /// It can go on later, by recomputing.
   void release(block_pool& pool);
 
+  /// Whether its source is worth asking for what `reuse_prefix` has left.
+  [[nodiscard]] bool should_fetch() const;
+  /// Hands its blocks, which it must have reserved, to a transfer.
+  [[nodiscard]] fetch_order begin_fetch(block_pool& pool);
+  /// Goes on from what the transfer's table holds.
+  void end_fetch(block_pool& pool, const block_table& table, fetched_tokens tokens);
+  void forget_source() { request_.source.reset(); }
+
+  /// How many leading tokens of `wanted` are in its blocks.
+  [[nodiscard]] std::size_t holds(prefix wanted) const;
+  void lend(block_pool& pool, block_table& loan, std::size_t tokens) const;
+
   /// Appends its next `count` tokens as the rows from `first_row` on.
   void plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const;
   /// Takes in the results of that plan's readouts. Returns an update if there is news.
@@ -52,6 +89,7 @@ private:
   /// The first position whose logits are still needed, or else the last position.
   [[nodiscard]] std::size_t next_readout() const;
   [[nodiscard]] std::size_t unscored() const;
+  [[nodiscard]] std::size_t tokens_to_fetch() const;
 
   sequence_id id_;
   /// Its prompt and earlier output have moved to `tokens_`.

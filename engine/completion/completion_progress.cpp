@@ -14,16 +14,24 @@ completion_progress::completion_progress(tokenizer source, completion_plan plan)
   }
 }
 
-std::vector<sequence_request> completion_progress::begin_attempt() {
-  attempt_.clear();
+std::vector<sequence_request> completion_progress::remainders() const {
   std::vector<sequence_request> sequences;
-  for (std::uint32_t index = 0; index < choices_.size(); ++index) {
-    if (!choices_[index].ended()) {
-      attempt_.push_back(index);
-      sequences.push_back(choices_[index].remainder());
+  for (const choice_progress& choice : choices_) {
+    if (!choice.ended()) {
+      sequences.push_back(choice.remainder());
     }
   }
   return sequences;
+}
+
+std::vector<sequence_request> completion_progress::begin_attempt() {
+  attempt_.clear();
+  for (std::uint32_t index = 0; index < choices_.size(); ++index) {
+    if (!choices_[index].ended()) {
+      attempt_.push_back(index);
+    }
+  }
+  return remainders();
 }
 
 std::optional<choice_delta> completion_progress::apply(std::uint32_t position,

@@ -18,7 +18,9 @@ public:
   completion_progress& operator=(const completion_progress&) = delete;
   ~completion_progress() = default;
 
-  /// The sequences that the unfinished choices still need. Later calls name them by position.
+  /// The sequences that the unfinished choices still need.
+  [[nodiscard]] std::vector<sequence_request> remainders() const;
+  /// The same. Later calls name them by position.
   std::vector<sequence_request> begin_attempt();
 
   /// See `choice_progress::apply`. A position that the attempt does not have is ignored.

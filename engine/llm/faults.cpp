@@ -3,7 +3,9 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
@@ -16,6 +18,11 @@
 
 namespace troupe::engine {
 namespace {
+
+/// In the order of `transfer_stage`.
+constexpr std::array<std::string_view, 7> stop_settings{
+    "stop_asking_on",    "stop_receiving_on", "stop_received_on", "stop_sealed_on",
+    "stop_accepting_on", "stop_sending_on",   "stop_sealing_on"};
 
 bool holds(std::span<const token_id> prompt, std::optional<token_id> token) {
   return token && std::ranges::find(prompt, *token) != prompt.end();
@@ -44,18 +51,22 @@ void set_fault(fault_plan& plan, std::string_view name, std::string_view value) 
     plan.slow_step = std::chrono::milliseconds(parse_positive(name, value));
   } else if (name == "slow_token_ms") {
     plan.slow_token = std::chrono::milliseconds(parse_positive(name, value));
+  } else if (const auto* stop = std::ranges::find(stop_settings, name);
+             stop != stop_settings.end()) {
+    plan.stop_on[static_cast<transfer_stage>(stop - stop_settings.begin())] =
+        parse_positive(name, value);
   } else {
     throw std::invalid_argument(
         fmt::format("\"{}\" is none of crash_on, hang_on, spin_on, stall_on, slow_step_ms, "
-                    "slow_token_ms and only",
+                    "slow_token_ms, stop_STAGE_on and only",
                     name));
   }
 }
 
 class faulty_executor final : public executor {
 public:
-  faulty_executor(std::unique_ptr<executor> device, const fault_plan& plan)
-      : device_(std::move(device)), plan_(plan) {}
+  faulty_executor(std::unique_ptr<executor> device, fault_plan plan)
+      : device_(std::move(device)), plan_(std::move(plan)) {}
 
   [[nodiscard]] const replica_facts& facts() const override { return device_->facts(); }
   [[nodiscard]] std::uint32_t step_tokens() const override { return device_->step_tokens(); }
@@ -96,6 +107,11 @@ bool fault_plan::stalls(const sequence_request& request) const {
   return holds(request.prompt, stall_on);
 }
 
+bool fault_plan::stops_at(transfer_stage stage, std::span<const token_id> tokens) const {
+  const auto found = stop_on.find(stage);
+  return found != stop_on.end() && holds(tokens, found->second);
+}
+
 fault_plan parse_fault_plan(std::string_view text, std::string_view replica) {
   fault_plan plan;
   bool applies = true;
@@ -121,6 +137,14 @@ std::unique_ptr<executor> with_faults(std::unique_ptr<executor> device, const fa
     return device;
   }
   return std::make_unique<faulty_executor>(std::move(device), plan);
+}
+
+stage_listener transfer_faults(const fault_plan& plan) {
+  return [plan](transfer_stage stage, std::span<const token_id> tokens) {
+    if (plan.stops_at(stage, tokens)) {
+      static_cast<void>(std::raise(SIGSTOP));
+    }
+  };
 }
 
 } // namespace troupe::engine

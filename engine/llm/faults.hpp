@@ -1,11 +1,13 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
 
 #include "engine/device/executor.hpp"
+#include "engine/exchange/transfer_terms.hpp"
 
 namespace troupe::engine {
 
@@ -21,7 +23,10 @@ struct fault_plan {
   std::optional<token_id> stall_on;
   std::chrono::milliseconds slow_step{};
   std::chrono::milliseconds slow_token{};
+  /// The process suspends itself when a transfer reaches that stage.
+  std::map<transfer_stage, token_id> stop_on;
 
+  [[nodiscard]] bool stops_at(transfer_stage stage, std::span<const token_id> tokens) const;
   [[nodiscard]] bool stalls(const sequence_request& request) const;
 
   bool operator==(const fault_plan&) const = default;
@@ -33,5 +38,8 @@ fault_plan parse_fault_plan(std::string_view text, std::string_view replica);
 
 /// Plays the faults of steps on `device`.
 std::unique_ptr<executor> with_faults(std::unique_ptr<executor> device, const fault_plan& plan);
+
+/// Plays the faults of transfers.
+stage_listener transfer_faults(const fault_plan& plan);
 
 } // namespace troupe::engine

@@ -3,143 +3,181 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <stop_token>
 #include <thread>
 #include <utility>
-#include <variant>
 
 #include <pthread.h>
 
-#include "engine/batching/scheduler.hpp"
 #include "engine/batching/step_size.hpp"
+#include "engine/llm/engine_core.hpp"
 #include "engine/llm/step_clock.hpp"
 
 namespace troupe::engine {
+namespace {
 
+std::uint64_t unguessable_number() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>()(source);
+}
+
+transfer_time steady_now() {
+  return std::chrono::steady_clock::now();
+}
+
+} // namespace
+
+/// Inputs pass through one inbox, which either thread empties. Those that have to do with a
+/// transfer wake the exchange thread, so that they need not wait for the step under way.
 class llm_engine::loop {
 public:
-  struct cancellation {};
-  struct health_probe {};
+  enum class urgency : std::uint8_t { next_step, at_once };
 
-  struct order {
-    sequence_id id{};
-    std::variant<sequence_request, cancellation, health_probe> what;
-  };
-
-  loop(std::unique_ptr<executor> device, listener on_report)
+  loop(std::unique_ptr<executor> device, const mover_factory& make_mover, listener on_report,
+       stage_listener on_stage)
       : device_(std::move(device)),
         facts_(device_->facts()),
         on_report_(std::move(on_report)),
-        limits_(limits_for(facts_, device_->step_tokens())),
-        scheduler_(limits_),
-        thread_([this](const std::stop_token& stop) { run(stop); }) {}
+        mover_(make_mover(device_->pool(),
+                          [this](mover_event event) { post(std::move(event), urgency::at_once); })),
+        core_({facts_, device_->step_tokens(), unguessable_number, std::move(on_stage)}, *mover_),
+        stepper_([this](const std::stop_token& stop) { run_steps(stop); }),
+        exchanger_([this](const std::stop_token& stop) { run_exchange(stop); }) {}
 
   [[nodiscard]] const replica_facts& facts() const { return facts_; }
 
-  void post(order next) {
+  void post(engine_input input, urgency when) {
+    const bool is_urgent = when == urgency::at_once;
     {
-      const std::scoped_lock lock(mutex_);
-      inbox_.push_back(std::move(next));
+      const std::scoped_lock lock(inbox_mutex_);
+      inbox_.push_back(std::move(input));
+      (is_urgent ? is_exchange_due_ : is_step_due_) = true;
     }
-    wake_.notify_one();
+    (is_urgent ? wake_exchanger_ : wake_stepper_).notify_one();
   }
 
   [[nodiscard]] engine_pulse pulse() {
-    const std::scoped_lock lock(mutex_);
-    return {.is_idle = is_asleep_ && inbox_.empty(),
-            .step = step_under_way_,
-            .prompt_tokens_per_step = limits_.step_tokens - limits_.max_running};
+    const std::scoped_lock core_lock(core_mutex_);
+    const std::scoped_lock lock(inbox_mutex_);
+    return core_.pulse(is_asleep_ && !is_step_due_ && inbox_.empty());
   }
 
 private:
-  void run(const std::stop_token& stop) {
+  void run_steps(const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "troupe-engine");
-    while (auto orders = take_orders(stop)) {
-      obey(std::move(*orders));
-      if (!scheduler_.idle()) {
-        step();
-      }
-      if (scheduler_.idle()) {
-        give_back_memory();
+    while (await_work(stop)) {
+      while (!stop.stop_requested() && step()) {
       }
     }
   }
 
-  void step() {
-    const step_clock clock;
-    const auto& batch = scheduler_.schedule();
-    const step_size size = size_of(batch);
-    announce(size);
-    auto results = device_->run(batch);
-    auto updates = scheduler_.apply(std::move(results));
-    on_report_({.updates = std::move(updates),
-                .load = scheduler_.load(),
-                .step = clock.read(size, facts_.threads)});
-  }
-
-  void announce(step_size size) {
-    const std::scoped_lock lock(mutex_);
-    step_under_way_ = size;
-  }
-
-  /// Sleeps while there is nothing to do. Absent: the engine is being destroyed.
-  std::optional<std::vector<order>> take_orders(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    step_under_way_ = {};
-    is_asleep_ = scheduler_.idle();
-    wake_.wait(lock, stop, [this] { return !inbox_.empty() || !scheduler_.idle(); });
+  bool await_work(const std::stop_token& stop) {
+    std::unique_lock lock(inbox_mutex_);
+    is_asleep_ = true;
+    wake_stepper_.wait(lock, stop, [this] { return is_step_due_; });
     is_asleep_ = false;
-    if (stop.stop_requested()) {
-      return std::nullopt;
-    }
-    return std::exchange(inbox_, {});
+    is_step_due_ = false;
+    return !stop.stop_requested();
   }
 
-  /// Reports refusals and cancellations at once, since no step may follow.
-  void obey(std::vector<order> orders) {
-    std::vector<sequence_update> updates;
-    bool cancelled_any = false;
-    for (auto& [id, what] : orders) {
-      if (std::holds_alternative<health_probe>(what)) {
-        scheduler_.probe(id);
-      } else if (std::holds_alternative<cancellation>(what)) {
-        const auto before = scheduler_.load();
-        scheduler_.cancel(id);
-        cancelled_any = cancelled_any || scheduler_.load() != before;
-      } else if (auto ended = scheduler_.submit(id, std::get<sequence_request>(std::move(what)))) {
-        updates.push_back(std::move(*ended));
-      }
+  /// Returns false if there was nothing to compute.
+  bool step() {
+    std::unique_lock lock(core_mutex_);
+    empty_inbox();
+    const step_clock clock;
+    const step_batch* batch = core_.begin_step();
+    report();
+    if (batch == nullptr) {
+      give_back_memory();
+      return false;
     }
-    if (cancelled_any || !updates.empty()) {
-      on_report_({.updates = std::move(updates), .load = scheduler_.load()});
+    lock.unlock();
+    std::vector<scored_token> results = device_->run(*batch);
+    lock.lock();
+    core_.end_step(std::move(results), clock.read(size_of(*batch), facts_.threads));
+    report();
+    return true;
+  }
+
+  void run_exchange(const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), "troupe-exchange");
+    bool needs_ticks = false;
+    while (await_exchange(stop, needs_ticks)) {
+      {
+        const std::scoped_lock lock(core_mutex_);
+        empty_inbox();
+        core_.tick(steady_now());
+        report();
+        needs_ticks = core_.needs_ticks();
+        // Under the core's lock, or the pulse could show an engine idle that has work.
+        const std::scoped_lock inbox_lock(inbox_mutex_);
+        is_step_due_ = true;
+      }
+      wake_stepper_.notify_one();
+    }
+  }
+
+  bool await_exchange(const std::stop_token& stop, bool needs_ticks) {
+    std::unique_lock lock(inbox_mutex_);
+    const auto is_due = [this] { return is_exchange_due_; };
+    if (needs_ticks) {
+      wake_exchanger_.wait_for(lock, stop, lease_renewal, is_due);
+    } else {
+      wake_exchanger_.wait(lock, stop, is_due);
+    }
+    is_exchange_due_ = false;
+    return !stop.stop_requested();
+  }
+
+  void empty_inbox() {
+    std::unique_lock lock(inbox_mutex_);
+    std::vector<engine_input> inputs = std::exchange(inbox_, {});
+    lock.unlock();
+    for (engine_input& input : inputs) {
+      core_.take(std::move(input), steady_now());
+    }
+  }
+
+  void report() {
+    if (std::optional<engine_report> news = core_.take_report(steady_now())) {
+      on_report_(std::move(*news));
     }
   }
 
   void give_back_memory() {
-    if (const auto blocks = scheduler_.take_discardable(); !blocks.empty()) {
+    if (const auto blocks = core_.take_discardable(); !blocks.empty()) {
       device_->discard(blocks);
     }
   }
+
+  /// Guards all down to `is_asleep_`, and is never held while taking `core_mutex_`.
+  std::mutex inbox_mutex_;
+  std::condition_variable_any wake_stepper_;
+  std::condition_variable_any wake_exchanger_;
+  /// Emptied into the scheduler's bounded queue before each step.
+  std::vector<engine_input> inbox_;
+  bool is_step_due_ = false;
+  bool is_exchange_due_ = false;
+  bool is_asleep_ = true;
 
   std::unique_ptr<executor> device_;
   /// A copy, because other threads may not call the device.
   replica_facts facts_;
   listener on_report_;
-  scheduler_limits limits_;
-  scheduler scheduler_;
-
-  std::mutex mutex_;
-  std::condition_variable_any wake_;
-  /// Emptied into the scheduler's bounded queue before each step.
-  std::vector<order> inbox_;
-  step_size step_under_way_;
-  bool is_asleep_ = true;
-  /// Last, so that it is joined before anything it uses is destroyed.
-  std::jthread thread_;
+  std::unique_ptr<block_mover> mover_;
+  /// Not held while the device computes.
+  std::mutex core_mutex_;
+  engine_core core_;
+  // Last, so that they are joined before anything that they use is destroyed.
+  std::jthread stepper_;
+  std::jthread exchanger_;
 };
 
-llm_engine::llm_engine(std::unique_ptr<executor> device, listener on_report)
-    : loop_(std::make_unique<loop>(std::move(device), std::move(on_report))) {}
+llm_engine::llm_engine(std::unique_ptr<executor> device, const mover_factory& make_mover,
+                       listener on_report, stage_listener on_stage)
+    : loop_(std::make_unique<loop>(std::move(device), make_mover, std::move(on_report),
+                                   std::move(on_stage))) {}
 
 llm_engine::~llm_engine() = default;
 
@@ -148,15 +186,24 @@ const replica_facts& llm_engine::facts() const {
 }
 
 void llm_engine::submit(sequence_id id, sequence_request request) {
-  loop_->post({id, std::move(request)});
+  const auto when = request.source ? loop::urgency::at_once : loop::urgency::next_step;
+  loop_->post(submit_order{id, std::move(request)}, when);
 }
 
 void llm_engine::cancel(sequence_id id) {
-  loop_->post({id, loop::cancellation{}});
+  loop_->post(cancel_order{id}, loop::urgency::next_step);
 }
 
 void llm_engine::probe(sequence_id id) {
-  loop_->post({id, loop::health_probe{}});
+  loop_->post(probe_order{id}, loop::urgency::next_step);
+}
+
+void llm_engine::deliver(addressed_letter mail) {
+  loop_->post(std::move(mail), loop::urgency::at_once);
+}
+
+void llm_engine::lose(kv_peer peer) {
+  loop_->post(peer_loss{std::move(peer)}, loop::urgency::at_once);
 }
 
 engine_pulse llm_engine::pulse() const {

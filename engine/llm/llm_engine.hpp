@@ -2,35 +2,27 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
-#include <vector>
 
 #include "engine/device/executor.hpp"
-#include "engine/types/pulse.hpp"
-#include "engine/types/replica.hpp"
-#include "engine/types/sequence.hpp"
+#include "engine/exchange/transfer_terms.hpp"
+#include "engine/ports/block_mover.hpp"
+#include "engine/types/engine_report.hpp"
 
 namespace troupe::engine {
 
 /// Loads a replica's model on the best device at hand. Throws `model_error`.
 std::unique_ptr<executor> load_executor(const replica_spec& spec);
 
-/// What a step, a refusal or a cancellation changed.
-struct engine_report {
-  std::vector<sequence_update> updates;
-  replica_load load;
-  /// Present after a step.
-  std::optional<step_timing> step;
-};
-
-/// Tokens in, tokens out: batches sequences continuously on a thread of its own, which sleeps while
-/// there are none. Any thread may call it, and no call waits for a step.
+/// Tokens in, tokens out: batches sequences continuously on a thread of its own, and sees to
+/// transfers on another. Both sleep while there is nothing to do. Any thread may call it, and no
+/// call waits for a step.
 class llm_engine {
 public:
-  /// Called on the engine's thread between steps, so it must be quick.
+  /// Called on those threads, one call at a time. It holds up both, so it must be quick.
   using listener = std::function<void(engine_report)>;
 
-  llm_engine(std::unique_ptr<executor> device, listener on_report);
+  llm_engine(std::unique_ptr<executor> device, const mover_factory& make_mover, listener on_report,
+             stage_listener on_stage = {});
   llm_engine(const llm_engine&) = delete;
   llm_engine& operator=(const llm_engine&) = delete;
   /// Waits for the current step and drops all sequences.
@@ -46,6 +38,12 @@ public:
 
   /// See `scheduler::probe`. One update follows, with a token and an `end`.
   void probe(sequence_id id);
+
+  /// Takes a letter that a peer's engine has reported.
+  void deliver(addressed_letter mail);
+
+  /// Ends the transfers and the links with that peer.
+  void lose(kv_peer peer);
 
   /// Answers even while a step is stuck.
   [[nodiscard]] engine_pulse pulse() const;

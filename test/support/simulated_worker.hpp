@@ -2,35 +2,41 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <random>
 #include <utility>
 #include <vector>
 
 #include "actors/framework/spawn.hpp"
 #include "actors/node_agent/worker_launcher.hpp"
-#include "engine/batching/scheduler.hpp"
 #include "engine/batching/step_size.hpp"
+#include "engine/llm/engine_core.hpp"
 #include "engine/llm/faults.hpp"
+#include "test/support/simulated_mover.hpp"
 #include "test/support/toy_executor.hpp"
 #include "transport/wire/worker_messages.hpp"
 
-// A worker for virtual time: the real scheduler and the toy model in an actor of the node's own
+// A worker for virtual time: the real engine core and the toy model in an actor of the node's own
 // system. It obeys TROUPE_WORKER_FAULTS in its endpoint's `env`. For one thread only.
 
 namespace troupe::test {
 
-struct simulated_step_ends {};
+struct simulated_job {
+  std::function<void()> run;
+};
 
 } // namespace troupe::test
 
-TROUPE_LOCAL_MESSAGE(troupe::test::simulated_step_ends)
+TROUPE_LOCAL_MESSAGE(troupe::test::simulated_job)
 
 namespace troupe::test {
 
 /// What a test can do to a simulated worker from outside.
 struct simulated_process {
   actors::launch_request request;
+  std::shared_ptr<simulated_fabric> fabric;
   caf::actor_addr actor;
   /// It drops all messages from then on.
   bool is_frozen = false;
@@ -50,14 +56,22 @@ struct simulated_process {
 
 class simulated_worker {
 public:
-  using handle_type = actors::frame_receiver::extend_with<actors::accepts<simulated_step_ends>>;
+  using handle_type = actors::frame_receiver::extend_with<actors::accepts<simulated_job>>;
 
   static constexpr std::uint32_t kv_blocks = 64;
   static constexpr std::uint32_t step_tokens = 128;
   static constexpr std::chrono::milliseconds step_time{15};
 
   simulated_worker(handle_type::pointer self, std::shared_ptr<simulated_process> process)
-      : self_(self), process_(std::move(process)), link_(process_->request.link) {
+      : self_(self),
+        process_(std::move(process)),
+        link_(process_->request.link),
+        mover_(
+            process_->fabric, device_.pool(),
+            [this](engine::mover_event event) { core_.take(std::move(event), now()); },
+            std::bind_front(&simulated_worker::later, this)),
+        core_({device_.facts(), step_tokens, std::mt19937_64(process_->fabric->addresses)},
+              mover_) {
     if (process_->has_exited) {
       return;
     }
@@ -70,21 +84,24 @@ public:
     if (is_running()) {
       std::visit([this](auto&& body) { receive(std::forward<decltype(body)>(body)); },
                  transport::wire::decode_to_worker(bytes).value());
-      begin_step();
+      settle();
     }
   }
 
-  void handle(simulated_step_ends /*tick*/) {
+  void handle(const simulated_job& job) {
     if (is_running()) {
-      auto updates = scheduler_.apply(std::exchange(results_, {}));
-      write(transport::wire::step_report{std::move(updates), scheduler_.load(),
-                                         std::exchange(step_, std::nullopt)});
-      begin_step();
+      job.run();
+      settle();
     }
   }
 
 private:
   [[nodiscard]] bool is_running() const { return !process_->is_frozen && !process_->has_exited; }
+  [[nodiscard]] engine::transfer_time now() const { return self_->clock().now(); }
+
+  void later(std::chrono::microseconds delay, std::function<void()> job) {
+    self_->delayed_send(self_, delay, simulated_job{std::move(job)});
+  }
 
   void receive(const transport::wire::load_model& /*message*/) {
     engine::replica_facts facts = device_.facts();
@@ -94,50 +111,76 @@ private:
 
   void receive(transport::wire::submit_sequences message) {
     for (auto& [id, request] : message.sequences) {
-      if (faults_.stalls(request)) {
-        continue;
-      }
-      if (auto ended = scheduler_.submit(id, std::move(request))) {
-        write(transport::wire::step_report{{std::move(*ended)}, scheduler_.load()});
+      if (!faults_.stalls(request)) {
+        core_.take(engine::submit_order{id, std::move(request)}, now());
       }
     }
   }
 
   void receive(const transport::wire::cancel_sequences& message) {
     for (const engine::sequence_id id : message.ids) {
-      scheduler_.cancel(id);
-    }
-    if (!step_) {
-      write(transport::wire::step_report{{}, scheduler_.load()});
+      core_.take(engine::cancel_order{id}, now());
     }
   }
 
-  void receive(transport::wire::submit_probe message) { scheduler_.probe(message.id); }
+  void receive(transport::wire::submit_probe message) {
+    core_.take(engine::probe_order{message.id}, now());
+  }
+
+  void receive(transport::wire::deliver_letter message) {
+    core_.take(std::move(message.mail), now());
+  }
+
+  void receive(transport::wire::lose_peer message) {
+    core_.take(engine::peer_loss{std::move(message.peer)}, now());
+  }
 
   void receive(transport::wire::take_pulse /*message*/) {
-    write(transport::wire::pulse_report{
-        {!step_, step_.value_or(engine::step_timing{}).size, step_tokens / 2}});
+    write(transport::wire::pulse_report{core_.pulse(!is_stepping_)});
+  }
+
+  void settle() {
+    report();
+    if (!is_stepping_) {
+      begin_step();
+      report();
+    }
+    if (core_.needs_ticks() && !std::exchange(is_tick_due_, true)) {
+      later(engine::lease_renewal, [this] {
+        is_tick_due_ = false;
+        core_.tick(now());
+      });
+    }
   }
 
   void begin_step() {
-    if (step_ || scheduler_.idle()) {
+    const engine::step_batch* batch = core_.begin_step();
+    if (batch == nullptr) {
+      device_.discard(core_.take_discardable());
       return;
     }
-    const engine::step_batch& batch = scheduler_.schedule();
-    const engine::step_size size = engine::size_of(batch);
+    is_stepping_ = true;
+    const engine::step_size size = engine::size_of(*batch);
     const std::chrono::microseconds time =
         step_time + faults_.slow_step + (faults_.slow_token * size.tokens);
-    step_ = {size, static_cast<std::uint64_t>(time.count())};
     const auto meets = [&](std::optional<engine::token_id> token) {
-      return std::ranges::any_of(batch.readouts, [&](const engine::readout& row) {
+      return std::ranges::any_of(batch->readouts, [&](const engine::readout& row) {
         return std::ranges::count(row.history.first(row.prompt_tokens), token) > 0;
       });
     };
     if (meets(faults_.crash_on)) {
       process_->exit({"was killed by SIGABRT", true});
     } else if (!meets(faults_.hang_on) && !meets(faults_.spin_on)) {
-      results_ = device_.run(batch);
-      self_->delayed_send(self_, time, simulated_step_ends{});
+      later(time, [this, batch, size, time] {
+        is_stepping_ = false;
+        core_.end_step(device_.run(*batch), {size, static_cast<std::uint64_t>(time.count())});
+      });
+    }
+  }
+
+  void report() {
+    if (auto news = is_running() ? core_.take_report(now()) : std::nullopt) {
+      write(*news);
     }
   }
 
@@ -150,20 +193,21 @@ private:
   actors::frame_receiver link_;
   engine::fault_plan faults_;
   toy_executor device_{kv_blocks, step_tokens};
-  engine::scheduler scheduler_{engine::limits_for(device_.facts(), step_tokens)};
-  /// Of the step under way.
-  std::optional<engine::step_timing> step_;
-  std::vector<engine::scored_token> results_;
+  simulated_mover mover_;
+  engine::engine_core core_;
+  bool is_stepping_ = false;
+  bool is_tick_due_ = false;
 };
 
 /// Launches simulated workers, and must outlive them. A worker's pid is its place in `processes`.
 struct simulated_machine {
   std::vector<std::shared_ptr<simulated_process>> processes;
+  std::shared_ptr<simulated_fabric> fabric = std::make_shared<simulated_fabric>();
 
   actors::worker_launcher launcher() {
     return [this](actors::launch_request request) {
       caf::actor_system& system = request.link.home_system();
-      const auto process = std::make_shared<simulated_process>(std::move(request));
+      const auto process = std::make_shared<simulated_process>(std::move(request), fabric);
       process->actor =
           actors::spawn_actor<simulated_worker::handle_type, simulated_worker>(system, process)
               .address();

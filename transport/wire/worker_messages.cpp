@@ -88,6 +88,24 @@ struct schema<take_pulse> {
 };
 
 template <>
+struct schema<deliver_letter> {
+  using type = deliver_letter;
+  static constexpr std::string_view kind = "deliver_letter";
+  static constexpr std::tuple fields{
+      field{"mail", &type::mail},
+  };
+};
+
+template <>
+struct schema<lose_peer> {
+  using type = lose_peer;
+  static constexpr std::string_view kind = "lose_peer";
+  static constexpr std::tuple fields{
+      field{"peer", &type::peer},
+  };
+};
+
+template <>
 struct schema<hello> {
   static constexpr std::string_view kind = "hello";
   static constexpr std::tuple<> fields{};
@@ -117,9 +135,9 @@ struct schema<step_report> {
   using type = step_report;
   static constexpr std::string_view kind = "step_report";
   static constexpr std::tuple fields{
-      field{"updates", &type::updates},
-      field{"load", &type::load},
-      field{"step", &type::step},
+      field{"updates", &type::updates}, field{"load", &type::load},
+      field{"step", &type::step},       field{"was_held_up", &type::was_held_up},
+      field{"letters", &type::letters}, field{"kv", &type::kv},
   };
 };
 

@@ -6,9 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/types/pulse.hpp"
-#include "engine/types/replica.hpp"
-#include "engine/types/sequence.hpp"
+#include "engine/types/engine_report.hpp"
 #include "transport/wire/frame.hpp"
 
 // What a node and its worker say to each other. The link keeps order and loses nothing while both
@@ -44,8 +42,17 @@ struct submit_probe {
 /// Only after `model_loaded`. The worker replies with `pulse_report` at once, even during a step.
 struct take_pulse {};
 
-using to_worker =
-    std::variant<load_model, submit_sequences, cancel_sequences, submit_probe, take_pulse>;
+/// Only after `model_loaded`, as is `lose_peer`. Answers leave in `step_report`s.
+struct deliver_letter {
+  engine::addressed_letter mail;
+};
+
+struct lose_peer {
+  engine::kv_peer peer;
+};
+
+using to_worker = std::variant<load_model, submit_sequences, cancel_sequences, submit_probe,
+                               take_pulse, deliver_letter, lose_peer>;
 
 /// The worker's first message.
 struct hello {};
@@ -60,12 +67,7 @@ struct load_failed {
   bool is_permanent = false;
 };
 
-struct step_report {
-  std::vector<engine::sequence_update> updates;
-  engine::replica_load load;
-  /// Absent: a refusal or a cancellation is all that happened.
-  std::optional<engine::step_timing> step;
-};
+using step_report = engine::engine_report;
 
 struct pulse_report {
   engine::engine_pulse pulse;

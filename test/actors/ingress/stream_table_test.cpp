@@ -1,5 +1,6 @@
 #include "actors/ingress/stream_table.hpp"
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,8 @@ public:
         latest_ = std::move(*run);
       } else if (auto* blame = std::get_if<blame_order>(&order)) {
         blamed_ = blame->input;
+      } else if (const auto& cancel = std::get<cancel_order>(order); !cancel.sequence) {
+        cancelled_.insert(cancel.attempt);
       }
     }
     return latest_;
@@ -65,6 +68,13 @@ public:
   void crash() {
     table_.placed(latest().attempt, {"model", 0}, "other numerics");
     fail(dispatch_failure::replica_crashed);
+  }
+
+  void move(cluster::attempt_id attempt) { table_.move(attempt, {{"model", 1}, "old"}); }
+
+  bool is_cancelled(cluster::attempt_id attempt) {
+    latest();
+    return cancelled_.contains(attempt);
   }
 
   void lose_router() { table_.lose_router(now_); }
@@ -93,6 +103,7 @@ private:
   stream_table table_;
   run_order latest_;
   std::optional<cluster::input_fingerprint> blamed_;
+  std::set<cluster::attempt_id> cancelled_;
   std::string sent_;
 };
 
@@ -110,6 +121,53 @@ TEST_CASE("a lost replica's unfinished choices go on elsewhere, inside a charact
   request.say(0, "\xA9");
   CHECK_THAT(request.sent(), Contains(R"("text":"xyz")") && Contains(R"("text":"aé")") &&
                                  Contains(R"("prompt_tokens":1,"completion_tokens":6)"));
+  CHECK(request.is_over());
+}
+
+TEST_CASE("a stream runs on during its precopy, and its old attempt until it has fetched") {
+  running_request request(R"({"prompt":"A","max_tokens":4})");
+  request.say(0, "a");
+  const cluster::attempt_id old = request.latest().attempt;
+  request.move(old);
+  const cluster::attempt_id copy = request.latest().attempt;
+  CHECK(request.latest().sequences[0].source->purpose == engine::transfer_purpose::precopy);
+  request.move(old);
+  CHECK(request.latest().attempt == copy);
+  request.report(old, 0, {.tokens = {{.token = 'b'}}});
+
+  SECTION("and it moves") {
+    request.report(copy, 0, {.end = engine::sequence_end{}, .fetched = engine::fetch_result{}});
+    const run_order moved = request.latest();
+    CHECK(moved.sequences[0].generated == tokens{'a', 'b'});
+    CHECK(moved.sequences[0].source ==
+          engine::kv_source{{"old", "model-1"}, engine::transfer_purpose::migration});
+    CHECK(moved.wishes.joins == cluster::replica_id{"model", 0});
+    request.report(old, 0, {.tokens = {{.token = 'c'}}});
+    CHECK_FALSE(request.is_cancelled(old));
+    request.report(moved.attempt, 0, {.fetched = engine::fetch_result{}});
+    CHECK(request.is_cancelled(old));
+    request.say(0, "cd");
+  }
+  SECTION("and it stays if that fails, is refused or is lost") {
+    switch (GENERATE(0, 1, 2)) {
+      case 0:
+        request.report(copy, 0, {.fetched = engine::fetch_result{.error = "silent"}});
+        break;
+      case 1:
+        request.report(copy, 0, {.end = engine::sequence_end{engine::finish_reason::invalid}});
+        break;
+      default:
+        request.fail(dispatch_failure::replica_crashed);
+    }
+    CHECK(request.latest().attempt == copy);
+    CHECK(request.is_cancelled(copy));
+    request.report(old, 0, {.tokens = {{.token = 'c'}, {.token = 'd'}}});
+  }
+  SECTION("and it may end first") {
+    request.report(old, 0, {.tokens = {{.token = 'c'}, {.token = 'd'}}});
+    CHECK(request.is_cancelled(copy));
+  }
+  CHECK_THAT(request.sent(), Contains(R"("text":"abcd")"));
   CHECK(request.is_over());
 }
 

@@ -70,6 +70,11 @@ public:
     act();
   }
 
+  void handle(const actors::dispatch_should_move& news) {
+    streams_.move(news.attempt, news.from);
+    act();
+  }
+
   void handle(const client_came& news) {
     streams_.start(std::move(*news.request), now());
     act();

@@ -27,7 +27,7 @@ std::string class_of(const caf::resumable& actor) {
 } // namespace
 
 struct node::process : virtual_system {
-  explicit process(outside_world& world) : own_workers(world.time, world.audience) {}
+  explicit process(outside_world& world) : own_workers(world.time, world.audience, world.fabric) {}
 
   workers own_workers;
   std::shared_ptr<actors::node_memory> memory = std::make_shared<actors::node_memory>(std::nullopt);

@@ -121,8 +121,10 @@ std::map<std::string, std::string> workers::environment() {
                        static_cast<int>(poison::stall))}};
 }
 
-workers::workers(timeline& time, const clients& audience)
-    : time_(time), clients_(audience), machine_(std::make_unique<simulated_machine>()) {}
+workers::workers(timeline& time, const clients& audience, std::shared_ptr<simulated_fabric> fabric)
+    : time_(time), clients_(audience), machine_(std::make_unique<simulated_machine>()) {
+  machine_->fabric = std::move(fabric);
+}
 
 workers::~workers() = default;
 

@@ -8,6 +8,7 @@
 
 #include "actors/node_agent/worker_launcher.hpp"
 #include "test/actors/simulation/clients.hpp"
+#include "test/support/simulated_mover.hpp"
 
 namespace troupe::test {
 struct simulated_machine;
@@ -25,7 +26,7 @@ public:
   /// For the endpoint. It sets the pace of steps, and makes poison work.
   static std::map<std::string, std::string> environment();
 
-  workers(timeline& time, const clients& audience);
+  workers(timeline& time, const clients& audience, std::shared_ptr<simulated_fabric> fabric);
   workers(const workers&) = delete;
   workers& operator=(const workers&) = delete;
   ~workers();

@@ -40,7 +40,7 @@ struct trial {
       updates.push_back({.id = sequence_id(id), .tokens = {{}}});
     }
     seen.heard();
-    seen.reported(updates, timed_step(1, 15ms));
+    seen.reported({.updates = updates, .step = timed_step(1, 15ms)});
   }
 
   /// Returns the first verdict within `span`, after its time.
@@ -95,6 +95,25 @@ TEST_CASE("an idle worker is not woken for its pulse") {
   trial worker;
   CHECK_FALSE(worker.seen.ask_for_pulse());
   CHECK(worker.watch(1min) == "sound");
+}
+
+TEST_CASE("waiting for a transfer is no fault, but being passed over after it is") {
+  trial worker;
+  worker.seen.submitted(sequence_id{1}, {.prompt = {0}, .source = engine::kv_source{}});
+  worker.pulse = {.is_idle = true, .is_held_up = true};
+  CHECK(worker.watch(1min) == "sound");
+  worker.submit(2, 1);
+  worker.pulse = {false, {.tokens = 1}, 64, true};
+  CHECK(worker.watch(1min, [&] { worker.step({2}); }) == "sound");
+  worker.seen.reported({.updates = {{.id = sequence_id{1}, .fetched = engine::fetch_result{}}}});
+  CHECK_THAT(worker.watch(1min, [&] { worker.step({2}); }), Catch::Contains("passed it over"));
+}
+
+TEST_CASE("an engine that is stuck in a peer's prompt is found, though it renews its leases") {
+  trial worker;
+  worker.seen.written_to();
+  CHECK_THAT(worker.watch(1min, [&] { worker.seen.reported({.letters = {{}}}); }),
+             Catch::Contains("its engine was stuck"));
 }
 
 TEST_CASE("a stuck engine is found behind a live actor, and the verdict stands until it moves") {

@@ -27,6 +27,10 @@ std::string words(const fail_attempt& effect) {
                      effect.detail);
 }
 
+std::string words(const suggest_move& effect) {
+  return fmt::format("{} leaves {}", static_cast<int>(effect.attempt.request), effect.from.node);
+}
+
 std::string words(const event& effect) {
   return effect.kind;
 }

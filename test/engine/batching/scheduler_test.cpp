@@ -39,7 +39,8 @@ TEST_CASE("a probe passes a full queue and a full pool, and leaves no trace") {
   CHECK(
       run.outcomes[3].same_answer(test::toy_executor::expected({.prompt = {0}, .max_tokens = 1})));
   CHECK(run.scheduler.load() ==
-        replica_load{.running = 1, .waiting = 1, .kv_blocks_held = 2, .steps = 2});
+        replica_load{
+            .running = 1, .waiting = 1, .kv_blocks_held = 2, .steps = 2, .prompt_tokens = 120});
   check_all_answered(run);
 
   const replica_load idle = run.scheduler.load();
@@ -55,7 +56,8 @@ TEST_CASE("prompts are served in order, in chunks, behind the decodes") {
   run.submit(3, {.prompt = text(10, 3), .max_tokens = 1});
   CHECK(run.step() == "0+100 ->");
   CHECK(run.scheduler.load() ==
-        replica_load{.running = 1, .waiting = 2, .kv_blocks_held = 3, .steps = 1});
+        replica_load{
+            .running = 1, .waiting = 2, .kv_blocks_held = 3, .steps = 1, .prompt_tokens = 260});
   CHECK(run.step() == "100+50 0+50 -> 1");
   CHECK(run.step() == "150+1 50+99 -> 1");
   CHECK(run.step() == "151+1 149+51 0+10 -> 1 2 3");

@@ -11,6 +11,7 @@
 #include "engine/llm/llm_engine.hpp"
 #include "engine/types/invariant.hpp"
 #include "test/support/sequences.hpp"
+#include "test/support/simulated_mover.hpp"
 
 namespace troupe::test {
 
@@ -18,7 +19,8 @@ namespace troupe::test {
 class engine_client {
 public:
   explicit engine_client(std::unique_ptr<engine::executor> device)
-      : engine_(std::move(device), [this](const engine::engine_report& report) { take(report); }) {}
+      : engine_(std::move(device), lone_mover,
+                [this](const engine::engine_report& report) { take(report); }) {}
 
   engine::sequence_id submit(engine::sequence_request request) {
     const std::scoped_lock lock(mutex_);
@@ -69,6 +71,12 @@ public:
   }
 
 private:
+  static std::unique_ptr<engine::block_mover> lone_mover(engine::pool_memory pool,
+                                                         engine::block_mover::listener on_event) {
+    return std::make_unique<simulated_mover>(std::make_shared<simulated_fabric>(), pool,
+                                             std::move(on_event), nullptr);
+  }
+
   engine::sequence_id submit_locked(engine::sequence_request request) {
     const engine::sequence_id id{next_id_++};
     engine_.submit(id, std::move(request));

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cluster/routing/prefix_index.hpp"
+#include "cluster/routing/prompt_costs.hpp"
+#include "cluster/types/cluster_view.hpp"
+
+namespace troupe::cluster {
+
+/// The longest prompt of a request, with any output that it resumes from.
+struct prompt_outline {
+  /// 0 if no block would spare it any work.
+  std::uint64_t tokens = 0;
+  /// The hashes of its full blocks.
+  std::vector<std::uint64_t> blocks;
+};
+
+/// What one router knows about one replica's cache, its queue of prompts and its links.
+class kv_outlook {
+public:
+  void follow(const replica_view& replica, const node_view& node, time_point now);
+  /// It has a new worker.
+  void reset();
+
+  /// The replica is to compute `prompt`, or only to receive it.
+  void expect(const prompt_outline& prompt, bool computes, time_point now);
+
+  [[nodiscard]] prompt_standing standing(const prompt_outline& prompt) const;
+  /// Absent if the two cannot use each other's blocks, or have lately failed to move any.
+  [[nodiscard]] std::optional<transfer_way> way_to(const kv_outlook& receiver) const;
+  [[nodiscard]] const engine::kv_peer& name() const { return name_; }
+
+private:
+  [[nodiscard]] const engine::kv_link_view* find_link(const engine::kv_peer& peer) const;
+
+  engine::kv_peer name_;
+  std::string rack_;
+  std::string region_;
+  engine::replica_facts facts_;
+  engine::replica_load load_;
+  std::vector<engine::kv_link_view> links_;
+  prefix_index cache_;
+  /// Sent there since its last report, the latest of them at `expected_at_`.
+  std::uint64_t unreported_tokens_ = 0;
+  time_point expected_at_;
+};
+
+} // namespace troupe::cluster

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/types/kv_letter.hpp"
+#include "engine/types/pulse.hpp"
+#include "engine/types/replica.hpp"
+#include "engine/types/sequence.hpp"
+
+namespace troupe::engine {
+
+/// What a step, a refusal, a cancellation or a transfer has changed.
+struct engine_report {
+  std::vector<sequence_update> updates;
+  replica_load load;
+  /// Present after a step.
+  std::optional<step_timing> step;
+  /// See `engine_pulse`. It is about that step.
+  bool was_held_up = false;
+  std::vector<addressed_letter> letters;
+  /// Present if it has changed.
+  std::optional<kv_status> kv;
+};
+
+} // namespace troupe::engine
