@@ -165,7 +165,8 @@ def test_a_prefill_replica_stands_in_for_a_decoder_that_dies(pair):
         load.wait_for_each_client()
     there, back = role_changes(pair)
     assert "chat-1 decodes too" in there
-    assert "chat-0 on node a has failed" in there
+    # A first restart has no pause, so the failure may be over by the time that it is seen.
+    assert there.endswith(("chat-0 on node a has failed", "chat-0 on node a is starting"))
     assert "chat-1 goes back to prefill only" in back
     assert wait_for_roles(pair, decode=1, prefill=1)[1]["pid"] == prefiller["pid"]
 
