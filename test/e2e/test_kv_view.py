@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from cluster import Cluster, free_ports
-from harness import run_troupe, tiny_model, wait_until
+from harness import SMOLLM2, run_troupe, tiny_model, wait_until
 from operator_client import Operator
 from terminal import Terminal
 
@@ -83,6 +83,46 @@ def test_lists_show_roles_and_their_counts(serve):
         roles = re.findall(r"(?m)^chat-\d .* (prefill|decode) ", printed(server.url, command))
         assert sorted(roles) == ["decode", "decode", "prefill"]
     assert len({replica["weights_id"] for replica in server.replicas()}) == 1
+
+
+def test_a_split_prompt_is_listed_on_both_sides_and_counted_at_its_ingress():
+    # A tiny model computes so quickly that a transfer between nodes would not pay.
+    endpoint = {"name": "chat", "model": SMOLLM2, "prefill": 1, "decode": 1}
+    nodes = {"a": {"controller": True, "rack": "one"}, "b": {"rack": "one"}}
+    with Cluster(nodes, [endpoint]) as cluster:
+        entrance, other = cluster.start()
+        entrance.wait_for_replicas(2, where=lambda replica: replica["role"] != "both")
+        request = {"model": "chat", "prompt": [5] * 300, "max_tokens": 2}
+        assert entrance.post("/v1/completions", request).status == 200
+        counted = bytes_by_transport(entrance)
+        assert sum(counted.values()) > 0
+        assert sum(bytes_by_transport(other).values()) == 0
+        done = b'troupe_kv_transfers_total{outcome="done",purpose="prefill"} 1\n'
+        assert done in entrance.get("/metrics").body
+
+        def settled():
+            entries = sorted(other.list("kv"), key=lambda entry: entry["role"])
+            states = [each["state"] for entry in entries for each in entry["transfers"]]
+            held = sum(entry["pool"][owner] for entry in entries for owner in OWNERS[:3])
+            return entries if states == ["done", "done"] and held == 0 else None
+
+        receiver, sender = wait_until(settled, "both sides have let go")
+        [inbound], [link] = receiver["transfers"], receiver["links"]
+        assert sender["transfers"] == [inbound | {"direction": "outbound"}]
+        moved_bytes = inbound["blocks_moved"] * receiver["pool"]["block_bytes"]
+        assert counted[link["transport"]] == link["bytes_received"] == moved_bytes
+        assert sender["links"][0]["bytes_sent"] == moved_bytes
+        row = rf"(?m)^{inbound['id']} +{sender['replica']} → {receiver['replica']} +prefill +done "
+        assert len(re.findall(row, printed(other.url, "kv chat"))) == 1
+
+        other.change("POST", "nodes/a/restart-actor", {"path": "node/ingress"})
+        wait_until(
+            lambda: any(
+                each["restarts"] for each in other.list("tree") if each["path"] == "node/ingress"
+            ),
+            "the ingress has restarted",
+        )
+        assert bytes_by_transport(entrance.wait_ready()) == counted
 
 
 def transfer(number, direction, state, moved, error=None):
