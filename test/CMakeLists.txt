@@ -62,5 +62,10 @@ target_link_libraries(resolve_model PRIVATE troupe_transport)
 add_executable(executor_benchmark benchmarks/executor_benchmark.cpp)
 target_link_libraries(executor_benchmark PRIVATE troupe_engine)
 
+add_executable(transfer_benchmark benchmarks/transfer_benchmark.cpp)
+target_link_libraries(transfer_benchmark PRIVATE troupe_transport)
+# It fills and checks gigabytes.
+target_compile_options(transfer_benchmark PRIVATE -O2)
+
 add_executable(text_probe support/text_probe.cpp)
 target_link_libraries(text_probe PRIVATE troupe_engine)

@@ -205,6 +205,46 @@ TEST_CASE("dropping a peer ends its transfers both ways, and no other's") {
   copy_block(dropped, centre);
 }
 
+TEST_CASE("a peer may be lost at any step of linking") {
+  const route way = GENERATE(over_cma, over_tcp);
+  const bool is_killed = GENERATE(false, true);
+  mover_process survivor("survivor", way.options());
+  for (int steps = 0; steps < 6; ++steps) {
+    CAPTURE(way.choice, is_killed, steps);
+    mover_process peer("peer", way.options());
+    const auto inward = new_token();
+    const auto outward = new_token();
+    const std::string at_peer = peer.expect(survivor, outward, {0});
+    const std::string at_survivor = survivor.expect(peer, inward, {1});
+    // Only one runs at a time, until it needs the other.
+    const auto run = [](mover_process& mover) {
+      mover.thaw();
+      for (int turn = 0; turn < 8; ++turn) {
+        mover.catch_up();
+      }
+      mover.freeze();
+    };
+    survivor.freeze();
+    peer.freeze();
+    peer.send(survivor, at_survivor, inward, 0, {1});
+    survivor.send(peer, at_peer, outward, 0, {0});
+    for (int step = 0; step <= steps; ++step) {
+      run(peer);
+      run(survivor);
+    }
+    if (is_killed) {
+      peer.kill();
+      run(survivor);
+    }
+    survivor.thaw();
+    survivor.drop(peer);
+    survivor.revoke(inward);
+  }
+  mover_process last("peer", way.options());
+  copy_block(last, survivor);
+  copy_block(survivor, last);
+}
+
 struct holdings {
   std::ptrdiff_t descriptors;
   std::size_t segments;
