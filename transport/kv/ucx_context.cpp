@@ -56,7 +56,7 @@ ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t
   // Without these, an endpoint that survives its peer uses neither shared memory nor CMA.
   settings.prefer("", "MM_ERROR_HANDLING", "y");
   settings.prefer("CMA_", "MEMORY_INVALIDATE", "y");
-  // The pool is registered once. A cache of registrations would patch mmap and madvise.
+  // The pool is registered once. A cache of registrations would need hooks in mmap and madvise.
   settings.prefer("", "RCACHE_ENABLE", "n");
   settings.prefer("IB_", "REG_METHODS", "direct");
   // Otherwise UCX's own thread has to wake a transport before its first message.
@@ -64,8 +64,9 @@ ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t
 
   // A peer that does not answer must not hold up the others.
   settings.prefer("TCP_", "CONN_NB", "y");
-  settings.prefer("TCP_", "TX_SEG_SIZE", "256K");
-  settings.prefer("TCP_", "RX_SEG_SIZE", "256K");
+  // Each segment costs system calls on both sides. At 64K, TCP is a third slower.
+  settings.prefer("TCP_", "TX_SEG_SIZE", "512K");
+  settings.prefer("TCP_", "RX_SEG_SIZE", "512K");
   if (network.address.ss_family == AF_INET6) {
     settings.prefer("TCP_", "AF_PRIO", "inet6");
   }

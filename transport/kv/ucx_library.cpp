@@ -2,8 +2,10 @@
 
 #include <dlfcn.h>
 #include <ucs/debug/log_def.h>
+#include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cstdarg>
 #include <cstdlib>
@@ -49,6 +51,32 @@ struct symbol {
   }
 };
 
+/// Of two equal names the first counts, so the user's win.
+std::vector<char*> environment_without_hooks() {
+  std::vector<char*> variables;
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    variables.push_back(*variable);
+  }
+  for (const char* setting : {"UCX_MEM_EVENTS=n", "UCX_ERROR_SIGNALS=", "UCX_DEBUG_SIGNO=0"}) {
+    variables.push_back(const_cast<char*>(setting));
+  }
+  variables.push_back(nullptr);
+  return variables;
+}
+
+/// Left to itself, UCX takes SIGHUP and the signals of faults as it loads, and overwrites the code
+/// of mmap and madvise while other threads may be running it. Only variables tell it not to. Unlike
+/// `setenv`, exchanging the whole list is safe beside `getenv`, and leaves nothing to child
+/// processes.
+void* open_without_hooks(const char* name) {
+  // Never freed, since another thread may still be reading it.
+  static auto& extended = *new std::vector<char*>(environment_without_hooks());
+  char** const inherited = std::atomic_ref(environ).exchange(extended.data());
+  void* const library = ::dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  std::atomic_ref(environ).store(inherited);
+  return library;
+}
+
 ucx_functions load_ucx() {
   const auto failure = [] {
     return link_error(
@@ -56,7 +84,7 @@ ucx_functions load_ucx() {
                     "Debian's package libucx0",
                     ::dlerror()));
   };
-  void* const library = ::dlopen("libucp.so.0", RTLD_NOW | RTLD_LOCAL);
+  void* const library = open_without_hooks("libucp.so.0");
   if (library == nullptr) {
     throw failure();
   }
@@ -67,9 +95,6 @@ ucx_functions load_ucx() {
     }
     return symbol{address};
   };
-  // Loading has put handlers on SIGHUP and on the signals of faults.
-  void (*const restore_signal_handlers)() = find("ucs_debug_disable_signals");
-  restore_signal_handlers();
   const ucx_functions functions{
       .am_recv_data_nbx = find("ucp_am_recv_data_nbx"),
       .am_send_nbx = find("ucp_am_send_nbx"),

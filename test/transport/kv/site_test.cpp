@@ -71,6 +71,21 @@ TEST_CASE("a mover costs nothing until it is used, and then leaves signals alone
   CHECK(threads_that_take_signals == 1);
 }
 
+TEST_CASE("loading UCX leaves the C library's code alone") {
+  mover_process sender("sender", {});
+  mover_process receiver("receiver", {});
+  copy_block(sender, receiver);
+  // A page of a file that has been patched is a private copy.
+  std::ifstream mappings(receiver.proc("smaps"));
+  std::string line;
+  while (std::getline(mappings, line) &&
+         (line.find("r-xp") == std::string::npos || line.find("/libc.so") == std::string::npos)) {
+  }
+  while (std::getline(mappings, line) && !line.starts_with("Anonymous:")) {
+  }
+  CHECK_THAT(line, Catch::EndsWith(" 0 kB"));
+}
+
 TEST_CASE("a sparse pool stays sparse, and is not pinned") {
   const route way = GENERATE(from_range(routes));
   const mover_options options = way.options(1 << 20, 8192);
