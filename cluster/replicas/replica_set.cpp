@@ -204,8 +204,19 @@ replica_effects replica_set::on(slot& replica, const worker_load_changed& news,
 }
 
 replica_effects replica_set::on(slot& replica, const worker_kv_changed& news, time_point /*now*/) {
-  replica.view.kv = news.kv;
-  return {};
+  const engine::kv_status before = std::exchange(replica.view.kv, news.kv);
+  const std::string id = to_string(replica.view.id);
+  replica_effects effects;
+  for (const engine::kv_link_view& link : news.kv.links) {
+    const auto earlier = std::ranges::find(before.links, link.peer, &engine::kv_link_view::peer);
+    if (link.error && (earlier == before.links.end() || !earlier->error)) {
+      effects.emplace_back(
+          event{"kv_link_failed", id,
+                fmt::format("a transfer between replica {} and {} on {} has failed: {}", id,
+                            link.peer.replica, link.peer.node, *link.error)});
+    }
+  }
+  return effects;
 }
 
 replica_effects replica_set::on(slot& replica, const worker_health_changed& news,

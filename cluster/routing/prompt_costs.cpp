@@ -35,7 +35,9 @@ std::optional<double> prompt_costs::by_prefill(const prompt_standing& sender,
   const auto work = static_cast<double>(sender.queued_tokens + tokens_ - sender.cached_tokens);
   const double cost = (work * sender.seconds_per_token) + moving;
   // A prefill replica that stands idle is there for this, even if it is the slower of the two.
-  const bool is_spare = sender.queued_tokens == 0 && moving < own_time(uncached());
+  // A guess at the link does not rule it out, or the link would never be measured.
+  const bool is_spare =
+      sender.queued_tokens == 0 && (!way.bytes_per_second || moving < own_time(uncached()));
   return cost < alone() || is_spare ? std::optional(cost) : std::nullopt;
 }
 

@@ -1,8 +1,8 @@
 #include "cluster/routing/router.hpp"
 
 #include <algorithm>
-#include <compare>
 #include <limits>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -13,6 +13,9 @@ namespace {
 
 /// From suggesting a move until the next suggestion for the same attempt.
 constexpr std::chrono::seconds move_retry{2};
+
+/// Finding a sender looks at every replica, so it is done for only so many equally good receivers.
+constexpr std::size_t equals_tried = 8;
 
 } // namespace
 
@@ -180,20 +183,33 @@ void router::suggest_moves(time_point now, route_effects& effects) {
   if (std::ranges::none_of(targets_, sheds)) {
     return;
   }
+  std::map<replica_location, std::size_t> first_suggestions;
   for (auto& [attempt, where] : placed_) {
     const auto& [location, from] = *where.target;
     const auto could_take = [&source = from](const auto& entry) {
       return can_succeed(entry.second, source);
     };
-    if (from.sheds_streams() && !where.alone && now >= where.stays_until &&
+    const bool is_due = !where.suggested_at || now >= *where.suggested_at + move_retry;
+    if (from.sheds_streams() && !where.alone && is_due &&
         std::ranges::any_of(targets_of(location.replica.endpoint), could_take)) {
-      where.stays_until = now + move_retry;
+      if (!std::exchange(where.suggested_at, now)) {
+        ++first_suggestions[location];
+      }
       effects.emplace_back(suggest_move{attempt, location});
     }
   }
+  for (const auto& [location, count] : first_suggestions) {
+    const std::string replica = to_string(location.replica);
+    effects.emplace_back(event{
+        "requests_moving", replica,
+        fmt::format("{} {} replica {} with {} KV blocks, as it {}", count,
+                    count == 1 ? "request leaves" : "requests leave", replica,
+                    count == 1 ? "its" : "their",
+                    targets_.at(location).is_prefill() ? "is a prefill replica" : "is draining")});
+  }
 }
 
-router::target_map::iterator router::choose(const route_request& request, time_point now) {
+std::optional<router::choice> router::choose(const route_request& request, time_point now) {
   const route_wishes& wishes = request.wishes;
   const auto left = wishes.leaves ? targets_.find(*wishes.leaves) : targets_.end();
   const auto is_eligible = [&](const route_target& target) {
@@ -212,34 +228,52 @@ router::target_map::iterator router::choose(const route_request& request, time_p
                       target.load(),
                       request.prompt.tokens - target.kv().standing(request.prompt).cached_tokens};
   };
-  // Apart from the rest, since it looks at every other replica.
-  const auto tie_break = [&](const route_target& target) {
-    const std::optional<helping_hand> help = find_help(request, target, now);
-    return std::tuple{!help, help ? help->distance : proximity::node, target.last_turn()};
-  };
-  auto best = targets_.end();
+  std::vector<target_map::iterator> equals;
+  decltype(rank(*left)) best_rank;
   const auto targets = targets_of(request.endpoint);
   for (auto entry = targets.begin(); entry != targets.end(); ++entry) {
     if (!is_eligible(entry->second)) {
       continue;
     }
-    const auto order =
-        best == targets_.end() ? std::strong_ordering::less : rank(*entry) <=> rank(*best);
-    if (std::is_lt(order) ||
-        (std::is_eq(order) && tie_break(entry->second) < tie_break(best->second))) {
-      best = entry;
+    const auto own_rank = rank(*entry);
+    if (equals.empty() || own_rank < best_rank) {
+      best_rank = own_rank;
+      equals.assign({entry});
+    } else if (own_rank == best_rank) {
+      equals.push_back(entry);
+    }
+  }
+  return break_tie(request, std::move(equals), now);
+}
+
+std::optional<router::choice> router::break_tie(const route_request& request,
+                                                std::vector<target_map::iterator> equals,
+                                                time_point now) {
+  const auto tried = std::span(equals).first(std::min(equals.size(), equals_tried));
+  std::ranges::partial_sort(equals, equals.begin() + std::ssize(tried), {}, [](const auto& entry) {
+    return std::tuple<std::uint64_t, const replica_location&>(entry->second.last_turn(),
+                                                              entry->first);
+  });
+  const auto remoteness = [](const choice& each) {
+    return std::pair(!each.help, each.help ? each.help->distance : proximity::node);
+  };
+  std::optional<choice> best;
+  for (const target_map::iterator entry : tried) {
+    const choice candidate{entry, find_help(request, entry->second, now)};
+    if (!best || remoteness(candidate) < remoteness(*best)) {
+      best = candidate;
     }
   }
   return best;
 }
 
 bool router::place(const route_request& request, time_point now, route_effects& effects) {
-  const auto chosen = choose(request, now);
-  if (chosen == targets_.end()) {
+  const std::optional<choice> found = choose(request, now);
+  if (!found) {
     return false;
   }
+  const auto& [chosen, help] = *found;
   place_attempt order{request.attempt, chosen->first};
-  const std::optional<helping_hand> help = find_help(request, chosen->second, now);
   const bool is_split = help && help->purpose == engine::transfer_purpose::prefill;
   if (help) {
     order.source = {help->sender->second.kv().name(), help->purpose};
@@ -249,7 +283,7 @@ bool router::place(const route_request& request, time_point now, route_effects& 
   }
   chosen->second.kv().expect(request.prompt, !is_split, now);
   chosen->second.take(request.cost, request.alone, ++turns_);
-  placed_.emplace(request.attempt, placement{chosen, request.cost, request.alone, now});
+  placed_.emplace(request.attempt, placement{chosen, request.cost, request.alone});
   effects.emplace_back(std::move(order));
   if (request.alone) {
     const std::string replica = to_string(chosen->first.replica);

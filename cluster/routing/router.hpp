@@ -113,8 +113,8 @@ private:
     target_map::iterator target;
     std::uint64_t cost = 0;
     bool alone = false;
-    /// Until then no move is suggested.
-    time_point stays_until;
+    /// Of the latest move.
+    std::optional<time_point> suggested_at;
   };
 
   struct helping_hand {
@@ -122,6 +122,11 @@ private:
     engine::transfer_purpose purpose = engine::transfer_purpose::prefill;
     proximity distance = proximity::node;
     double seconds = 0;
+  };
+
+  struct choice {
+    target_map::iterator target;
+    std::optional<helping_hand> help;
   };
 
   struct waiting_request {
@@ -138,7 +143,10 @@ private:
   [[nodiscard]] std::optional<helping_hand> find_help(const route_request& request,
                                                       const route_target& receiver, time_point now);
   void suggest_moves(time_point now, route_effects& effects);
-  [[nodiscard]] target_map::iterator choose(const route_request& request, time_point now);
+  [[nodiscard]] std::optional<choice> choose(const route_request& request, time_point now);
+  [[nodiscard]] std::optional<choice> break_tie(const route_request& request,
+                                                std::vector<target_map::iterator> equals,
+                                                time_point now);
   /// Returns false if there is no replica for it.
   bool place(const route_request& request, time_point now, route_effects& effects);
   [[nodiscard]] route_effects place_waiting(time_point now);

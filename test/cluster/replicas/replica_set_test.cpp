@@ -81,6 +81,16 @@ TEST_CASE("each assigned replica is launched once") {
   CHECK(run.view(1).has_settled);
 }
 
+TEST_CASE("a link that fails is recorded once, until it has worked again") {
+  transcript run;
+  run.order({replica(0)});
+  const worker_kv_changed failing{{.links = {{.peer = {"b", "chat-1"}, .error = "silent"}}}};
+  CHECK(run.tell(0, failing) == "kv_link_failed");
+  CHECK(run.tell(0, failing).empty());
+  CHECK(run.tell(0, worker_kv_changed{{.links = {{.peer = {"b", "chat-1"}}}}}).empty());
+  CHECK(run.tell(0, failing) == "kv_link_failed");
+}
+
 TEST_CASE("a replica waits for its model, and says why it has not come") {
   transcript run;
   const auto sources = std::exchange(run.cluster.sources, {});

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -55,7 +56,11 @@ struct split_cluster {
   }
 
   /// Returns how many moves the router suggests.
-  std::size_t show() { return routes.follow(view, now).size(); }
+  std::ptrdiff_t show() {
+    return std::ranges::count_if(routes.follow(view, now), [](const route_effect& effect) {
+      return std::holds_alternative<suggest_move>(effect);
+    });
+  }
 
   router routes;
   cluster_view view;
@@ -93,6 +98,14 @@ TEST_CASE("a queue at the prefill replica is weighed against the decoder's queue
   CHECK(rig.serve(1000, 2) == "chat-1, prefill from chat-0");
   rig[1].load = {.prompt_tokens = 2500, .nanoseconds_per_prompt_token = 1'000'000};
   CHECK(rig.serve(1000, 3) == "chat-1, prefill from chat-0");
+}
+
+TEST_CASE("an idle prefill replica is tried over a link that has not been measured") {
+  split_cluster rig;
+  rig.add(replica_role::prefill, "a");
+  rig.add(replica_role::decode, "b");
+  rig[1].load.nanoseconds_per_prompt_token = 1000;
+  CHECK(rig.serve(1000, 1) == "chat-1, prefill from chat-0");
 }
 
 TEST_CASE("a burst is spread over the prefill replicas before they have reported it") {
