@@ -30,9 +30,20 @@ using whole_membership = membership_actor::extend_with<accepts<roster_due, view_
 /// Loads change with every request, so watchers get them this late, and peers at the next tick.
 constexpr std::chrono::milliseconds load_delay{20};
 
+/// What a router must not learn late, as it decides whether to use the replica for a transfer.
+std::pair<bool, std::ptrdiff_t> fitness_to_send(const cluster::replica_view& replica) {
+  const auto has_failed = [](const engine::kv_link_view& link) { return link.error.has_value(); };
+  return {replica.role == cluster::replica_role::prefill && replica.load.prompt_tokens == 0,
+          std::ranges::count_if(replica.kv.links, has_failed)};
+}
+
 bool differ_only_in_load(std::vector<cluster::replica_view> before,
                          const std::vector<cluster::replica_view>& after) {
   for (std::size_t index = 0; index < std::min(before.size(), after.size()); ++index) {
+    if (fitness_to_send(before[index]) != fitness_to_send(after[index])) {
+      return false;
+    }
+    before[index].kv = after[index].kv;
     before[index].load = after[index].load;
     before[index].health = after[index].health;
   }
