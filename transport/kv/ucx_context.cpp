@@ -29,14 +29,14 @@ public:
   }
 
   /// The variable UCX_`scope``name` wins. UCX 1.13 knows a transport's setting only without its
-  /// scope, and later ones only with it.
+  /// scope, and later ones only with it. Each may refuse the other spelling.
   void prefer(const std::string& scope, const std::string& name, const std::string& value) {
     if (std::getenv(("UCX_" + scope + name).c_str()) != nullptr) {
       return;
     }
-    insist(scope + name, value);
+    ucx().config_modify(handle_, (scope + name).c_str(), value.c_str());
     if (!scope.empty()) {
-      insist(name, value);
+      ucx().config_modify(handle_, name.c_str(), value.c_str());
     }
   }
 

@@ -80,7 +80,15 @@ std::string mover_process::expect(const mover_process& sender, engine::transfer_
                                   const block_list& blocks) {
   begin_expecting(sender, token, blocks);
   std::optional<std::string> address;
-  wait_until("an address", [&] { return (address = transfers_[token].address).has_value(); });
+  std::optional<std::string> error;
+  wait_until("an address", [&] {
+    address = transfers_[token].address;
+    error = transfers_[token].error;
+    return address || error;
+  });
+  if (!address) {
+    FAIL(*error);
+  }
   return *address;
 }
 

@@ -77,13 +77,16 @@ TEST_CASE("loading UCX leaves the C library's code alone") {
   copy_block(sender, receiver);
   // A page of a file that has been patched is a private copy.
   std::ifstream mappings(receiver.proc("smaps"));
-  std::string line;
-  while (std::getline(mappings, line) &&
-         (line.find("r-xp") == std::string::npos || line.find("/libc.so") == std::string::npos)) {
+  std::vector<std::string> copied;
+  bool is_its_code = false;
+  for (std::string line; std::getline(mappings, line);) {
+    is_its_code |= line.find("r-xp") != std::string::npos && line.ends_with("/libc.so.6");
+    if (line.starts_with("Anonymous:") && std::exchange(is_its_code, false)) {
+      copied.push_back(line);
+    }
   }
-  while (std::getline(mappings, line) && !line.starts_with("Anonymous:")) {
-  }
-  CHECK_THAT(line, Catch::EndsWith(" 0 kB"));
+  REQUIRE(copied.size() == 1);
+  CHECK_THAT(copied.front(), Catch::EndsWith(" 0 kB"));
 }
 
 TEST_CASE("a sparse pool stays sparse, and is not pinned") {
