@@ -195,6 +195,7 @@ std::string mover_process::proc(const std::string& name) const {
 }
 
 std::vector<std::string> mover_process::listeners() const {
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed.
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> listing(::popen("ss -Hltnp", "re"),
                                                                 ::pclose);
   std::vector<std::string> found;
