@@ -21,6 +21,10 @@ class simulated_mover;
 struct simulated_fabric {
   std::map<std::string, simulated_mover*> movers;
   std::uint64_t addresses = 0;
+  /// How long a landing that still lacks blocks takes to close.
+  std::chrono::nanoseconds closing_time = std::chrono::milliseconds(4);
+  /// Blocks vanish on their way, and nobody is told.
+  bool loses_blocks = false;
 };
 
 /// As over shared memory, the receiver reads each block when its time comes, whatever the sender's
@@ -28,7 +32,7 @@ struct simulated_fabric {
 class simulated_mover final : public engine::block_mover {
 public:
   /// Runs a job after a delay, on the owner's turn, unless the owner has ended by then.
-  using timer = std::function<void(std::chrono::microseconds, std::function<void()>)>;
+  using timer = std::function<void(std::chrono::nanoseconds, std::function<void()>)>;
 
   static constexpr std::chrono::milliseconds block_time{2};
 
@@ -51,10 +55,12 @@ public:
     later_({}, [this, token] { on_event_(engine::landing_opened{token, address_}); });
   }
 
-  /// Blocks go on landing for a while.
+  /// Blocks go on landing for a while, and at the last moment rubbish lands in all that have not.
   void revoke(engine::transfer_token token) override {
-    later_(2 * block_time, [this, token] {
-      landings_.erase(token);
+    const landing& target = landings_.at(token);
+    const bool is_full = target.leading == target.blocks.size();
+    later_(is_full ? block_time : fabric_->closing_time, [this, token] {
+      spoil(landings_.extract(token).mapped());
       on_event_(engine::landing_closed{token});
     });
   }
@@ -89,11 +95,19 @@ private:
     return pool_.start + (static_cast<std::size_t>(block) * pool_.block_bytes);
   }
 
+  void spoil(const landing& target) {
+    for (std::size_t place = 0; place < target.blocks.size(); ++place) {
+      if (!target.is_filled[place]) {
+        std::memset(bytes_of(target.blocks[place]), 0xA5, pool_.block_bytes);
+      }
+    }
+  }
+
   void land(engine::transfer_token token, std::uint32_t place, const std::string& from,
             engine::block_id block) {
     const auto open = landings_.find(token);
     const auto sender = fabric_->movers.find(from);
-    if (open == landings_.end() || sender == fabric_->movers.end()) {
+    if (open == landings_.end() || sender == fabric_->movers.end() || fabric_->loses_blocks) {
       return;
     }
     landing& target = open->second;

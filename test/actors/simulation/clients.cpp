@@ -33,6 +33,9 @@ engine::completion_plan completion_for(const request_plan& plan, std::uint64_t n
       .sampling = {.seed = number},
       .max_tokens = plan.max_tokens,
       .top_logprobs = 0};
+  if (!plan.prompt.empty()) {
+    sequence.prompt = plan.prompt;
+  }
   if (plan.holds) {
     sequence.prompt.push_back(static_cast<engine::token_id>(*plan.holds));
   }
@@ -146,9 +149,11 @@ std::uint64_t clients::send(front_door& door, const request_plan& plan) {
   const std::uint64_t number = requests_.size();
   const cluster::request_id id{number};
   engine::completion_plan completion = completion_for(plan, number, time_);
-  work_out_answer(completion, requests_.emplace_back(request{plan}));
-  time_.note(fmt::format("request {} for {} x {} tokens{} goes to {}", number, plan.choices,
-                         plan.max_tokens, plan.holds ? ", with poison," : "", door.view->self));
+  work_out_answer(completion, requests_.emplace_back(request{plan, &door}));
+  time_.note(fmt::format("request {} for {} x {} tokens{}{} goes to {}", number, plan.choices,
+                         plan.max_tokens,
+                         plan.prompt.empty() ? "" : fmt::format(" after {}", plan.prompt.size()),
+                         plan.holds ? ", with poison," : "", door.view->self));
   door.submit({.id = id,
                .endpoint = endpoint_name,
                .model = model_name,
@@ -158,14 +163,16 @@ std::uint64_t clients::send(front_door& door, const request_plan& plan) {
                           std::make_unique<encoder>(*this, number),
                           true}});
   if (plan.patience) {
-    time_.after(*plan.patience, [&door, &entry = requests_.back(), id] {
-      if (!entry.has_ended) {
-        entry.has_left = true;
-        door.hang_up(id);
-      }
-    });
+    time_.after(*plan.patience, [this, number] { hang_up(number); });
   }
   return number;
+}
+
+void clients::hang_up(std::uint64_t number) {
+  if (request& entry = requests_.at(number); !entry.has_ended) {
+    entry.has_left = true;
+    entry.door->hang_up(cluster::request_id{number});
+  }
 }
 
 std::optional<std::uint64_t> clients::unanswered() const {

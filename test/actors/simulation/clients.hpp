@@ -18,6 +18,8 @@ inline constexpr const char* model_name = "toy";
 enum class poison : engine::token_id { crash = 250, hang = 251, stall = 252 };
 
 struct request_plan {
+  /// Empty: one that is shorter than a block.
+  std::vector<engine::token_id> prompt;
   std::uint32_t max_tokens = 1;
   std::uint32_t choices = 1;
   bool has_stop_strings = false;
@@ -31,6 +33,7 @@ class clients {
 public:
   struct request {
     request_plan plan;
+    front_door* door = nullptr;
     /// For each choice, its deltas added up.
     std::vector<engine::choice_delta> expected;
     std::vector<engine::choice_delta> received;
@@ -46,6 +49,8 @@ public:
 
   /// Returns its number, which is also its sampling seed.
   std::uint64_t send(front_door& door, const request_plan& plan);
+  /// Its client leaves, unless it has ended.
+  void hang_up(std::uint64_t number);
 
   [[nodiscard]] const request& at(std::uint64_t number) const { return requests_.at(number); }
   /// The first request that has not ended.

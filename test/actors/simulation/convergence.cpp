@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "cluster/routing/relay_session.hpp"
+#include "config/replica_counts.hpp"
 
 namespace troupe::test::simulation {
 namespace {
@@ -36,6 +37,12 @@ std::string find_fault_in_view(const cluster::cluster_view& view, const store& r
   if (replicas.size() != endpoint.settings.replicas.min) {
     return fmt::format("sees {} replicas of {}", replicas.size(), endpoint.settings.replicas.min);
   }
+  const auto prefillers =
+      std::ranges::count(replicas, cluster::replica_role::prefill, &cluster::replica_view::role);
+  if (prefillers != config::wanted_prefillers(endpoint.settings)) {
+    return fmt::format("sees {} prefill replicas of {}", prefillers,
+                       config::wanted_prefillers(endpoint.settings));
+  }
   if (std::ranges::adjacent_find(replicas, {}, &cluster::replica_view::id) != replicas.end()) {
     return "sees two replicas with one id";
   }
@@ -50,12 +57,14 @@ std::string find_leak_in(node& subject) {
                        processes.sequences());
   }
   for (const cluster::replica_view& replica : own.replicas) {
-    if (replica.load.running + replica.load.waiting + replica.load.kv_blocks_held > 0) {
+    const engine::replica_load& load = replica.load;
+    if (load.running + load.waiting + load.kv_blocks_held + load.transfers > 0) {
       return "reports a load on " + to_string(replica.id);
     }
   }
-  if (processes.alive() != own.replicas.size()) {
-    return fmt::format("has {} workers for {} replicas", processes.alive(), own.replicas.size());
+  if (processes.alive().size() != own.replicas.size()) {
+    return fmt::format("has {} workers for {} replicas", processes.alive().size(),
+                       own.replicas.size());
   }
   const std::vector<cluster::actor_view> tree = subject.tree().views();
   if (const auto idle = std::ranges::find(tree, false, &cluster::actor_view::is_running);
@@ -64,7 +73,7 @@ std::string find_leak_in(node& subject) {
   }
   // The tree lists each replica as if it were an actor, and does not list the node's supervisor.
   const std::size_t expected =
-      tree.size() - own.replicas.size() + 1 + (processes.alive() * workers::actors_each);
+      tree.size() - own.replicas.size() + 1 + (processes.alive().size() * workers::actors_each);
   if (subject.running_actors() != expected) {
     return fmt::format("runs {} actors in place of {}", subject.running_actors(), expected);
   }

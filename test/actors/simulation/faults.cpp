@@ -26,20 +26,6 @@ void for_a_while(timeline& time, const std::string& kind, const std::string& sub
   time.after(outage, std::move(undo));
 }
 
-void command(simulated_cluster& cluster, cluster::state_command wish) {
-  if (const front_door* door = cluster.pick_door()) {
-    door->command({.command = std::move(wish),
-                   .caller = {"operator", cluster::admin_role::admin},
-                   .answer = [&cluster](const cluster::admin_outcome& outcome) {
-                     if (!outcome.fault) {
-                       cluster.time.count("change acknowledged");
-                       cluster.acknowledged_version =
-                           std::max(cluster.acknowledged_version, outcome.mark.value().version);
-                     }
-                   }});
-  }
-}
-
 void kill_worker(simulated_cluster& cluster, node& victim) {
   announce(cluster.time, "worker killed", victim.name());
   victim.own_workers().kill_one();
@@ -132,14 +118,21 @@ void lose_quorum(simulated_cluster& cluster, node& /*victim*/) {
 }
 
 void scale(simulated_cluster& cluster, node& /*victim*/) {
-  const std::uint32_t replicas = 1 + cluster.time.below(5);
-  announce(cluster.time, "scaled", std::to_string(replicas));
-  command(cluster, cluster::scale_endpoint{endpoint_name, {replicas, replicas}});
+  const std::uint32_t replicas = 1 + cluster.time.below(cluster.endpoint().split ? 2 : 5);
+  cluster::scale_target target{{replicas, replicas}};
+  std::string words = std::to_string(replicas);
+  if (cluster.endpoint().split) {
+    const std::uint32_t prefillers = cluster.time.below(3);
+    target = {{}, {{prefillers, prefillers}}, {{replicas, replicas}}};
+    words += fmt::format(" and {} to prefill", prefillers);
+  }
+  announce(cluster.time, "scaled", words);
+  cluster.command(cluster::scale_endpoint{endpoint_name, target});
 }
 
 void roll(simulated_cluster& cluster, node& /*victim*/) {
   announce(cluster.time, "endpoint restarted", endpoint_name);
-  command(cluster, cluster::restart_endpoint{endpoint_name});
+  cluster.command(cluster::restart_endpoint{endpoint_name});
 }
 
 /// The leader gives orders that are still on their way when its successor's arrive.

@@ -27,7 +27,8 @@ std::string class_of(const caf::resumable& actor) {
 } // namespace
 
 struct node::process : virtual_system {
-  explicit process(outside_world& world) : own_workers(world.time, world.audience, world.fabric) {}
+  process(outside_world& world, const std::string& name)
+      : own_workers(world.time, world.audience, name, world.site) {}
 
   workers own_workers;
   std::shared_ptr<actors::node_memory> memory = std::make_shared<actors::node_memory>(std::nullopt);
@@ -55,7 +56,7 @@ node::~node() {
 
 void node::start() {
   timeline& time = world_.time;
-  process_ = std::make_unique<process>(world_);
+  process_ = std::make_unique<process>(world_, name());
   process& run = *process_;
   obeyed_ = {};
   if (order_on_disk_) {

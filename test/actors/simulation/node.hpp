@@ -23,7 +23,7 @@ struct outside_world {
   store records{time};
   clients audience{time};
   config::cluster_settings file;
-  std::shared_ptr<simulated_fabric> fabric = std::make_shared<simulated_fabric>();
+  std::shared_ptr<simulated_site> site = std::make_shared<simulated_site>();
 };
 
 /// One machine. While it is up it runs the real tree of a node, in an actor system of its own that

@@ -6,13 +6,48 @@
 #include <fmt/core.h>
 
 #include "cluster/routing/route_target.hpp"
+#include "config/replica_counts.hpp"
 #include "test/actors/simulation/convergence.hpp"
 #include "test/actors/simulation/faults.hpp"
+#include "test/support/sequences.hpp"
 
 namespace troupe::test::simulation {
 namespace {
 
 constexpr duration storm_time = 25s;
+
+/// Three to five nodes. One endpoint in three has prefill replicas.
+void lay_out(simulated_cluster& cluster) {
+  timeline& time = cluster.time;
+  const std::uint32_t size = 3 + time.below(3);
+  const std::uint32_t controllers = time.one_in(5) ? 1 : 3;
+  const std::uint32_t prefillers = time.one_in(3) ? 1 + time.below(2) : 0;
+  const std::uint32_t replicas = 1 + time.below(prefillers > 0 ? 2 : 4);
+  cluster.endpoint().replicas = {replicas, replicas};
+  if (prefillers > 0) {
+    config::set_split(cluster.endpoint(), {{prefillers, prefillers}, {replicas, replicas}});
+  }
+  for (std::uint32_t index = 0; index < size; ++index) {
+    node& added = cluster.add_node(index < controllers, index + 1 == size || time.one_in(2));
+    time.after(time.between(0s, 1s), [&added] { added.start(); });
+  }
+  time.note(fmt::format("{} nodes, {} controllers, {} replicas and {} to prefill", size,
+                        controllers, replicas, prefillers));
+}
+
+/// What the requests of one run may have.
+struct request_mix {
+  bool has_poison = false;
+  bool has_long_prompts = false;
+};
+
+/// Worth splitting, and with one of a few starts, which are worth pulling.
+std::vector<engine::token_id> draw_long_prompt(timeline& time) {
+  const std::uint32_t shared_tokens = time.below(400);
+  const std::vector<engine::token_id> start = text(shared_tokens, time.below(3));
+  const std::uint32_t own_tokens = 1 + time.below(300);
+  return joined(start, text(own_tokens, static_cast<std::uint32_t>(time.draw())));
+}
 
 request_plan draw_request(timeline& time, bool may_be_poison) {
   if (may_be_poison && time.one_in(25)) {
@@ -29,22 +64,28 @@ request_plan draw_request(timeline& time, bool may_be_poison) {
           .has_stop_strings = time.one_in(3)};
 }
 
-void send_requests(simulated_cluster& cluster, time_point end, bool with_poison) {
+void send_requests(simulated_cluster& cluster, time_point end, request_mix mix) {
   if (cluster.time.now() >= end) {
     return;
   }
   if (front_door* door = cluster.pick_door()) {
-    cluster.audience.send(*door, draw_request(cluster.time, with_poison));
+    request_plan plan = draw_request(cluster.time, mix.has_poison);
+    if (mix.has_long_prompts && cluster.time.one_in(3)) {
+      plan.prompt = draw_long_prompt(cluster.time);
+    }
+    cluster.audience.send(*door, plan);
   }
   cluster.time.after(cluster.time.between(0s, 800ms),
-                     [&cluster, end, with_poison] { send_requests(cluster, end, with_poison); });
+                     [&cluster, end, mix] { send_requests(cluster, end, mix); });
 }
 
 void storm(simulated_cluster& cluster) {
   timeline& time = cluster.time;
   const time_point end = time.now() + storm_time;
   const duration longest_calm = time.between(1s, 5s);
-  send_requests(cluster, end, time.one_in(4));
+  send_requests(cluster, end,
+                {.has_poison = time.one_in(4),
+                 .has_long_prompts = cluster.endpoint().split || time.one_in(2)});
   while (time.now() < end && time.violations.empty()) {
     // Some faults strike while the one before is still being dealt with.
     if (!time.one_in(3)) {
@@ -53,13 +94,6 @@ void storm(simulated_cluster& cluster) {
     cluster.take_steps(time.below(40));
     strike(cluster);
   }
-}
-
-void await_answers(simulated_cluster& cluster, duration limit) {
-  cluster.await(limit, [&] {
-    const std::optional<std::uint64_t> number = cluster.audience.unanswered();
-    return number ? fmt::format("request {} has not ended", *number) : "";
-  });
 }
 
 void await_rest(simulated_cluster& cluster, duration limit) {
@@ -76,12 +110,14 @@ void serve_evenly(simulated_cluster& cluster, node& ingress) {
   if (!cluster.time.violations.empty()) {
     return;
   }
-  const std::vector<cluster::replica_view> replicas = ingress.view().value().replicas();
+  std::vector<cluster::replica_view> replicas = ingress.view().value().replicas();
+  std::erase_if(replicas,
+                [](const auto& each) { return each.role == cluster::replica_role::prefill; });
   std::vector<std::uint64_t> numbers;
   while (numbers.size() < share * replicas.size()) {
     numbers.push_back(cluster.audience.send(ingress.door(), {.max_tokens = 3}));
   }
-  await_answers(cluster, 2s);
+  cluster.await_answers(2s);
   std::map<std::string, std::size_t> served;
   for (const std::uint64_t number : numbers) {
     ++served[cluster.audience.at(number).replica];
@@ -112,12 +148,13 @@ void check_verdicts(timeline& time) {
 run_report run_seed(std::uint64_t seed) {
   simulated_cluster cluster(seed);
   timeline& time = cluster.time;
+  lay_out(cluster);
   // Some storms meet a cluster that is still forming.
   cluster.pass(time.between(1s, 4s));
   storm(cluster);
   cluster.pass(longest_fault);
   time.note("the faults are over");
-  await_answers(cluster, 5min);
+  cluster.await_answers(5min);
   await_rest(cluster, 1min);
   cluster.pass(cluster::target_doubt_time);
   for (node& each : cluster.nodes) {

@@ -1,34 +1,33 @@
 #include "test/actors/simulation/simulated_cluster.hpp"
 
 #include <algorithm>
+#include <iterator>
+#include <utility>
 
 #include <fmt/core.h>
 
 namespace troupe::test::simulation {
 
 simulated_cluster::simulated_cluster(std::uint64_t seed) : outside_world(seed) {
-  const std::uint32_t size = 3 + time.below(3);
-  const std::uint32_t controllers = time.one_in(5) ? 1 : 3;
-  const std::uint32_t replicas = 1 + time.below(4);
   file.name = "simulated";
   file.endpoints = {{.name = endpoint_name,
                      .model = model_name,
-                     .replicas = {replicas, replicas},
                      .resources = {.memory_bytes = std::uint64_t{1} << 30U},
                      .env = workers::environment()}};
-  for (std::uint32_t index = 0; index < size; ++index) {
-    const std::string name = fmt::format("n{}", index);
-    config::node_settings settings{
-        .name = name, .address = {name, 7400}, .controller = index < controllers};
-    if (index + 1 == size || time.one_in(2)) {
-      settings.http = config::host_port{name, 8000};
-    }
-    file.nodes.push_back(settings);
-    time.after(time.between(0s, 1s),
-               [&each = nodes.emplace_back(*this, settings)] { each.start(); });
+}
+
+node& simulated_cluster::add_node(bool is_controller, bool is_ingress, config::label_set labels) {
+  const std::string name = fmt::format("n{}", nodes.size());
+  config::node_settings settings{.name = name,
+                                 .address = {name, 7400},
+                                 .controller = is_controller,
+                                 .labels = std::move(labels)};
+  if (is_ingress) {
+    settings.http = config::host_port{name, 8000};
   }
-  ready_.resize(size);
-  time.note(fmt::format("{} nodes, {} controllers, {} replicas", size, controllers, replicas));
+  file.nodes.push_back(settings);
+  ready_.push_back(0);
+  return nodes.emplace_back(*this, std::move(settings));
 }
 
 void simulated_cluster::pass(duration span) {
@@ -58,6 +57,27 @@ void simulated_cluster::await(duration limit, const std::function<std::string()>
   }
 }
 
+void simulated_cluster::await_answers(duration limit) {
+  await(limit, [this] {
+    const std::optional<std::uint64_t> number = audience.unanswered();
+    return number ? fmt::format("request {} has not ended", *number) : "";
+  });
+}
+
+void simulated_cluster::command(cluster::state_command wish) {
+  if (const front_door* door = pick_door()) {
+    door->command({.command = std::move(wish),
+                   .caller = {"operator", cluster::admin_role::admin},
+                   .answer = [this](const cluster::admin_outcome& outcome) {
+                     if (!outcome.fault) {
+                       time.count("change acknowledged");
+                       acknowledged_version =
+                           std::max(acknowledged_version, outcome.mark.value().version);
+                     }
+                   }});
+  }
+}
+
 node* simulated_cluster::pick_node(const std::function<bool(node&)>& fits) {
   std::vector<node*> fitting;
   for (node& each : nodes) {
@@ -71,6 +91,26 @@ node* simulated_cluster::pick_node(const std::function<bool(node&)>& fits) {
 front_door* simulated_cluster::pick_door() {
   node* ingress = pick_node([](node& each) { return each.door().takes_requests(); });
   return ingress != nullptr ? &ingress->door() : nullptr;
+}
+
+node& simulated_cluster::node_named(const std::string& name) {
+  return *std::ranges::find(nodes, name, &node::name);
+}
+
+std::vector<simulated_process*> simulated_cluster::live_workers() {
+  std::vector<simulated_process*> all;
+  for (node& each : nodes) {
+    if (each.is_up()) {
+      std::ranges::copy(each.own_workers().alive(), std::back_inserter(all));
+    }
+  }
+  return all;
+}
+
+simulated_process* simulated_cluster::find_worker(const engine::kv_peer& name) {
+  const std::vector<simulated_process*> all = live_workers();
+  const auto found = std::ranges::find(all, name, &simulated_process::name);
+  return found == all.end() ? nullptr : *found;
 }
 
 void simulated_cluster::step(time_point limit) {

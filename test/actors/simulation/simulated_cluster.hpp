@@ -11,11 +11,16 @@
 
 namespace troupe::test::simulation {
 
-/// Three to five nodes with one endpoint, laid out by the seed. At each step one actor of any node
-/// that is awake, picked by the seed, handles one message.
+/// Nodes with one endpoint. At each step one actor of any node that is awake, picked by the seed,
+/// handles one message.
 class simulated_cluster : public outside_world {
 public:
   explicit simulated_cluster(std::uint64_t seed);
+
+  /// As the cluster's file has it. Change it only before time passes.
+  [[nodiscard]] config::endpoint_settings& endpoint() { return file.endpoints.front(); }
+  /// Names it by its place, and does not start it.
+  node& add_node(bool is_controller, bool is_ingress, config::label_set labels = {});
 
   void pass(duration span);
   /// Stops in the middle of whatever the actors are doing.
@@ -23,11 +28,22 @@ public:
 
   /// Passes time until `obstacle` returns no text. After `limit`, that text is a violation.
   void await(duration limit, const std::function<std::string()>& obstacle);
+  /// Until every request has ended.
+  void await_answers(duration limit);
+
+  /// As an operator would, through any ingress.
+  void command(cluster::state_command wish);
 
   /// Null if none fits.
   node* pick_node(const std::function<bool(node&)>& fits);
   /// One that takes requests, or null.
   front_door* pick_door();
+
+  [[nodiscard]] node& node_named(const std::string& name);
+  /// Of all nodes that are up, frozen ones included.
+  [[nodiscard]] std::vector<simulated_process*> live_workers();
+  /// Null if none lives.
+  [[nodiscard]] simulated_process* find_worker(const engine::kv_peer& name);
 
   std::deque<node> nodes;
   /// The highest version of the state that an operator has been told is stored.

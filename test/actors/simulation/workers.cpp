@@ -17,16 +17,6 @@ constexpr std::chrono::milliseconds step_pace{100};
 /// A host gives a silent origin 5 s, and a frozen actor may hold the cancellation up for 7 s more.
 constexpr std::uint32_t max_wasted_tokens = 15s / step_pace;
 
-std::vector<simulated_process*> live_processes(const simulated_machine& machine) {
-  std::vector<simulated_process*> live;
-  for (const std::shared_ptr<simulated_process>& each : machine.processes) {
-    if (!each->has_exited) {
-      live.push_back(each.get());
-    }
-  }
-  return live;
-}
-
 } // namespace
 
 class workers::tap {
@@ -90,6 +80,10 @@ private:
 
   void see(const wire::step_report& message) {
     for (const engine::sequence_update& update : message.updates) {
+      if (update.fetched && (update.fetched->error || update.fetched->bytes > 0)) {
+        all_.time_.count(fmt::format("{} transfer {}", to_string(update.fetched->purpose),
+                                     update.fetched->error ? "failed" : "done"));
+      }
       const auto found = held_.find(update.id);
       if (found == held_.end()) {
         continue;
@@ -121,9 +115,11 @@ std::map<std::string, std::string> workers::environment() {
                        static_cast<int>(poison::stall))}};
 }
 
-workers::workers(timeline& time, const clients& audience, std::shared_ptr<simulated_fabric> fabric)
+workers::workers(timeline& time, const clients& audience, std::string node,
+                 std::shared_ptr<simulated_site> site)
     : time_(time), clients_(audience), machine_(std::make_unique<simulated_machine>()) {
-  machine_->fabric = std::move(fabric);
+  machine_->node = std::move(node);
+  machine_->site = std::move(site);
 }
 
 workers::~workers() = default;
@@ -135,19 +131,25 @@ std::unique_ptr<actors::launched_worker> workers::launch(actors::launch_request 
 }
 
 void workers::kill_one() {
-  if (const auto live = live_processes(*machine_); !live.empty()) {
+  if (const auto live = alive(); !live.empty()) {
     time_.pick(live)->kill();
   }
 }
 
 void workers::freeze_one() {
-  if (const auto live = live_processes(*machine_); !live.empty()) {
+  if (const auto live = alive(); !live.empty()) {
     time_.pick(live)->is_frozen = true;
   }
 }
 
-std::size_t workers::alive() const {
-  return live_processes(*machine_).size();
+std::vector<simulated_process*> workers::alive() const {
+  std::vector<simulated_process*> live;
+  for (const std::shared_ptr<simulated_process>& each : machine_->processes) {
+    if (!each->has_exited) {
+      live.push_back(each.get());
+    }
+  }
+  return live;
 }
 
 } // namespace troupe::test::simulation

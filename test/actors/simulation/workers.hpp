@@ -5,10 +5,11 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "actors/node_agent/worker_launcher.hpp"
 #include "test/actors/simulation/clients.hpp"
-#include "test/support/simulated_mover.hpp"
+#include "test/support/simulated_process.hpp"
 
 namespace troupe::test {
 struct simulated_machine;
@@ -26,7 +27,8 @@ public:
   /// For the endpoint. It sets the pace of steps, and makes poison work.
   static std::map<std::string, std::string> environment();
 
-  workers(timeline& time, const clients& audience, std::shared_ptr<simulated_fabric> fabric);
+  workers(timeline& time, const clients& audience, std::string node,
+          std::shared_ptr<simulated_site> site);
   workers(const workers&) = delete;
   workers& operator=(const workers&) = delete;
   ~workers();
@@ -38,7 +40,7 @@ public:
   void freeze_one();
 
   /// Frozen ones included.
-  [[nodiscard]] std::size_t alive() const;
+  [[nodiscard]] std::vector<simulated_process*> alive() const;
   [[nodiscard]] std::size_t sequences() const { return sequences_; }
 
 private:

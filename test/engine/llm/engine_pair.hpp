@@ -4,23 +4,20 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <random>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "engine/llm/engine_core.hpp"
-#include "test/support/simulated_mover.hpp"
-#include "test/support/toy_executor.hpp"
+#include "test/support/simulated_engine.hpp"
 
 namespace troupe::test {
 
 /// Two engine cores with toy models, and the letters between them, in virtual time.
 class engine_pair {
 public:
-  using duration = std::chrono::microseconds;
+  using duration = std::chrono::nanoseconds;
 
-  static constexpr std::uint32_t step_tokens = 128;
+  static constexpr std::uint32_t step_tokens = simulated_engine::step_tokens;
   static constexpr std::chrono::milliseconds step_time{20};
   static constexpr std::chrono::milliseconds letter_time{1};
 
@@ -29,14 +26,18 @@ public:
     side(engine_pair& world, std::string name, std::uint32_t kv_blocks, std::string weights_id)
         : world_(world),
           name_{"node", std::move(name)},
-          device_(kv_blocks, step_tokens),
-          mover_(
-              world.fabric_, device_.pool(),
-              [this](engine::mover_event event) { core_.take(std::move(event), world_.now); },
-              std::bind_front(&side::later, this)),
-          core_({facts_with(std::move(weights_id)), step_tokens, std::mt19937_64(kv_blocks),
-                 [this](engine::transfer_stage stage, auto /*tokens*/) { on_stage(stage); }},
-                mover_) {}
+          engine_(
+              {.fabric = world.fabric_,
+               .kv_blocks = kv_blocks,
+               .weights_id = std::move(weights_id),
+               .now = [&world] { return world.now; },
+               .later = std::bind_front(&side::later, this),
+               .is_running = [this] { return !is_frozen_; },
+               .on_step = [](const engine::step_batch& /*batch*/) { return step_time; },
+               .on_step_end = [this](engine::step_size size) { computed_tokens += size.tokens; },
+               .on_stage = [this](engine::transfer_stage stage,
+                                  auto /*tokens*/) { on_stage(stage); },
+               .on_report = std::bind_front(&side::read, this)}) {}
 
     engine::sequence_id submit(engine::sequence_request request) {
       const engine::sequence_id id{next_id_++};
@@ -44,8 +45,8 @@ public:
       return id;
     }
 
-    void take(const engine::engine_input& input) {
-      later({}, [this, input] { core_.take(input, world_.now); });
+    void take(const engine::engine_input& input, duration delay = {}) {
+      later(delay, [this, input] { engine_.take(input); });
     }
 
     /// What was due meanwhile happens when it thaws.
@@ -54,9 +55,6 @@ public:
     void thaw() {
       is_frozen_ = false;
       later({}, [] {});
-      for (auto& job : std::exchange(backlog_, {})) {
-        later({}, std::move(job));
-      }
     }
 
     [[nodiscard]] engine::kv_source as_source(engine::transfer_purpose purpose) const {
@@ -71,83 +69,31 @@ public:
     std::size_t computed_tokens = 0;
 
   private:
-    [[nodiscard]] engine::replica_facts facts_with(std::string weights_id) const {
-      engine::replica_facts facts = device_.facts();
-      facts.weights_id = std::move(weights_id);
-      return facts;
-    }
-
     void later(duration delay, std::function<void()> job) {
-      world_.jobs_.emplace(world_.now + delay, [this, job = std::move(job)] {
-        if (is_frozen_) {
-          backlog_.push_back(job);
-          return;
-        }
-        job();
-        settle();
-      });
+      world_.jobs_.emplace(world_.now + delay, [this, job = std::move(job)] { engine_.run(job); });
     }
 
-    void settle() {
-      report();
-      if (!is_stepping_) {
-        begin_step();
-        report();
-      }
-      if (core_.needs_ticks() && !std::exchange(is_tick_due_, true)) {
-        later(engine::lease_renewal, [this] {
-          is_tick_due_ = false;
-          core_.tick(world_.now);
-        });
-      }
-    }
-
-    void begin_step() {
-      const engine::step_batch* batch = core_.begin_step();
-      if (batch == nullptr) {
-        device_.discard(core_.take_discardable());
-        return;
-      }
-      is_stepping_ = true;
-      later(step_time, [this, batch] {
-        is_stepping_ = false;
-        computed_tokens += core_.pulse(false).step.tokens;
-        core_.end_step(device_.run(*batch), {});
-      });
-    }
-
-    void report() {
-      const auto news = is_frozen_ ? std::nullopt : core_.take_report(world_.now);
-      if (!news) {
-        return;
-      }
-      for (const engine::sequence_update& update : news->updates) {
+    void read(const engine::engine_report& news) {
+      for (const engine::sequence_update& update : news.updates) {
         if (update.fetched) {
           invariant(!outcomes.contains(update.id), "news of a fetch comes first");
           fetched[update.id] = *update.fetched;
         }
         outcomes[update.id].add(update);
       }
-      load = news->load;
-      kv = news->kv.value_or(kv);
+      load = news.load;
+      kv = news.kv.value_or(kv);
       side& other = this == &world_.sender ? world_.receiver : world_.sender;
-      for (const engine::addressed_letter& mail : news->letters) {
-        other.later(letter_time, [this, &other, letter = mail.letter] {
-          other.core_.take(engine::addressed_letter{name_, letter}, world_.now);
-        });
+      for (const engine::addressed_letter& mail : news.letters) {
+        other.take(engine::addressed_letter{name_, mail.letter}, letter_time);
       }
     }
 
     engine_pair& world_;
     engine::kv_peer name_;
-    toy_executor device_;
-    simulated_mover mover_;
-    engine::engine_core core_;
-    std::vector<std::function<void()>> backlog_;
+    simulated_engine engine_;
     std::uint64_t next_id_ = 0;
     bool is_frozen_ = false;
-    bool is_stepping_ = false;
-    bool is_tick_due_ = false;
   };
 
   explicit engine_pair(std::uint32_t kv_blocks = 32, std::string receiver_weights = "same")
