@@ -60,7 +60,9 @@ void outbound_transfers::read(const addressed_letter& mail, transfer_time now) {
 }
 
 void outbound_transfers::moved(const mover_event& event, transfer_time now) {
-  if (const auto* failure = std::get_if<move_failed>(&event)) {
+  // A refusal can overtake the receiver's letter, which says whether it has failed or cancelled.
+  if (const auto* failure = std::get_if<move_failed>(&event);
+      failure != nullptr && !failure->is_refusal) {
     if (const auto found = transfers_.find(failure->token); found != transfers_.end()) {
       fail_link(found->second.peer, failure->error, now);
     }

@@ -41,6 +41,8 @@ struct blocks_landed {
 struct move_failed {
   transfer_token token;
   std::string error;
+  /// The link works, and the receiver has turned a block away over it.
+  bool is_refusal = false;
 };
 
 /// Answers `revoke`. No byte lands in the transfer's blocks from now on.

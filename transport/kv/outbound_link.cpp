@@ -153,7 +153,8 @@ void outbound_link::refuse(const block_header& header) {
         header.token,
         fmt::format("the receiver refused block {}, of {} bytes: it has ended the transfer, or "
                     "expects no such block",
-                    header.index, worker_->context().pool().block_bytes)});
+                    header.index, worker_->context().pool().block_bytes),
+        true});
   }
 }
 
