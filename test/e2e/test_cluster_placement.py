@@ -25,8 +25,11 @@ def test_nodes_start_in_any_order_and_endpoints_spread_over_racks():
             assert node.get("/ready").status == 503
             assert node.admin("GET", "endpoints").status == 503
         cluster.start("a")
-        assert homes(c.wait_ready().wait_for_replicas(2)) == ["a", "c"]
-        assert homes(b.wait_ready().wait_for_replicas(1, "other")) == ["b"]
+        # Either endpoint may be placed first, and that one gets a.
+        assert (
+            homes(c.wait_ready().wait_for_replicas(2)),
+            homes(b.wait_ready().wait_for_replicas(1, "other")),
+        ) in [(["a", "c"], ["b"]), (["b", "c"], ["a"])]
         assert len({worker["pid"] for worker in a.list("workers")}) == 3
         for node in cluster:
             for model in ("chat", "other"):
