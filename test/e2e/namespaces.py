@@ -8,6 +8,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
+import pytest
 from cluster import Cluster, Node
 from harness import run_troupe
 
@@ -28,6 +29,11 @@ def can_make_namespaces():
         return False
     ip(f"netns delete {name}")
     return True
+
+
+needs_namespaces = pytest.mark.skipif(
+    not can_make_namespaces(), reason="network namespaces need root and iproute2"
+)
 
 
 @contextlib.contextmanager
@@ -52,12 +58,12 @@ class HostedNode(Node):
     """Its clients are on its own host, so they reach it whatever happens to the network."""
 
     def __init__(self, cluster, name, fields):
-        host = f"10.77.0.{len(cluster.nodes) + 1}"
-        super().__init__(cluster, name, {"address": f"{host}:7400"} | fields)
+        self.host = f"10.77.0.{len(cluster.nodes) + 1}"
+        super().__init__(cluster, name, {"address": f"{self.host}:7400"} | fields)
         self.namespace = cluster.make_namespace(name)
         self.launcher = ["ip", "netns", "exec", self.namespace]
         ip(f"-n {cluster.switch} link add to-{name} type veth peer eth0 netns {self.namespace}")
-        ip(f"-n {self.namespace} address add {host}/24 dev eth0")
+        ip(f"-n {self.namespace} address add {self.host}/24 dev eth0")
         ip(f"-n {self.namespace} link set eth0 up")
         self.reconnect()
 
@@ -67,6 +73,19 @@ class HostedNode(Node):
 
     def reconnect(self):
         ip(f"-n {self.cluster.switch} link set to-{self.name} master bridge0 up")
+
+    def drop_packets_to(self, ports):
+        """As a firewall does: those that it sends to these TCP ports vanish."""
+        for port in ports:
+            ip(f"-n {self.namespace} rule add ipproto tcp dport {port} table 1")
+        ip(f"-n {self.namespace} route add default dev lo table 1")
+
+    def listeners_of(self, pid):
+        """The host and port of each TCP socket on which that process listens."""
+        command = ["ss", "--net", self.namespace, "-Hltnp"]
+        lines = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        own = [line.split()[3] for line in lines.splitlines() if f"pid={pid}," in line]
+        return [(host, int(port)) for host, port in (each.rsplit(":", 1) for each in own)]
 
     def send(self, *arguments, **options):
         with inside(self.namespace):

@@ -4,10 +4,9 @@ import contextlib
 import signal
 
 import psutil
-import pytest
 from cluster import Cluster, one_controller, three_controllers, tiny_endpoint
 from harness import SMOLLM2, has_ended, wait_until
-from namespaces import HostedCluster, can_make_namespaces
+from namespaces import HostedCluster, needs_namespaces
 from steady_load import SteadyLoad, varied_requests
 
 # Keeps a tiny model's streams open long enough to be hit, and the cores free.
@@ -159,6 +158,7 @@ def test_every_actor_is_healed_by_its_parent():
 
         # A killed ingress takes its own clients along, so the load uses the other.
         victims = [key for key in actors() if key != ("b", "node/ingress") and is_actor(key[1])]
+        assert sum(path.endswith("/kv_courier") for _, path in victims) == 2
         assert {"one-for-one", "one-for-all"} <= {each["strategy"] for each in actors().values()}
         with load_on(b) as load:
             for node, path in victims:
@@ -209,7 +209,7 @@ def test_a_node_that_is_told_to_stop_hands_over_and_exits():
             load.wait_for_each_client()
 
 
-@pytest.mark.skipif(not can_make_namespaces(), reason="network namespaces need root and iproute2")
+@needs_namespaces
 def test_both_sides_of_a_partition_go_on_serving_and_then_converge():
     with HostedCluster(three_controllers(), [slow_endpoint(3)]) as cluster:
         old = cluster.start()["a"].wait_for_leader()
