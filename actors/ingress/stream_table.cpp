@@ -1,5 +1,7 @@
 #include "actors/ingress/stream_table.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "cluster/routing/quarantine.hpp"
@@ -22,7 +24,7 @@ std::optional<request_fault> refusal_in(const engine::sequence_update& update) {
 void give_source(std::vector<engine::sequence_request>& sequences,
                  const cluster::replica_location& from, engine::transfer_purpose purpose) {
   for (engine::sequence_request& sequence : sequences) {
-    sequence.source = {as_peer(from), purpose};
+    sequence.source = {as_peer(from), purpose, 1};
   }
 }
 
@@ -180,17 +182,27 @@ void stream_table::run(stream& entry, const std::optional<precopy>& moved) {
   }
   cluster::route_wishes wishes = entry.wishes;
   wishes.is_suspect = entry.suspicion.has_seen_crash();
+  const auto has_begun = [](const auto& sequence) { return !sequence.generated.empty(); };
   if (moved) {
-    give_source(sequences, moved->from, engine::transfer_purpose::migration);
     wishes.joins = moved->to;
+  }
+  if (moved && std::ranges::any_of(sequences, has_begun)) {
+    give_source(sequences, moved->from, engine::transfer_purpose::migration);
     entry.superseded = entry.attempt;
     entry.fetching = sequences.size();
+  } else if (moved) {
+    // Without a source, the rest of its prompt can still go to a prefill replica.
+    orders_.emplace_back(cancel_order{entry.attempt});
   }
   entry.attempt.number = ++entry.attempts;
   entry.at = stage::routing;
   entry.sequences = sequences.size();
   orders_.emplace_back(run_order{entry.attempt, request.endpoint, std::move(sequences),
                                  entry.suspicion.runs_alone(), std::move(wishes)});
+  // Only now, so that no other request takes the room.
+  if (moved) {
+    orders_.emplace_back(cancel_order{moved->attempt});
+  }
   schedule_check(entry);
 }
 

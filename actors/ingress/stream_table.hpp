@@ -64,9 +64,9 @@ using router_order = std::variant<run_order, cancel_order, blame_order>;
 /// Sees each running request through to exactly one ending, on as many replicas as that takes.
 /// Events and the time go in; text goes to the clients, and orders for the router come out.
 ///
-/// A stream moves in two attempts. A precopy fills another replica's cache while the stream runs
-/// on. Then the stream is resumed there, and fetches the little that it has made meanwhile. If the
-/// precopy fails, the stream stays where it is.
+/// A stream moves in two attempts. A precopy takes room and blocks on another replica while the
+/// stream runs on. Then the stream is resumed there, and fetches the little that it has made
+/// meanwhile. If the precopy fails, the stream stays where it is.
 class stream_table {
 public:
   using time_point = cluster::time_point;

@@ -8,8 +8,7 @@ namespace troupe::cluster {
 void sequence_progress::open(engine::sequence_id id, const engine::sequence_request& request) {
   const rank place{request.priority, request.generated.empty(), arrivals_++};
   ranks_.emplace(id, place);
-  entries_.emplace(place, entry{{id, request.prompt.size() + request.generated.size()},
-                                request.source.has_value()});
+  entries_.emplace(place, entry{{id, request.prompt.size() + request.generated.size()}});
 }
 
 void sequence_progress::close(engine::sequence_id id) {
@@ -18,14 +17,14 @@ void sequence_progress::close(engine::sequence_id id) {
   }
 }
 
-void sequence_progress::fetched(engine::sequence_id id) {
-  if (const auto found = ranks_.find(id); found != ranks_.end()) {
-    entries_.at(found->second).is_fetching = false;
-  }
-}
-
-void sequence_progress::step(std::span<const engine::sequence_update> updates, bool was_held_up) {
+void sequence_progress::step(const engine::engine_report& report) {
+  const std::vector<engine::sequence_update>& updates = report.updates;
   ++steps_;
+  for (const engine::sequence_id id : report.excused) {
+    if (const auto found = ranks_.find(id); found != ranks_.end()) {
+      entries_.at(found->second).last_served_step = steps_;
+    }
+  }
   for (const engine::sequence_update& update : updates) {
     if (const auto found = ranks_.find(update.id); found != ranks_.end()) {
       entry& served = entries_.at(found->second);
@@ -34,10 +33,9 @@ void sequence_progress::step(std::span<const engine::sequence_update> updates, b
       served.standing.missed_steps = 0;
     }
   }
-  const auto unserved = std::ranges::find_if(entries_, [&](const auto& each) {
-    return each.second.last_served_step != steps_ && !each.second.is_fetching;
-  });
-  if (was_held_up || unserved == entries_.end()) {
+  const auto unserved = std::ranges::find_if(
+      entries_, [&](const auto& each) { return each.second.last_served_step != steps_; });
+  if (report.was_held_up || unserved == entries_.end()) {
     return;
   }
   const rank place = unserved->first;

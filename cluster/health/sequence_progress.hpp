@@ -4,10 +4,9 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <span>
 #include <unordered_map>
 
-#include "engine/types/sequence.hpp"
+#include "engine/types/engine_report.hpp"
 
 namespace troupe::cluster {
 
@@ -27,17 +26,16 @@ struct sequence_standing {
 /// Sequences rank as in the engine's scheduler. The first in rank to get nothing from a step had
 /// its turn if it is ahead of all others, or of one that got a token. All that can rightly keep it
 /// from output then is its own prompt. To be ahead of one of equal priority it must also be older,
-/// since it cannot take that one's blocks. One with a source has no turn until its fetch has ended.
+/// since it cannot take that one's blocks.
 class sequence_progress {
 public:
   /// In the order in which the engine gets them.
   void open(engine::sequence_id id, const engine::sequence_request& request);
   void close(engine::sequence_id id);
 
-  /// Takes all that one step of the sequences gave. It closes none. A step in which transfers
-  /// held the queue up was nobody's turn.
-  void step(std::span<const engine::sequence_update> updates, bool was_held_up = false);
-  void fetched(engine::sequence_id id);
+  /// Takes the report of one step. It closes no sequence. Of transfers it does take the engine's
+  /// word, which the engine has to renew with each step.
+  void step(const engine::engine_report& report);
 
   [[nodiscard]] bool empty() const { return ranks_.empty(); }
 
@@ -55,7 +53,6 @@ private:
 
   struct entry {
     sequence_standing standing;
-    bool is_fetching = false;
     std::uint64_t last_served_step = 0;
   };
 

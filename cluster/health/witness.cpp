@@ -32,21 +32,17 @@ void witness::probed(engine::sequence_id id) {
 }
 
 void witness::reported(const engine::engine_report& report) {
-  const auto& updates = report.updates;
   const std::optional<engine::step_timing>& step = report.step;
   // Transfers go on beside a step, so nothing else shows that it has ended.
   gathered_.has_engine_reported = gathered_.has_engine_reported || step.has_value();
   if (step && facts_) {
     times_.record(*step);
     time_prompt(*step);
-    progress_.step(updates, report.was_held_up);
+    progress_.step(report);
     gathered_.work += usual_work(step->size, *facts_);
     gathered_.step_time += std::chrono::microseconds(step->microseconds);
   }
-  for (const engine::sequence_update& update : updates) {
-    if (update.fetched) {
-      progress_.fetched(update.id);
-    }
+  for (const engine::sequence_update& update : report.updates) {
     if (update.end) {
       progress_.close(update.id);
       probes_.erase(update.id);

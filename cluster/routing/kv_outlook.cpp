@@ -32,19 +32,32 @@ void kv_outlook::reset() {
   unreported_tokens_ = 0;
 }
 
-void kv_outlook::expect(const prompt_outline& prompt, bool computes, time_point now) {
-  if (computes) {
-    unreported_tokens_ += prompt.tokens - standing(prompt).cached_tokens;
-    expected_at_ = now;
-  }
-  cache_.add(prompt.blocks, facts_.kv_blocks);
+time_point kv_outlook::expect(const prompt_outline& prompt, time_point now) {
+  const prompt_standing before = standing(prompt, now);
+  const std::uint64_t work = prompt.tokens - before.cached_tokens;
+  unreported_tokens_ += work;
+  expected_at_ = now;
+  const std::chrono::duration<double> wait(static_cast<double>(before.queued_tokens + work) *
+                                           before.seconds_per_token);
+  const time_point ready_at = now + std::chrono::ceil<duration>(wait);
+  expect_blocks(prompt, ready_at);
+  return ready_at;
 }
 
-prompt_standing kv_outlook::standing(const prompt_outline& prompt) const {
+void kv_outlook::expect_blocks(const prompt_outline& prompt, time_point ready_at) {
+  cache_.add(prompt.blocks, facts_.kv_blocks, ready_at);
+}
+
+std::uint64_t kv_outlook::cached_tokens(const prompt_outline& prompt) const {
+  return cache_.match(prompt.blocks) * engine::block_tokens;
+}
+
+prompt_standing kv_outlook::standing(const prompt_outline& prompt, time_point now) const {
   const double guess = static_cast<double>(facts_.weight_bytes) /
                        (usual_weight_bytes_per_second * std::max(facts_.threads, 1U));
   const std::uint32_t measured = load_.nanoseconds_per_prompt_token;
-  return {.cached_tokens = cache_.match(prompt.blocks) * engine::block_tokens,
+  return {.cached_tokens = cached_tokens(prompt),
+          .ready_tokens = cache_.match(prompt.blocks, now) * engine::block_tokens,
           .queued_tokens = load_.prompt_tokens + unreported_tokens_,
           .seconds_per_token = measured > 0 ? measured * 1e-9 : guess,
           .streams = load_.running};

@@ -26,10 +26,13 @@ public:
   /// It has a new worker.
   void reset();
 
-  /// The replica is to compute `prompt`, or only to receive it.
-  void expect(const prompt_outline& prompt, bool computes, time_point now);
+  /// The replica is to compute `prompt`. Returns when it should have.
+  time_point expect(const prompt_outline& prompt, time_point now);
+  /// It is to receive it.
+  void expect_blocks(const prompt_outline& prompt, time_point ready_at);
 
-  [[nodiscard]] prompt_standing standing(const prompt_outline& prompt) const;
+  [[nodiscard]] std::uint64_t cached_tokens(const prompt_outline& prompt) const;
+  [[nodiscard]] prompt_standing standing(const prompt_outline& prompt, time_point now) const;
   /// Absent if the two cannot use each other's blocks, or have lately failed to move any.
   [[nodiscard]] std::optional<transfer_way> way_to(const kv_outlook& receiver) const;
   [[nodiscard]] const engine::kv_peer& name() const { return name_; }

@@ -12,8 +12,9 @@ enum class proximity : std::uint8_t { node, rack, elsewhere };
 
 /// Where one replica stands towards one prompt.
 struct prompt_standing {
-  /// Of the prompt.
+  /// Of the prompt, once it is through its queue, and now.
   std::uint64_t cached_tokens = 0;
+  std::uint64_t ready_tokens = 0;
   /// Of other prompts, which it computes first.
   std::uint64_t queued_tokens = 0;
   double seconds_per_token = 0;
@@ -49,6 +50,9 @@ public:
                                                  const transfer_way& way) const;
   [[nodiscard]] std::optional<double> by_prefix(const prompt_standing& sender,
                                                 const transfer_way& way) const;
+
+  /// The fewest missing tokens for which the receiver should ask that sender to compute.
+  [[nodiscard]] std::uint64_t least_to_ask(const prompt_standing& sender, bool is_planned) const;
 
 private:
   [[nodiscard]] std::uint64_t uncached() const { return tokens_ - receiver_.cached_tokens; }

@@ -11,9 +11,6 @@
 namespace troupe::cluster {
 namespace {
 
-/// From suggesting a move until the next suggestion for the same attempt.
-constexpr std::chrono::seconds move_retry{2};
-
 /// Finding a sender looks at every replica, so it is done for only so many equally good receivers.
 constexpr std::size_t equals_tried = 8;
 
@@ -143,72 +140,6 @@ std::ranges::subrange<router::target_map::iterator> router::targets_of(
           targets_.lower_bound({{endpoint, past_any_index}})};
 }
 
-bool router::can_succeed(const route_target& target, const route_target& from) {
-  return target.serves(from.model()) && !target.is_prefill() && from.kv().way_to(target.kv());
-}
-
-std::optional<router::helping_hand> router::find_help(const route_request& request,
-                                                      const route_target& receiver,
-                                                      time_point now) {
-  if (request.prompt.blocks.empty() || request.alone) {
-    return std::nullopt;
-  }
-  const prompt_costs costs(request.prompt.tokens, receiver.kv().standing(request.prompt));
-  std::optional<helping_hand> best;
-  const auto targets = targets_of(request.endpoint);
-  for (auto entry = targets.begin(); entry != targets.end(); ++entry) {
-    const route_target& sender = entry->second;
-    const std::optional<transfer_way> way = sender.kv().way_to(receiver.kv());
-    if (!way || !sender.serves(request.wishes.model) || sender.is_in_doubt(now)) {
-      continue;
-    }
-    const auto consider = [&](engine::transfer_purpose purpose, std::optional<double> seconds) {
-      if (seconds && (!best || *seconds < best->seconds)) {
-        best = {entry, purpose, way->distance, *seconds};
-      }
-    };
-    const prompt_standing standing = sender.kv().standing(request.prompt);
-    if (sender.is_prefill() && !receiver.is_prefill() && !request.wishes.is_suspect) {
-      consider(engine::transfer_purpose::prefill, costs.by_prefill(standing, *way));
-    }
-    consider(engine::transfer_purpose::prefix, costs.by_prefix(standing, *way));
-  }
-  return best;
-}
-
-void router::suggest_moves(time_point now, route_effects& effects) {
-  const auto sheds = [](const auto& entry) {
-    return entry.second.sheds_streams() && entry.second.has_attempts();
-  };
-  if (std::ranges::none_of(targets_, sheds)) {
-    return;
-  }
-  std::map<replica_location, std::size_t> first_suggestions;
-  for (auto& [attempt, where] : placed_) {
-    const auto& [location, from] = *where.target;
-    const auto could_take = [&source = from](const auto& entry) {
-      return can_succeed(entry.second, source);
-    };
-    const bool is_due = !where.suggested_at || now >= *where.suggested_at + move_retry;
-    if (from.sheds_streams() && !where.alone && is_due &&
-        std::ranges::any_of(targets_of(location.replica.endpoint), could_take)) {
-      if (!std::exchange(where.suggested_at, now)) {
-        ++first_suggestions[location];
-      }
-      effects.emplace_back(suggest_move{attempt, location});
-    }
-  }
-  for (const auto& [location, count] : first_suggestions) {
-    const std::string replica = to_string(location.replica);
-    effects.emplace_back(event{
-        "requests_moving", replica,
-        fmt::format("{} {} replica {} with {} KV blocks, as it {}", count,
-                    count == 1 ? "request leaves" : "requests leave", replica,
-                    count == 1 ? "its" : "their",
-                    targets_.at(location).is_prefill() ? "is a prefill replica" : "is draining")});
-  }
-}
-
 std::optional<router::choice> router::choose(const route_request& request, time_point now) {
   const route_wishes& wishes = request.wishes;
   const auto left = wishes.leaves ? targets_.find(*wishes.leaves) : targets_.end();
@@ -226,7 +157,7 @@ std::optional<router::choice> router::choose(const route_request& request, time_
                       !wishes.numerics_id.empty() && target.numerics_id() != wishes.numerics_id,
                       target.runs_suspects() != request.alone,
                       target.load(),
-                      request.prompt.tokens - target.kv().standing(request.prompt).cached_tokens};
+                      request.prompt.tokens - target.kv().cached_tokens(request.prompt)};
   };
   std::vector<target_map::iterator> equals;
   decltype(rank(*left)) best_rank;
@@ -272,16 +203,8 @@ bool router::place(const route_request& request, time_point now, route_effects& 
   if (!found) {
     return false;
   }
-  const auto& [chosen, help] = *found;
-  place_attempt order{request.attempt, chosen->first};
-  const bool is_split = help && help->purpose == engine::transfer_purpose::prefill;
-  if (help) {
-    order.source = {help->sender->second.kv().name(), help->purpose};
-  }
-  if (is_split) {
-    help->sender->second.kv().expect(request.prompt, true, now);
-  }
-  chosen->second.kv().expect(request.prompt, !is_split, now);
+  const auto chosen = found->target;
+  place_attempt order{request.attempt, chosen->first, arrange_prompt(request, *found, now)};
   chosen->second.take(request.cost, request.alone, ++turns_);
   placed_.emplace(request.attempt, placement{chosen, request.cost, request.alone});
   effects.emplace_back(std::move(order));

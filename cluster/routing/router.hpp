@@ -74,7 +74,8 @@ using route_effects = std::vector<route_effect>;
 ///  9. is nearest to the replica that would send it blocks;
 /// 10. has waited longest.
 ///
-/// That sender is the cheapest by `prompt_costs`, if any pays.
+/// That sender is the cheapest by `prompt_costs`, if any pays. If none does as the prompt seems
+/// cached, the replica is still told of a prefill replica, in case it is not.
 ///
 /// While there is none, attempts wait: resumed ones first, then in order of arrival. It knows an
 /// attempt from `route` until `finish` or `cancel`, or until it fails it.
@@ -140,8 +141,14 @@ private:
   [[nodiscard]] std::ranges::subrange<target_map::iterator> targets_of(const std::string& endpoint);
   /// Whether `target` can take over a stream on `from`, with its blocks.
   [[nodiscard]] static bool can_succeed(const route_target& target, const route_target& from);
+  /// With `is_fallback`, it is the best prefill replica for a receiver that has nothing cached.
   [[nodiscard]] std::optional<helping_hand> find_help(const route_request& request,
-                                                      const route_target& receiver, time_point now);
+                                                      const route_target& receiver, time_point now,
+                                                      bool is_fallback = false);
+  /// Notes the prompt in the outlooks of those that will have it.
+  [[nodiscard]] std::optional<engine::kv_source> arrange_prompt(const route_request& request,
+                                                                const choice& chosen,
+                                                                time_point now);
   void suggest_moves(time_point now, route_effects& effects);
   [[nodiscard]] std::optional<choice> choose(const route_request& request, time_point now);
   [[nodiscard]] std::optional<choice> break_tie(const route_request& request,

@@ -87,7 +87,8 @@ replica_load scheduler::load() const {
 }
 
 bool scheduler::is_held_up() const {
-  return !for_peers_.empty() || (!waiting_.empty() && pool_.in_transfer() > 0);
+  return !for_peers_.empty() ||
+         (!waiting_.empty() && (pool_.in_transfer() > 0 || !parked_.empty()));
 }
 
 const step_batch& scheduler::schedule() {
@@ -173,14 +174,16 @@ bool scheduler::try_admit(rank place, sequence_state& candidate, bool is_between
   if (fetches && awaits_fetch(candidate)) {
     // A peer may take long over that prefix, and this device is free meanwhile.
     candidate.release(pool_);
+    passed_over_.insert(candidate.id());
     return true;
   }
-  if (!fetches && candidate.source() && candidate.source()->purpose == transfer_purpose::precopy) {
-    end_precopy(candidate.id(), {.purpose = transfer_purpose::precopy});
+  const bool is_precopy = candidate.is_precopy();
+  if (is_precopy && !fits(candidate)) {
+    refuse_precopy(candidate.id());
     return true;
   }
-  const bool has_turn =
-      (fetches || (is_between_steps && step_reaches(place))) && !awaits_prefix(place, candidate);
+  const bool has_turn = is_precopy || ((fetches || (is_between_steps && step_reaches(place))) &&
+                                       !awaits_prefix(place, candidate));
   if (!has_turn ||
       !(fits(candidate) || (is_between_steps && fits_by_preempting(place, candidate)))) {
     candidate.release(pool_);
@@ -200,7 +203,7 @@ bool scheduler::try_admit(rank place, sequence_state& candidate, bool is_between
     news_.push_back({.id = candidate.id(), .fetched = fetch_result{source->purpose}});
     candidate.forget_source();
   }
-  running_.insert(std::move(admitted));
+  (is_precopy ? parked_ : running_).insert(std::move(admitted));
   return true;
 }
 
@@ -255,11 +258,18 @@ bool scheduler::awaits_prefix(rank place, const sequence_state& sequence) const 
 }
 
 bool scheduler::fits(const sequence_state& candidate) const {
+  const bool has_place = running_.size() + parked_.size() < limits_.max_running;
+  // Its precopy has been through this test, and its stream stands still until it is admitted.
+  if (const auto& source = candidate.source();
+      source && source->purpose == transfer_purpose::migration) {
+    return has_place &&
+           blocks_for(candidate.size()) <= candidate.blocks().size() + pool_.available();
+  }
   auto wanted = candidate.blocks_wanted() + parked_.size();
   for (const auto& [place, sequence] : running_) {
     wanted += sequence.blocks_wanted();
   }
-  return running_.size() + parked_.size() < limits_.max_running && wanted <= pool_.available();
+  return has_place && wanted <= pool_.available();
 }
 
 // Asked first, so that no stream is stopped for a sequence that would have to wait all the same.
@@ -275,6 +285,9 @@ bool scheduler::fits_by_preempting(rank place, const sequence_state& candidate) 
       wanted += other.blocks_wanted();
     }
   }
+  for (const auto& [other_place, other] : parked_) {
+    held.insert(other.blocks().begin(), other.blocks().end());
+  }
   return held.size() + wanted <= limits_.kv_blocks;
 }
 
@@ -286,6 +299,7 @@ void scheduler::enqueue(ranking::node_type sequence) {
 
 scheduler::ranking::node_type scheduler::dequeue(rank place) {
   auto sequence = waiting_.extract(place);
+  passed_over_.erase(sequence.mapped().id());
   waiting_tokens_ -= sequence.mapped().source() ? 0 : sequence.mapped().size();
   return sequence;
 }

@@ -57,6 +57,8 @@ public:
 
   /// Whether transfers, or prompts computed for peers, may be keeping a sequence from its turn.
   [[nodiscard]] bool is_held_up() const;
+  /// The sequences that are parked, or that others may overtake as they wait for one that is.
+  [[nodiscard]] std::vector<sequence_id> excused() const;
 
   /// Empty only if there is no sequence, or all wait for transfers. Otherwise valid until `apply`,
   /// which must come before the next call.
@@ -71,11 +73,10 @@ public:
   // For transfers. All of these may be called while a step is under way.
 
   /// Admits the sequences with a source that are next in rank and fit, and returns the orders of
-  /// all that have been admitted. Each table must come back to `release`.
+  /// all that have been admitted. Each table must come back to `end_fetch` or `release`.
   [[nodiscard]] std::vector<fetch_order> take_fetches();
-  /// The sequence goes on from what `table` holds. It may have been cancelled.
-  void end_fetch(sequence_id id, const block_table& table, fetched_tokens tokens,
-                 fetch_result result);
+  /// Empties `table`. The sequence goes on from what it held, unless it has been cancelled.
+  void end_fetch(sequence_id id, block_table& table, fetched_tokens tokens, fetch_result result);
   /// The updates that tell of fetches.
   [[nodiscard]] std::vector<sequence_update> take_news() { return std::exchange(news_, {}); }
 
@@ -118,7 +119,7 @@ private:
   void reserve_for_running();
   void admit(bool is_between_steps);
   bool try_admit(rank place, sequence_state& candidate, bool is_between_steps);
-  void end_precopy(sequence_id id, fetch_result result);
+  void refuse_precopy(sequence_id id);
   void fill_batch();
   void plan_probe();
 
@@ -142,11 +143,14 @@ private:
   ranking waiting_;
   /// The tokens of those that have no source.
   std::uint64_t waiting_tokens_ = 0;
-  /// In no step: they wait for their transfers, or have been computed for peers.
+  /// In no step: they wait for their transfers, keep room for streams that are moving here, or
+  /// have been computed for peers.
   ranking parked_;
   std::unordered_map<sequence_id, rank> ranks_;
 
   std::unordered_set<sequence_id> for_peers_;
+  /// Of the waiting ones.
+  std::unordered_set<sequence_id> passed_over_;
   std::vector<fetch_order> fetches_;
   std::vector<sequence_update> news_;
 

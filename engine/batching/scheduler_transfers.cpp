@@ -20,21 +20,22 @@ std::vector<fetch_order> scheduler::take_fetches() {
   return std::exchange(fetches_, {});
 }
 
-void scheduler::end_fetch(sequence_id id, const block_table& table, fetched_tokens tokens,
+void scheduler::end_fetch(sequence_id id, block_table& table, fetched_tokens tokens,
                           fetch_result result) {
   const auto found = ranks_.find(id);
   if (found == ranks_.end()) {
+    pool_.release(table);
     return;
   }
   const rank place = found->second;
   sequence_state& sequence = parked_.at(place);
+  const bool is_precopy = sequence.is_precopy();
   sequence.end_fetch(pool_, table, tokens);
-  if (result.purpose == transfer_purpose::precopy) {
-    end_precopy(id, std::move(result));
-    return;
-  }
   sequence.forget_source();
   news_.push_back({.id = id, .fetched = std::move(result)});
+  if (is_precopy) {
+    return;
+  }
   if (has_preempted_elder(place)) {
     enqueue(parked_.extract(place));
   } else {
@@ -93,8 +94,18 @@ bool scheduler::is_computing(sequence_id id) const {
   return found != ranks_.end() && !parked_.contains(found->second);
 }
 
-void scheduler::end_precopy(sequence_id id, fetch_result result) {
-  news_.push_back({.id = id, .end = sequence_end{}, .fetched = std::move(result)});
+std::vector<sequence_id> scheduler::excused() const {
+  std::vector<sequence_id> ids(passed_over_.begin(), passed_over_.end());
+  for (const auto& [place, sequence] : parked_) {
+    ids.push_back(sequence.id());
+  }
+  return ids;
+}
+
+void scheduler::refuse_precopy(sequence_id id) {
+  news_.push_back({.id = id,
+                   .end = sequence_end{finish_reason::overloaded,
+                                       "there is no room for the stream that is to move here"}});
   remove(id);
 }
 

@@ -54,11 +54,9 @@ void sequence_state::release(block_pool& pool) {
   computed_ = 0;
 }
 
-// Less than a block costs about as much to compute as to ask for, but a stream that is moving has
-// no time for either.
 bool sequence_state::should_fetch() const {
-  const bool is_moving = source() && source()->purpose == transfer_purpose::migration;
-  return source() && computed_ + (is_moving ? 1 : block_tokens) <= tokens_to_fetch();
+  return request_.source &&
+         computed_ + std::max(request_.source->least_tokens, 1U) <= tokens_to_fetch();
 }
 
 fetch_order sequence_state::begin_fetch(block_pool& pool) {
@@ -74,8 +72,10 @@ fetch_order sequence_state::begin_fetch(block_pool& pool) {
   return order;
 }
 
-void sequence_state::end_fetch(block_pool& pool, const block_table& table, fetched_tokens tokens) {
+void sequence_state::end_fetch(block_pool& pool, block_table& table, fetched_tokens tokens) {
   pool.share(table_, table, blocks_for(tokens.count));
+  // First, since publishing may give these blocks ancestors that the transfer does not hold.
+  pool.release(table);
   computed_ = tokens.count;
   reached_ = tokens.count;
   cached_tokens_ = std::min(tokens.cached, prompt_tokens_);
@@ -165,10 +165,9 @@ std::size_t sequence_state::unscored() const {
   return request_.score_prompt ? prompt_tokens_ - 1 - scored_ : 0;
 }
 
-// A precopy leaves its blocks to the cache, which keeps only full ones.
+// A precopy passes its blocks on through the cache, which has only full ones.
 std::size_t sequence_state::tokens_to_fetch() const {
-  const bool is_precopy = source() && source()->purpose == transfer_purpose::precopy;
-  return next_readout() - (is_precopy ? next_readout() % block_tokens : 0);
+  return next_readout() - (is_precopy() ? next_readout() % block_tokens : 0);
 }
 
 } // namespace troupe::engine

@@ -43,6 +43,9 @@ public:
 
   /// Present until it has been asked, or found needless.
   [[nodiscard]] const std::optional<kv_source>& source() const { return request_.source; }
+  [[nodiscard]] bool is_precopy() const {
+    return request_.source && request_.source->purpose == transfer_purpose::precopy;
+  }
 
   /// Its prompt and its output so far.
   [[nodiscard]] std::size_t size() const { return tokens_.size(); }
@@ -70,8 +73,8 @@ public:
   [[nodiscard]] bool should_fetch() const;
   /// Hands its blocks, which it must have reserved, to a transfer.
   [[nodiscard]] fetch_order begin_fetch(block_pool& pool);
-  /// Goes on from what the transfer's table holds.
-  void end_fetch(block_pool& pool, const block_table& table, fetched_tokens tokens);
+  /// Empties the transfer's table, and goes on from what it held.
+  void end_fetch(block_pool& pool, block_table& table, fetched_tokens tokens);
   void forget_source() { request_.source.reset(); }
 
   /// How many leading tokens of `wanted` are in its blocks.

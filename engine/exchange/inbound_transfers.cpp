@@ -31,7 +31,7 @@ transfer_view inbound_transfers::transfer::view() const {
           .state = ended_at ? transfer_state::revoking : open,
           .blocks = blocks_between(first_block(), order.tokens.size()),
           .blocks_moved = landed.blocks,
-          .error = error};
+          .error = failure ? failure->error : std::nullopt};
 }
 
 void inbound_transfers::read(const addressed_letter& mail, transfer_time now) {
@@ -43,8 +43,7 @@ void inbound_transfers::read(const addressed_letter& mail, transfer_time now) {
   if (mail.letter.offer) {
     take_offer(*each, *mail.letter.offer, now);
   } else if (mail.letter.abort) {
-    end(*each, transfer_state::failed, mail.letter.abort->error.value_or("the sender gave up"),
-        now);
+    end(*each, mail.letter.abort, now);
   }
 }
 
@@ -55,7 +54,7 @@ void inbound_transfers::moved(const mover_event& event, transfer_time now) {
 void inbound_transfers::lose(const kv_peer& peer, transfer_time now) {
   for (auto& [token, each] : transfers_) {
     if (!each.ended_at && each.order.source.peer == peer) {
-      abort(each, "the sender has ended, or cannot be reached", now);
+      abort(each, {"the sender has ended, or cannot be reached"}, now);
     }
   }
 }
@@ -66,7 +65,7 @@ void inbound_transfers::settle(transfer_time now) {
   }
   for (auto& [token, each] : transfers_) {
     if (!each.ended_at && !terms_.sequences.holds(each.order.id)) {
-      abort(each, std::nullopt, now);
+      abort(each, {}, now);
     }
   }
 }
@@ -75,20 +74,23 @@ void inbound_transfers::tick(transfer_time now) {
   for (auto& [token, each] : transfers_) {
     if (each.ended_at) {
       if (now >= *each.ended_at + revocation_patience && !std::exchange(each.is_abandoned, true)) {
-        terms_.sequences.end_fetch(
-            each.order.id, block_table(), {},
-            {.purpose = each.order.source.purpose,
-             .error = each.error.value_or("its blocks could not be closed to the sender")});
+        block_table nothing;
+        terms_.sequences.end_fetch(each.order.id, nothing, {},
+                                   {.purpose = each.order.source.purpose,
+                                    .error = "its blocks could not be closed to the sender"});
       }
     } else if (now >= each.heard_at + transfer_lease) {
-      abort(each, fmt::format("the sender was silent for {} s", transfer_lease.count()), now);
+      abort(each, {fmt::format("the sender was silent for {} s", transfer_lease.count())}, now);
     } else if (each.landed.blocks < each.offered_blocks() &&
                now >= each.moved_at + transfer_lease) {
       abort(each,
-            fmt::format("no block came for {} s; see that the workers can reach each other's "
-                        "transfer_ports",
-                        transfer_lease.count()),
+            {fmt::format("no block came for {} s; see that the workers can reach each other's "
+                         "transfer_ports",
+                         transfer_lease.count())},
             now);
+    } else if (const auto patience = each.order.source.patience; now >= each.landed_at + patience) {
+      const auto seconds = std::chrono::round<std::chrono::seconds>(patience).count();
+      abort(each, {fmt::format("the sender computed no block for {} s", seconds), true}, now);
     } else if (each.has_asked) {
       acknowledge(each);
     }
@@ -112,7 +114,7 @@ inbound_transfers::transfer* inbound_transfers::find_open(transfer_token token) 
 void inbound_transfers::start(fetch_order order, transfer_time now) {
   const transfer_token token{terms_.random(), terms_.random()};
   const transfer& each =
-      transfers_.try_emplace(token, transfer{token, std::move(order), now, now}).first->second;
+      transfers_.try_emplace(token, transfer{token, std::move(order), now, now, now}).first->second;
   const auto empty = each.order.table.blocks().subspan(each.first_block());
   terms_.journal.opened(each.order.source.peer);
   terms_.mover.expect(each.order.source.peer, token, {empty.begin(), empty.end()});
@@ -139,6 +141,7 @@ void inbound_transfers::on(const blocks_landed& event, transfer_time now) {
   }
   each->landed = {event.blocks, event.transport};
   each->moved_at = now;
+  each->landed_at = now;
   if (event.blocks == blocks_between(each->first_block(), each->order.tokens.size())) {
     terms_.reach(transfer_stage::received, each->order.tokens);
   }
@@ -149,7 +152,7 @@ void inbound_transfers::on(const blocks_landed& event, transfer_time now) {
 
 void inbound_transfers::on(const move_failed& event, transfer_time now) {
   if (transfer* each = find_open(event.token)) {
-    abort(*each, event.error, now);
+    abort(*each, {event.error}, now);
   }
 }
 
@@ -163,21 +166,27 @@ void inbound_transfers::on(const landing_closed& event, transfer_time now) {
   const std::size_t sealed = std::size_t{each.offer.sealed_blocks} * block_tokens;
   const std::size_t count = std::clamp<std::size_t>(each.offer.tokens, own, own + sealed);
   const std::size_t cached = std::clamp<std::size_t>(each.offer.cached_tokens, own, count);
-  const fetch_result result{each.order.source.purpose,
-                            each.landed.blocks * terms_.layout.block_bytes, each.landed.transport,
-                            each.error};
-  if (!each.is_abandoned) {
+  transfer_view last = each.view();
+  last.state = transfer_state::done;
+  if (each.failure) {
+    last.state = last.error ? transfer_state::failed : transfer_state::cancelled;
+  }
+  fetch_result result{each.order.source.purpose, each.landed.blocks * terms_.layout.block_bytes,
+                      each.landed.transport, last.error};
+  if (each.is_abandoned) {
+    terms_.sequences.release(each.order.table);
+  } else {
     terms_.sequences.end_fetch(each.order.id, each.order.table, {count, cached}, result);
   }
-  transfer_view last = each.view();
-  last.state = each.outcome;
+  if (each.failure && each.failure->is_link_sound) {
+    result.error.reset();
+  }
   terms_.journal.closed(std::move(last), result, now);
-  terms_.sequences.release(each.order.table);
 }
 
 void inbound_transfers::take_offer(transfer& each, const kv_offer& offer, transfer_time now) {
   if (offer.tokens > each.order.tokens.size() || offer.sealed_blocks > each.landed.blocks) {
-    abort(each, "the sender has offered blocks that were not asked for", now);
+    abort(each, {"the sender has offered blocks that were not asked for"}, now);
     return;
   }
   if (each.landed.blocks >= each.offered_blocks()) {
@@ -186,7 +195,7 @@ void inbound_transfers::take_offer(transfer& each, const kv_offer& offer, transf
   each.offer = offer;
   if (offer.is_last && offer.sealed_blocks == each.offered_blocks()) {
     terms_.reach(transfer_stage::sealed, each.order.tokens);
-    end(each, transfer_state::done, std::nullopt, now);
+    end(each, std::nullopt, now);
   }
 }
 
@@ -194,19 +203,16 @@ void inbound_transfers::acknowledge(const transfer& each) {
   write(each, {.receipt = each.landed});
 }
 
-void inbound_transfers::abort(transfer& each, std::optional<std::string> error, transfer_time now) {
+void inbound_transfers::abort(transfer& each, kv_abort why, transfer_time now) {
   if (each.has_asked) {
-    write(each, {.abort = kv_abort{error}});
+    write(each, {.abort = why});
   }
-  const auto outcome = error ? transfer_state::failed : transfer_state::cancelled;
-  end(each, outcome, std::move(error), now);
+  end(each, std::move(why), now);
 }
 
-void inbound_transfers::end(transfer& each, transfer_state outcome,
-                            std::optional<std::string> error, transfer_time now) {
+void inbound_transfers::end(transfer& each, std::optional<kv_abort> failure, transfer_time now) {
   each.ended_at = now;
-  each.outcome = outcome;
-  each.error = std::move(error);
+  each.failure = std::move(failure);
   terms_.mover.revoke(each.token);
 }
 

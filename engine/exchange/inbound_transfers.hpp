@@ -36,15 +36,16 @@ private:
     fetch_order order;
     /// Of the sender's latest letter.
     transfer_time heard_at;
-    /// Since when it has waited for the next block that has been offered.
+    /// Since when it has waited for the next block that has been offered, and for any.
     transfer_time moved_at;
+    transfer_time landed_at;
     kv_offer offer;
     kv_receipt landed;
     bool has_asked = false;
     /// Present once its landing is being revoked.
     std::optional<transfer_time> ended_at;
-    transfer_state outcome = transfer_state::done;
-    std::optional<std::string> error;
+    /// Present if it has ended early.
+    std::optional<kv_abort> failure;
     /// Its sequence has gone on without it.
     bool is_abandoned = false;
 
@@ -63,9 +64,8 @@ private:
   void take_offer(transfer& each, const kv_offer& offer, transfer_time now);
   void acknowledge(const transfer& each);
   /// Tells the sender, and ends.
-  void abort(transfer& each, std::optional<std::string> error, transfer_time now);
-  void end(transfer& each, transfer_state outcome, std::optional<std::string> error,
-           transfer_time now);
+  void abort(transfer& each, kv_abort why, transfer_time now);
+  void end(transfer& each, std::optional<kv_abort> failure, transfer_time now);
   void write(const transfer& each, kv_letter letter);
 
   transfer_terms& terms_;

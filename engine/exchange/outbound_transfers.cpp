@@ -52,10 +52,10 @@ void outbound_transfers::read(const addressed_letter& mail, transfer_time now) {
   each.heard_at = now;
   if (letter.receipt) {
     take_receipt(each, *letter.receipt, now);
-  } else if (letter.abort && letter.abort->error) {
+  } else if (letter.abort && letter.abort->error && !letter.abort->is_link_sound) {
     fail_link(each.peer, *letter.abort->error, now);
   } else if (letter.abort) {
-    close(each, transfer_state::cancelled, std::nullopt, now);
+    close(each, letter.abort, now);
   }
 }
 
@@ -112,15 +112,15 @@ void outbound_transfers::accept(const addressed_letter& mail, const kv_ask& ask,
       transfers_.try_emplace(token, transfer{token, mail.peer, ask, now}).first->second;
   terms_.journal.opened(each.peer);
   terms_.reach(transfer_stage::accepting, ask.tokens);
-  if (std::optional<std::string> refusal = prepare(each)) {
-    write(each, {.abort = kv_abort{refusal}});
-    close(each, transfer_state::failed, std::move(refusal), now);
+  if (const std::optional<kv_abort> refusal = prepare(each)) {
+    write(each, {.abort = refusal});
+    close(each, refusal, now);
   }
 }
 
-std::optional<std::string> outbound_transfers::prepare(transfer& each) {
+std::optional<kv_abort> outbound_transfers::prepare(transfer& each) {
   if (auto mismatch = find_mismatch(terms_.layout, each.ask.layout)) {
-    return mismatch;
+    return kv_abort{std::move(mismatch)};
   }
   scheduler& sequences = terms_.sequences;
   const transfer_purpose purpose = each.ask.purpose;
@@ -136,7 +136,7 @@ std::optional<std::string> outbound_transfers::prepare(transfer& each) {
   }
   const auto queued = sequences.compute_for_peer(each.wanted(), each.ask.priority);
   if (const auto* refusal = std::get_if<std::string>(&queued)) {
-    return "the sender cannot compute the prompt: " + *refusal;
+    return kv_abort{"the sender cannot compute the prompt: " + *refusal, true};
   }
   each.computation = std::get<sequence_id>(queued);
   return std::nullopt;
@@ -194,7 +194,7 @@ void outbound_transfers::take_receipt(transfer& each, const kv_receipt& receipt,
 void outbound_transfers::repeat_offer(transfer& each, transfer_time now) {
   write(each, {.offer = each.offer});
   if (each.is_done()) {
-    close(each, transfer_state::done, std::nullopt, now);
+    close(each, std::nullopt, now);
   }
 }
 
@@ -203,24 +203,27 @@ void outbound_transfers::fail_link(kv_peer peer, const std::string& error, trans
   for (const transfer_token token : tokens()) {
     if (transfer& each = transfers_.at(token); each.peer == peer) {
       write(each, {.abort = kv_abort{error}});
-      close(each, transfer_state::failed, error, now);
+      close(each, kv_abort{error}, now);
     }
   }
 }
 
-void outbound_transfers::close(transfer& each, transfer_state outcome,
-                               std::optional<std::string> error, transfer_time now) {
+void outbound_transfers::close(transfer& each, const std::optional<kv_abort>& failure,
+                               transfer_time now) {
   if (each.computation) {
     terms_.sequences.cancel(*each.computation);
   }
   terms_.sequences.release(each.loan);
   transfer_view last = each.view();
-  last.state = outcome;
-  last.error = std::move(error);
-  terms_.journal.closed(
-      std::move(last),
-      {.bytes = each.offer.sealed_blocks * terms_.layout.block_bytes, .transport = each.transport},
-      now);
+  last.state = transfer_state::done;
+  fetch_result moved{.bytes = each.offer.sealed_blocks * terms_.layout.block_bytes,
+                     .transport = each.transport};
+  if (failure) {
+    last.state = failure->error ? transfer_state::failed : transfer_state::cancelled;
+    last.error = failure->error;
+    moved.error = failure->is_link_sound ? std::nullopt : failure->error;
+  }
+  terms_.journal.closed(std::move(last), moved, now);
   transfers_.erase(transfer_token(each.token));
 }
 

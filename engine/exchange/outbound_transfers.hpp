@@ -55,7 +55,7 @@ private:
 
   void accept(const addressed_letter& mail, const kv_ask& ask, transfer_time now);
   /// Returns why it cannot be served.
-  std::optional<std::string> prepare(transfer& each);
+  std::optional<kv_abort> prepare(transfer& each);
   /// Returns whether the offer has changed.
   bool advance(transfer& each, transfer_time now);
   void take_receipt(transfer& each, const kv_receipt& receipt, transfer_time now);
@@ -64,8 +64,7 @@ private:
   /// Ends all transfers to the peer, and the link to it.
   void fail_link(kv_peer peer, const std::string& error, transfer_time now);
   /// The one way out.
-  void close(transfer& each, transfer_state outcome, std::optional<std::string> error,
-             transfer_time now);
+  void close(transfer& each, const std::optional<kv_abort>& failure, transfer_time now);
   void write(const transfer& each, kv_letter letter);
   /// For loops in which transfers end.
   [[nodiscard]] std::vector<transfer_token> tokens() const;

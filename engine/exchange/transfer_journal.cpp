@@ -29,8 +29,8 @@ void transfer_journal::closed(transfer_view transfer, const fetch_result& moved,
     if (!moved.transport.empty()) {
       view.transport = moved.transport;
     }
-    if (transfer.state != transfer_state::cancelled) {
-      view.error = transfer.error;
+    if (moved.error || transfer.state == transfer_state::done) {
+      view.error = moved.error;
       found->second.failed_at = now;
     }
   }

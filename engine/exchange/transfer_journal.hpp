@@ -21,7 +21,7 @@ inline constexpr std::chrono::seconds link_memory{30};
 class transfer_journal {
 public:
   void opened(const kv_peer& peer);
-  /// `moved` has the bytes and the transport.
+  /// `moved` has the bytes and the transport, and an error if the link is to blame.
   void closed(transfer_view transfer, const fetch_result& moved, transfer_time now);
   /// From handing `bytes` to the mover until their receipt.
   void timed(const kv_peer& peer, std::uint64_t bytes, transfer_time start, transfer_time now);

@@ -48,6 +48,7 @@ const step_batch* engine_core::begin_step() {
   const step_batch& batch = scheduler_.schedule();
   step_ = size_of(batch);
   is_step_held_up_ = scheduler_.is_held_up();
+  excused_ = scheduler_.excused();
   return batch.segments.empty() ? nullptr : &batch;
 }
 
@@ -56,6 +57,7 @@ void engine_core::end_step(std::vector<scored_token> results, const step_timing&
   step_ = {};
   report_.step = timing;
   report_.was_held_up = is_step_held_up_;
+  report_.excused = std::move(excused_);
 }
 
 std::optional<engine_report> engine_core::take_report(transfer_time now) {
@@ -87,7 +89,7 @@ engine_pulse engine_core::pulse(bool is_idle) const {
   return {.is_idle = is_idle,
           .step = step_,
           .prompt_tokens_per_step = limits_.step_tokens - limits_.max_running,
-          .is_held_up = transfers() > 0};
+          .is_held_up = transfers() > 0 || !scheduler_.excused().empty()};
 }
 
 std::vector<block_id> engine_core::take_discardable() {

@@ -88,6 +88,7 @@ private:
   /// Empty between steps.
   step_size step_;
   bool is_step_held_up_ = false;
+  std::vector<sequence_id> excused_;
   engine_report report_;
   replica_load reported_load_;
   kv_status reported_kv_;

@@ -18,6 +18,8 @@ struct engine_report {
   std::optional<step_timing> step;
   /// See `engine_pulse`. It is about that step.
   bool was_held_up = false;
+  /// The sequences that a transfer kept out of that step.
+  std::vector<sequence_id> excused;
   std::vector<addressed_letter> letters;
   /// Present if it has changed.
   std::optional<kv_status> kv;

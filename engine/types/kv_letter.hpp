@@ -76,6 +76,8 @@ struct kv_receipt {
 struct kv_abort {
   /// Absent: the request was cancelled.
   std::optional<std::string> error;
+  /// The error is one of load, and the next transfer may well succeed.
+  bool is_link_sound = false;
 
   bool operator==(const kv_abort&) const = default;
 };

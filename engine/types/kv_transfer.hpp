@@ -1,11 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "engine/types/ids.hpp"
 
 // A transfer copies the KV blocks of one sequence's start from a sender's pool to a receiver's.
 
@@ -24,7 +27,8 @@ enum class transfer_purpose : std::uint8_t {
   prefill,
   /// The sender gives what it has cached.
   prefix,
-  /// Fills the receiver's cache while the stream still runs on the sender. The sequence then ends.
+  /// Copies a stream that still runs on the sender. The sequence is refused unless it fits at once.
+  /// It computes nothing, and keeps its room until it is cancelled.
   precopy,
   /// Brings the rest of a stream that has moved.
   migration,
@@ -36,6 +40,10 @@ std::string_view to_string(transfer_purpose purpose);
 struct kv_source {
   kv_peer peer;
   transfer_purpose purpose = transfer_purpose::prefill;
+  /// The receiver computes fewer missing tokens by itself. Only it knows what it has cached.
+  std::uint32_t least_tokens = block_tokens;
+  /// The longest wait for a live sender's next block.
+  std::chrono::milliseconds patience = std::chrono::seconds(30);
 
   bool operator==(const kv_source&) const = default;
 };

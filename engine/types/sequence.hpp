@@ -110,7 +110,6 @@ struct sequence_update {
   /// In the last update. A cancelled sequence gets none.
   std::optional<sequence_end> end;
   /// For a sequence with a source that is not refused: in an update of its own, before all others.
-  /// For a precopy that is the last update too.
   std::optional<fetch_result> fetched;
 
   bool operator==(const sequence_update&) const = default;

@@ -35,6 +35,8 @@ struct schema<engine::kv_source> {
   static constexpr std::tuple fields{
       field{"peer", &type::peer},
       field{"purpose", &type::purpose},
+      field{"least_tokens", &type::least_tokens},
+      field{"patience", &type::patience},
   };
 };
 
@@ -154,6 +156,7 @@ struct schema<engine::kv_abort> {
   using type = engine::kv_abort;
   static constexpr std::tuple fields{
       field{"error", &type::error},
+      field{"is_link_sound", &type::is_link_sound},
   };
 };
 

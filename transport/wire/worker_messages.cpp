@@ -138,6 +138,7 @@ struct schema<step_report> {
       field{"updates", &type::updates}, field{"load", &type::load},
       field{"step", &type::step},       field{"was_held_up", &type::was_held_up},
       field{"letters", &type::letters}, field{"kv", &type::kv},
+      field{"excused", &type::excused},
   };
 };
 

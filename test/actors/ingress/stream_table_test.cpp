@@ -136,11 +136,12 @@ TEST_CASE("a stream runs on during its precopy, and its old attempt until it has
   request.report(old, 0, {.tokens = {{.token = 'b'}}});
 
   SECTION("and it moves") {
-    request.report(copy, 0, {.end = engine::sequence_end{}, .fetched = engine::fetch_result{}});
+    request.report(copy, 0, {.fetched = engine::fetch_result{}});
     const run_order moved = request.latest();
     CHECK(moved.sequences[0].generated == tokens{'a', 'b'});
     CHECK(moved.sequences[0].source ==
-          engine::kv_source{{"old", "model-1"}, engine::transfer_purpose::migration});
+          engine::kv_source{{"old", "model-1"}, engine::transfer_purpose::migration, 1});
+    CHECK(request.is_cancelled(copy));
     CHECK(moved.wishes.joins == cluster::replica_id{"model", 0});
     request.report(old, 0, {.tokens = {{.token = 'c'}}});
     CHECK_FALSE(request.is_cancelled(old));
@@ -169,6 +170,15 @@ TEST_CASE("a stream runs on during its precopy, and its old attempt until it has
   }
   CHECK_THAT(request.sent(), Contains(R"("text":"abcd")"));
   CHECK(request.is_over());
+}
+
+TEST_CASE("a request that moves before its first token may still have its prompt split") {
+  running_request request(R"({"prompt":"A","max_tokens":4})");
+  const cluster::attempt_id old = request.latest().attempt;
+  request.move(old);
+  request.report(request.latest().attempt, 0, {.fetched = engine::fetch_result{}});
+  CHECK_FALSE(request.latest().sequences[0].source);
+  CHECK(request.is_cancelled(old));
 }
 
 TEST_CASE("a new request that finds no room is refused at once") {

@@ -33,14 +33,14 @@ struct trial {
                    {.prompt = std::vector<engine::token_id>(prompt_tokens), .priority = priority});
   }
 
-  void step(const std::vector<int>& served) {
+  void step(const std::vector<int>& served, const std::vector<sequence_id>& excused = {}) {
     std::vector<engine::sequence_update> updates;
     updates.reserve(served.size());
     for (const int id : served) {
       updates.push_back({.id = sequence_id(id), .tokens = {{}}});
     }
     seen.heard();
-    seen.reported({.updates = updates, .step = timed_step(1, 15ms)});
+    seen.reported({.updates = updates, .step = timed_step(1, 15ms), .excused = excused});
   }
 
   /// Returns the first verdict within `span`, after its time.
@@ -97,15 +97,14 @@ TEST_CASE("an idle worker is not woken for its pulse") {
   CHECK(worker.watch(1min) == "sound");
 }
 
-TEST_CASE("waiting for a transfer is no fault, but being passed over after it is") {
+TEST_CASE("waiting for a transfer is no fault, but being passed over without one is") {
   trial worker;
   worker.seen.submitted(sequence_id{1}, {.prompt = {0}, .source = engine::kv_source{}});
   worker.pulse = {.is_idle = true, .is_held_up = true};
   CHECK(worker.watch(1min) == "sound");
   worker.submit(2, 1);
   worker.pulse = {false, {.tokens = 1}, 64, true};
-  CHECK(worker.watch(1min, [&] { worker.step({2}); }) == "sound");
-  worker.seen.reported({.updates = {{.id = sequence_id{1}, .fetched = engine::fetch_result{}}}});
+  CHECK(worker.watch(1min, [&] { worker.step({2}, {sequence_id{1}}); }) == "sound");
   CHECK_THAT(worker.watch(1min, [&] { worker.step({2}); }), Catch::Contains("passed it over"));
 }
 

@@ -42,10 +42,12 @@ struct split_cluster {
     if (placed == nullptr) {
       return "fails";
     }
-    const auto& source = placed->source;
-    return to_string(placed->target.replica) +
-           (source ? fmt::format(", {} from {}", to_string(source->purpose), source->peer.replica)
-                   : "");
+    source = placed->source;
+    std::string replica = to_string(placed->target.replica);
+    if (!source) {
+      return replica;
+    }
+    return fmt::format("{}, {} from {}", replica, to_string(source->purpose), source->peer.replica);
   }
 
   std::string serve(std::uint64_t tokens, std::uint64_t text, const route_wishes& wishes = {}) {
@@ -66,6 +68,7 @@ struct split_cluster {
   cluster_view view;
   time_point now;
   attempt_id latest;
+  std::optional<engine::kv_source> source;
 };
 
 split_cluster one_prefill_and_two_decoders() {
@@ -80,7 +83,10 @@ TEST_CASE("long uncached prompts are split, and short or cached ones are not") {
   split_cluster rig = one_prefill_and_two_decoders();
   CHECK(rig.serve(127, 1) == "chat-1");
   CHECK(rig.serve(2000, 2) == "chat-2, prefill from chat-0");
-  CHECK(rig.serve(2100, 2) == "chat-2");
+  CHECK(rig.source->least_tokens == 999);
+  // The decoder asks only if it lacks much more than the 116 tokens that it is thought to.
+  CHECK(rig.serve(2100, 2) == "chat-2, prefill from chat-0");
+  CHECK(rig.source->least_tokens == 116 + least_split_tokens);
   CHECK(rig.serve(2500, 2) == "chat-2, prefill from chat-0");
   CHECK(rig.serve(2000, 3, {.is_suspect = true}) == "chat-1");
   rig[2].pid = 2;
@@ -98,6 +104,21 @@ TEST_CASE("a queue at the prefill replica is weighed against the decoder's queue
   CHECK(rig.serve(1000, 2) == "chat-1, prefill from chat-0");
   rig[1].load = {.prompt_tokens = 2500, .nanoseconds_per_prompt_token = 1'000'000};
   CHECK(rig.serve(1000, 3) == "chat-1, prefill from chat-0");
+}
+
+TEST_CASE("a cold prefill replica does not recompute what the decoder has cached") {
+  split_cluster rig = one_prefill_and_two_decoders();
+  rig.serve(3200, 1);
+  rig[0].pid = 2;
+  rig.serve(3400, 1);
+  CHECK(rig.source->least_tokens == 1700);
+}
+
+TEST_CASE("a prefix that is still being computed is not pulled, but waited for") {
+  split_cluster rig = one_prefill_and_two_decoders();
+  CHECK(rig.route(1000, 1) == "chat-1, prefill from chat-0");
+  CHECK(rig.route(1050, 1) == "chat-2, prefill from chat-0");
+  CHECK(rig.source->least_tokens < 1000);
 }
 
 TEST_CASE("an idle prefill replica is tried over a link that has not been measured") {
@@ -154,8 +175,10 @@ TEST_CASE("a less loaded replica pulls a prefix that another has, if that is qui
   rig.add(replica_role::both, "a");
   rig.add(replica_role::both, "a");
   CHECK(rig.route(1000, 1) == "chat-0");
+  rig.now += 2s;
   CHECK(rig.serve(1100, 1) == "chat-1, prefix from chat-0");
   CHECK(rig.route(1000, 2, {.joins = replica_id{"chat", 0}}) == "chat-0");
+  rig.now += 2s;
   rig[0].kv.links = {{.peer = {"a", "chat-1"}, .bytes_per_second = 1e7}};
   CHECK(rig.serve(1000, 2) == "chat-1");
 }

@@ -18,6 +18,9 @@ constexpr std::uint64_t toy_block_bytes = 512;
 sequence_request from_sender(const engine_pair& pair, sequence_request request,
                              transfer_purpose purpose = transfer_purpose::prefill) {
   request.source = pair.sender.as_source(purpose);
+  if (purpose == transfer_purpose::migration) {
+    request.source->least_tokens = 1;
+  }
   return request;
 }
 
@@ -117,14 +120,43 @@ TEST_CASE("a stream moves with all of its blocks while the sender runs on") {
     return request;
   };
   pair.run_for(400ms);
-  pair.finish(pair.receiver, pair.receiver.submit(rest(transfer_purpose::precopy)));
-  CHECK(pair.receiver.load == replica_load{.kv_blocks_cached = 4});
+  const auto copy = pair.receiver.submit(rest(transfer_purpose::precopy));
   pair.run_for(400ms);
+  CHECK(pair.receiver.fetched.at(copy).bytes == 4 * toy_block_bytes);
+  CHECK(pair.receiver.load == replica_load{.running = 1, .kv_blocks_held = 4});
   const sequence_request moved = rest(transfer_purpose::migration);
   const auto second = pair.receiver.submit(moved);
+  pair.receiver.take(cancel_order{copy});
   CHECK(answers(pair, second, moved));
   CHECK(pair.receiver.fetched[second].bytes == 2 * toy_block_bytes);
   CHECK(pair.receiver.computed_tokens == 200 - moved.generated.size());
+}
+
+TEST_CASE("a precopy keeps its room, and one that finds none is refused at once") {
+  engine_pair pair(8);
+  const auto copy = [&](std::uint32_t seed) {
+    return pair.receiver.submit(from_sender(pair, {.prompt = text(300, seed), .max_tokens = 99},
+                                            transfer_purpose::precopy));
+  };
+  pair.sender.submit({.prompt = text(300, 1), .max_tokens = 99});
+  pair.run_for(100ms);
+  copy(1);
+  pair.run_for(100ms);
+  CHECK(pair.finish(pair.receiver, copy(2)).ended_by(finish_reason::overloaded));
+  CHECK(pair.receiver.load.kv_blocks_held == 4);
+}
+
+TEST_CASE("a receiver computes by itself once a live sender has kept it waiting too long") {
+  engine_pair pair(12);
+  pair.sender.submit({.prompt = text(300, 2), .max_tokens = 400});
+  auto request = from_sender(pair, {.prompt = text(600, 1), .max_tokens = 1});
+  request.source->patience = 5s;
+  const auto id = pair.receiver.submit(request);
+  CHECK(answers(pair, id, request));
+  CHECK(pair.receiver.fetched[id].error == "the sender computed no block for 5 s");
+  CHECK(pair.sender.load.waiting == 0);
+  CHECK_FALSE(pair.receiver.kv.links.at(0).error);
+  CHECK_FALSE(pair.sender.kv.links.at(0).error);
 }
 
 TEST_CASE("the handshake refuses other weights") {
