@@ -53,6 +53,8 @@ troupe_test(transport/process troupe_transport)
 troupe_test(transport/peer troupe_transport)
 troupe_test(transport/kv troupe_transport)
 troupe_test(actors troupe_actors)
+# Its seeded runs repeat their bodies a thousand times.
+target_compile_options(test_actors PRIVATE -O1)
 troupe_test(tools/bench troupe_bench)
 troupe_test(tools/trace troupe_trace)
 

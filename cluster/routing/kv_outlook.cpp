@@ -32,16 +32,14 @@ void kv_outlook::reset() {
   unreported_tokens_ = 0;
 }
 
-time_point kv_outlook::expect(const prompt_outline& prompt, time_point now) {
+time_point kv_outlook::expect_work(const prompt_outline& prompt, time_point now) {
   const prompt_standing before = standing(prompt, now);
   const std::uint64_t work = prompt.tokens - before.cached_tokens;
   unreported_tokens_ += work;
   expected_at_ = now;
   const std::chrono::duration<double> wait(static_cast<double>(before.queued_tokens + work) *
                                            before.seconds_per_token);
-  const time_point ready_at = now + std::chrono::ceil<duration>(wait);
-  expect_blocks(prompt, ready_at);
-  return ready_at;
+  return now + std::chrono::ceil<duration>(wait);
 }
 
 void kv_outlook::expect_blocks(const prompt_outline& prompt, time_point ready_at) {
@@ -60,6 +58,7 @@ prompt_standing kv_outlook::standing(const prompt_outline& prompt, time_point no
           .ready_tokens = cache_.match(prompt.blocks, now) * engine::block_tokens,
           .queued_tokens = load_.prompt_tokens + unreported_tokens_,
           .seconds_per_token = measured > 0 ? measured * 1e-9 : guess,
+          .is_timed = measured > 0,
           .streams = load_.running};
 }
 

@@ -27,8 +27,8 @@ public:
   void reset();
 
   /// The replica is to compute `prompt`. Returns when it should have.
-  time_point expect(const prompt_outline& prompt, time_point now);
-  /// It is to receive it.
+  time_point expect_work(const prompt_outline& prompt, time_point now);
+  /// It is to have its blocks. Call this after `expect_work`.
   void expect_blocks(const prompt_outline& prompt, time_point ready_at);
 
   [[nodiscard]] std::uint64_t cached_tokens(const prompt_outline& prompt) const;

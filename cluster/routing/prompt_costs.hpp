@@ -18,6 +18,8 @@ struct prompt_standing {
   /// Of other prompts, which it computes first.
   std::uint64_t queued_tokens = 0;
   double seconds_per_token = 0;
+  /// Otherwise that is a guess.
+  bool is_timed = false;
   /// Its running sequences.
   std::uint64_t streams = 0;
 };

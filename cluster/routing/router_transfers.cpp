@@ -13,8 +13,15 @@ namespace {
 /// From suggesting a move until the next suggestion for the same attempt.
 constexpr std::chrono::seconds move_retry{2};
 
-/// A receiver waits this many times as long as its sender should take.
-constexpr int patience_factor = 4;
+constexpr std::chrono::milliseconds least_patience = std::chrono::seconds(30);
+/// Leaves the receiver time to compute before the ingress gives up.
+constexpr std::chrono::milliseconds most_patience = std::chrono::minutes(5);
+
+std::chrono::milliseconds patience_for(double expected_seconds) {
+  const std::chrono::duration<double> limit(4 * expected_seconds);
+  return std::clamp(std::chrono::ceil<std::chrono::milliseconds>(limit), least_patience,
+                    most_patience);
+}
 
 } // namespace
 
@@ -60,25 +67,31 @@ std::optional<engine::kv_source> router::arrange_prompt(const route_request& req
   if (!help && own.cached_tokens >= least_split_tokens) {
     help = find_help(request, chosen.target->second, now, true);
   }
+  // A pull that comes too early costs next to nothing, unless it takes the place of a split. So
+  // only the blocks of a split are thought to take time.
+  const auto compute_there = [&] {
+    receiver.expect_work(prompt, now);
+    receiver.expect_blocks(prompt, now);
+  };
   if (!help) {
-    receiver.expect(prompt, now);
+    compute_there();
     return std::nullopt;
   }
   kv_outlook& sender = help->sender->second.kv();
   engine::kv_source source{sender.name(), help->purpose};
   const bool is_prefill = help->purpose == engine::transfer_purpose::prefill;
   if (is_prefill) {
+    const prompt_standing theirs = sender.standing(prompt, now);
     source.least_tokens = static_cast<std::uint32_t>(
-        prompt_costs(prompt.tokens, own)
-            .least_to_ask(sender.standing(prompt, now), chosen.help.has_value()));
-    const std::chrono::duration<double> limit(patience_factor * help->seconds);
-    source.patience =
-        std::max(source.patience, std::chrono::ceil<std::chrono::milliseconds>(limit));
+        prompt_costs(prompt.tokens, own).least_to_ask(theirs, chosen.help.has_value()));
+    source.patience = theirs.is_timed ? patience_for(help->seconds) : most_patience;
   }
   if (is_prefill && chosen.help) {
-    receiver.expect_blocks(prompt, sender.expect(prompt, now));
+    const time_point ready_at = sender.expect_work(prompt, now);
+    sender.expect_blocks(prompt, ready_at);
+    receiver.expect_blocks(prompt, ready_at);
   } else {
-    receiver.expect(prompt, now);
+    compute_there();
   }
   return source;
 }

@@ -198,6 +198,7 @@ void outbound_transfers::repeat_offer(transfer& each, transfer_time now) {
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the caller's may end with its transfer.
 void outbound_transfers::fail_link(kv_peer peer, const std::string& error, transfer_time now) {
   terms_.mover.drop(peer);
   for (const transfer_token token : tokens()) {

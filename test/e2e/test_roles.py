@@ -7,23 +7,13 @@ from harness import tiny_model, wait_until
 from operator_client import Operator
 from test_cluster_faults import frozen, load_on, pids, slow_endpoint
 from test_shell_scripts import output, shell
+from transfers import wait_for_roles
 
 SHORT = {"prompt": "the", "max_tokens": 4}
 
 
 def split_endpoint(prefill, decode):
     return slow_endpoint(None, prefill=prefill, decode=decode)
-
-
-def wait_for_roles(server, **counts):
-    """Returns the replicas, sorted by role, once there are just these and all are ready."""
-    wanted = sorted((role, "ready") for role, count in counts.items() for _ in range(count))
-
-    def settled():
-        replicas = sorted(server.replicas(), key=lambda each: each["role"])
-        return replicas if [(each["role"], each["state"]) for each in replicas] == wanted else None
-
-    return wait_until(settled, f"the roles are {counts}")
 
 
 def role_changes(server):

@@ -13,6 +13,8 @@ struct host_network {
   std::string devices;
   /// The one that UCX will bind: the device's first.
   sockaddr_storage address{};
+
+  [[nodiscard]] bool is_loopback() const { return devices == "lo"; }
 };
 
 /// The device that has `host`, and all RDMA devices unless that is loopback. A wildcard stands for

@@ -52,7 +52,8 @@ ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t
 
   settings.prefer("", "NET_DEVICES", network.devices);
   // A POSIX segment is named by a descriptor's number, so a stale address would open another file.
-  settings.prefer("", "TLS", "^posix");
+  // Whoever reaches a TCP port can write to this process, and on loopback that is every user.
+  settings.prefer("", "TLS", network.is_loopback() && !port ? "sysv,cma" : "^posix");
   // Without these, an endpoint that survives its peer uses neither shared memory nor CMA.
   settings.prefer("", "MM_ERROR_HANDLING", "y");
   settings.prefer("CMA_", "MEMORY_INVALIDATE", "y");

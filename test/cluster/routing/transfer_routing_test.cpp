@@ -175,10 +175,8 @@ TEST_CASE("a less loaded replica pulls a prefix that another has, if that is qui
   rig.add(replica_role::both, "a");
   rig.add(replica_role::both, "a");
   CHECK(rig.route(1000, 1) == "chat-0");
-  rig.now += 2s;
   CHECK(rig.serve(1100, 1) == "chat-1, prefix from chat-0");
   CHECK(rig.route(1000, 2, {.joins = replica_id{"chat", 0}}) == "chat-0");
-  rig.now += 2s;
   rig[0].kv.links = {{.peer = {"a", "chat-1"}, .bytes_per_second = 1e7}};
   CHECK(rig.serve(1000, 2) == "chat-1");
 }

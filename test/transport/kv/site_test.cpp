@@ -101,12 +101,20 @@ TEST_CASE("a sparse pool stays sparse, and is not pinned") {
   }
 }
 
+TEST_CASE("on loopback no port is opened unless TCP is asked for") {
+  mover_process sender("sender", {});
+  mover_process receiver("receiver", {});
+  copy_block(sender, receiver);
+  CHECK(sender.listeners().empty());
+  CHECK(receiver.listeners().empty());
+}
+
 TEST_CASE("only loopback is listened on") {
   mover_options options = over_tcp.options();
   options.site.host = GENERATE("127.0.0.1", "127.0.0.2", "localhost", "::1", "[::1]");
   CAPTURE(options.site.host);
   mover_process sender("sender", options);
-  mover_process receiver("receiver", {.site = options.site});
+  mover_process receiver("receiver", options);
   copy_block(sender, receiver);
   for (const mover_process* const mover : {&sender, &receiver}) {
     const auto listeners = mover->listeners();
