@@ -128,13 +128,16 @@ class Pair:
                 assert link_errors(self.server) == []
             # What is cached now would show a block that was half written, or written late.
             assert content(self.server, body)[0] == expected
-        if fault in ("kill", "freeze"):
-            wait_until(lambda: has_ended(self.victim), "the worker has ended")
-        elif fault == "thaw" and not has_ended(self.victim):
-            # Routers would avoid this pair of workers for half a minute.
-            Operator(self.server).do("POST", f"replicas/{self.replicas[self.side]['id']}/restart")
-            wait_until(lambda: has_ended(self.victim), "the worker has ended")
-        self.wait_for_workers()
+            if fault in ("kill", "freeze"):
+                wait_until(lambda: has_ended(self.victim), "the worker has ended")
+            elif fault == "thaw" and not has_ended(self.victim):
+                # Routers would avoid this pair of workers for half a minute.
+                replica = self.replicas[self.side]["id"]
+                Operator(self.server).do("POST", f"replicas/{replica}/restart")
+                wait_until(lambda: has_ended(self.victim), "the worker has ended")
+            # A stream that was moving back as it ended can still stop a worker, until a later
+            # transfer has followed it.
+            self.wait_for_workers()
         assert self.workers[self.other_side] == self.survivor
         wait_until(
             lambda: all(map(operator.le, holdings(self.survivor), self.first_holdings)),
