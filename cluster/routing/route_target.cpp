@@ -67,6 +67,10 @@ bool route_target::serves(const std::string& model) const {
   return state_ == replica_state::ready && !paused_until() && model_ == model;
 }
 
+bool route_target::finishes(const std::string& model) const {
+  return state_ == replica_state::draining && !paused_until() && model_ == model;
+}
+
 bool route_target::is_in_doubt(time_point now) const {
   return setback_ && now < setback_->when + target_doubt_time;
 }

@@ -37,6 +37,8 @@ public:
   [[nodiscard]] std::optional<time_point> paused_until() const;
 
   [[nodiscard]] bool serves(const std::string& model) const;
+  /// It takes no new request, but still runs those that it has.
+  [[nodiscard]] bool finishes(const std::string& model) const;
   [[nodiscard]] bool has_attempts() const { return own_load_ > 0; }
   [[nodiscard]] bool is_unused() const { return !state_ && !has_attempts(); }
   [[nodiscard]] bool is_in_doubt(time_point now) const;

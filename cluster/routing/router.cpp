@@ -143,16 +143,20 @@ std::ranges::subrange<router::target_map::iterator> router::targets_of(
 std::optional<router::choice> router::choose(const route_request& request, time_point now) {
   const route_wishes& wishes = request.wishes;
   const auto left = wishes.leaves ? targets_.find(*wishes.leaves) : targets_.end();
+  // A stream in mid-move has left its replica, and all others of its model may be draining by now.
   const auto is_eligible = [&](const route_target& target) {
-    return wishes.leaves ? left != targets_.end() && can_succeed(target, left->second)
-                         : target.serves(wishes.model);
+    return wishes.leaves
+               ? left != targets_.end() && can_succeed(target, left->second)
+               : target.serves(wishes.model) || (wishes.joins && target.finishes(wishes.model));
   };
   const auto rank = [&](const target_map::value_type& entry) {
     const route_target& target = entry.second;
     const bool may_try = !wishes.is_resumed && !target.has_attempts();
-    return std::tuple{target.is_in_doubt(now) && !may_try,
+    const bool has_precopy = wishes.joins == entry.first.replica;
+    return std::tuple{!target.serves(wishes.model) && !has_precopy,
+                      target.is_in_doubt(now) && !may_try,
                       target.is_prefill(),
-                      wishes.joins != entry.first.replica,
+                      !has_precopy,
                       target.is_on_draining_node(),
                       !wishes.numerics_id.empty() && target.numerics_id() != wishes.numerics_id,
                       target.runs_suspects() != request.alone,

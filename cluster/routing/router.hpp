@@ -65,7 +65,7 @@ using route_effects = std::vector<route_effect>;
 ///
 ///  1. has not lately lost an attempt, though one new request at a time may try such a replica;
 ///  2. is not a prefill replica;
-///  3. has the attempt's precopy;
+///  3. has the attempt's precopy, even if it has begun to drain since;
 ///  4. is not on a draining node;
 ///  5. has the numerics id that the attempt asks for;
 ///  6. runs suspects if the attempt is one, and none if it is not, so that they hold up only one;

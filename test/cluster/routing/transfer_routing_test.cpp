@@ -210,6 +210,20 @@ TEST_CASE("the streams of a draining replica move only where their blocks can fo
   CHECK(rig.show() == 1);
 }
 
+TEST_CASE("a stream in mid-move is not stranded when its new replica drains or fails") {
+  split_cluster rig;
+  rig.add(replica_role::both, "a");
+  rig.add(replica_role::both, "a");
+  const route_wishes moving{.is_resumed = true, .joins = replica_id{"chat", 1}};
+  rig[0].state = replica_state::draining;
+  rig[1].state = replica_state::draining;
+  CHECK(rig.serve(0, 0, moving) == "chat-1");
+  rig[1].state = replica_state::failed;
+  CHECK(rig.serve(0, 0, moving) == "chat-0");
+  rig.add(replica_role::both, "a");
+  CHECK(rig.serve(0, 0, moving) == "chat-2");
+}
+
 TEST_CASE("a router's guess at a cache loses the oldest tails first") {
   const std::vector<std::uint64_t> older{1, 2, 3};
   const std::vector<std::uint64_t> newer{4, 5};
