@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -51,10 +52,36 @@ struct node_settings {
   bool operator==(const node_settings&) const = default;
 };
 
+/// Each is for a minute, over all endpoints and all ingress nodes. Absent: no limit.
+struct tenant_limits {
+  std::optional<std::uint64_t> requests;
+  /// Of prompts and output together.
+  std::optional<std::uint64_t> tokens;
+  std::optional<double> model_units;
+
+  bool operator==(const tenant_limits&) const = default;
+};
+
+/// A key that a tenant has beside its own `key_sha256`.
+struct tenant_key {
+  std::string name;
+  std::string sha256;
+  /// In seconds since 1970. Present: it has been rotated, and works until then.
+  std::optional<std::int64_t> expires_at;
+
+  bool operator==(const tenant_key&) const = default;
+};
+
 struct tenant_settings {
   std::string name;
   /// In lower-case hex. The loader hashes the key that `key_env` names, and keeps no key.
   std::string key_sha256;
+  std::vector<tenant_key> keys;
+  /// Those that it may use. Absent: all.
+  std::optional<std::vector<std::string>> endpoints;
+  tenant_limits limits;
+  /// The model units a minute that it is guaranteed, by endpoint.
+  std::map<std::string, double> provisioned;
 
   bool operator==(const tenant_settings&) const = default;
 };

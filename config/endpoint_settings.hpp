@@ -38,6 +38,15 @@ struct resource_settings {
   bool operator==(const resource_settings&) const = default;
 };
 
+/// What an endpoint promises each request. Absent: derived from its reference replica.
+struct target_settings {
+  std::optional<double> first_token_seconds;
+  /// After the first, on average over the answer.
+  std::optional<double> tokens_per_second;
+
+  bool operator==(const target_settings&) const = default;
+};
+
 /// One model, served under one name.
 struct endpoint_settings {
   std::string name;
@@ -57,6 +66,7 @@ struct endpoint_settings {
   std::map<std::string, std::string> env;
   /// Present: the endpoint has these replicas, and `replicas` is not used.
   std::optional<split_replicas> split;
+  target_settings targets;
 
   bool operator==(const endpoint_settings&) const = default;
 };

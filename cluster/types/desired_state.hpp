@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "cluster/types/model_units.hpp"
 #include "config/cluster_settings.hpp"
 
 namespace troupe::cluster {
@@ -31,6 +33,8 @@ struct endpoint_record {
   /// The state's `version` at the last change that needs new workers: a restart, or any change but
   /// one of `replicas`. So an endpoint that is deleted and made again repeats no revision.
   std::uint64_t revision = 0;
+  /// Present once a replica has been calibrated. It outlasts revisions.
+  std::optional<reference_replica> reference;
 
   bool operator==(const endpoint_record&) const = default;
 };

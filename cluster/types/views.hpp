@@ -7,6 +7,7 @@
 
 #include "cluster/types/ids.hpp"
 #include "engine/types/replica.hpp"
+#include "engine/types/step_costs.hpp"
 
 namespace troupe::cluster {
 
@@ -79,6 +80,8 @@ struct replica_view {
   /// It has been ready, or has failed in a way that nobody should wait out.
   bool has_settled = false;
   engine::kv_status kv;
+  /// Present once its worker has measured them.
+  std::optional<engine::step_costs> costs;
 
   bool operator==(const replica_view&) const = default;
 };

@@ -6,7 +6,7 @@
 namespace troupe::engine {
 
 inline step_size size_of(const step_batch& batch) {
-  step_size size;
+  step_size size{.readouts = static_cast<std::uint32_t>(batch.readouts.size())};
   for (const segment& run : batch.segments) {
     const std::uint64_t tokens = run.tokens.size();
     size.tokens += static_cast<std::uint32_t>(tokens);

@@ -73,6 +73,8 @@ struct completion_request {
   bool echo = false;
   std::int32_t priority = 0;
   std::string cache_scope;
+  /// Requests of one session start alike, and are best served by one replica.
+  std::string session;
 
   bool operator==(const completion_request&) const = default;
 };

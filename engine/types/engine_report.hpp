@@ -7,6 +7,7 @@
 #include "engine/types/pulse.hpp"
 #include "engine/types/replica.hpp"
 #include "engine/types/sequence.hpp"
+#include "engine/types/step_costs.hpp"
 
 namespace troupe::engine {
 
@@ -23,6 +24,8 @@ struct engine_report {
   std::vector<addressed_letter> letters;
   /// Present if it has changed.
   std::optional<kv_status> kv;
+  /// Present once they have been measured, and whenever they have changed by much.
+  std::optional<step_costs> costs;
 };
 
 } // namespace troupe::engine

@@ -11,6 +11,8 @@ struct step_size {
   std::uint64_t context = 0;
   /// Pairs of a token and a position that it attends to.
   std::uint64_t attended = 0;
+  /// Rows whose logits it computes.
+  std::uint32_t readouts = 0;
 
   bool operator==(const step_size&) const = default;
 };

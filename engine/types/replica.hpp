@@ -45,6 +45,8 @@ struct replica_facts {
   std::uint32_t threads = 0;
   /// Hashes the contents of its weights and its config, so it is the same on every machine.
   std::string weights_id;
+  /// The most that a step holds. 0 from a release that did not tell.
+  std::uint32_t step_tokens = 0;
 
   bool operator==(const replica_facts&) const = default;
 };

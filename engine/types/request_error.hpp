@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -15,6 +17,10 @@ enum class request_fault : std::uint8_t {
   unknown_model,
   /// A queue is full. A later try may succeed.
   overloaded,
+  /// Its tenant is at one of its limits. A later try may succeed.
+  rate_limited,
+  /// Its tenant may not use that endpoint.
+  forbidden,
   /// Nothing can serve it now. A later try may succeed.
   unavailable,
   /// Its input has crashed or hung a worker, and would again.
@@ -25,17 +31,27 @@ enum class request_fault : std::uint8_t {
 /// the limit and the way out.
 class request_error : public std::runtime_error {
 public:
-  request_error(request_fault fault, std::string field, const std::string& message)
-      : std::runtime_error(message), fault_(fault), field_(std::move(field)) {}
+  request_error(request_fault fault, std::string field, const std::string& message,
+                std::optional<std::chrono::milliseconds> retry_after = std::nullopt)
+      : std::runtime_error(message),
+        fault_(fault),
+        field_(std::move(field)),
+        retry_after_(retry_after) {}
 
   [[nodiscard]] request_fault fault() const { return fault_; }
 
   /// Such as `messages[2].role`. Empty if no one field is to blame.
   [[nodiscard]] const std::string& field() const { return field_; }
 
+  /// When another try is likely to succeed, if that is known.
+  [[nodiscard]] std::optional<std::chrono::milliseconds> retry_after() const {
+    return retry_after_;
+  }
+
 private:
   request_fault fault_;
   std::string field_;
+  std::optional<std::chrono::milliseconds> retry_after_;
 };
 
 } // namespace troupe::engine

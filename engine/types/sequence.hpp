@@ -60,6 +60,8 @@ struct sequence_request {
   std::string cache_scope;
   /// It changes the time that the sequence takes, and none of its tokens.
   std::optional<kv_source> source;
+  /// It runs on provisioned capacity: it outranks all that do not, whatever their priority.
+  bool is_guaranteed = false;
 
   bool operator==(const sequence_request&) const = default;
 };

@@ -27,6 +27,10 @@ error_class classify(engine::request_fault fault) {
       return {status::not_found, "model_not_found"};
     case engine::request_fault::overloaded:
       return {status::too_many_requests, "queue_full"};
+    case engine::request_fault::rate_limited:
+      return {status::too_many_requests, "rate_limit_exceeded"};
+    case engine::request_fault::forbidden:
+      return {status::forbidden, "forbidden"};
     case engine::request_fault::unavailable:
       return {status::unavailable, "unavailable"};
     case engine::request_fault::quarantined:

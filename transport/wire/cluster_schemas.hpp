@@ -211,6 +211,7 @@ struct schema<cluster::replica_view> {
       field{"is_suspect", &type::is_suspect},
       field{"has_settled", &type::has_settled},
       field{"kv", &type::kv},
+      field{"costs", &type::costs},
   };
 };
 

@@ -4,6 +4,7 @@
 
 #include "engine/types/replica.hpp"
 #include "engine/types/sequence.hpp"
+#include "engine/types/step_costs.hpp"
 #include "transport/wire/codec.hpp"
 #include "transport/wire/kv_schemas.hpp"
 
@@ -61,6 +62,20 @@ struct schema<engine::replica_facts> {
       field{"weight_bytes", &type::weight_bytes},
       field{"threads", &type::threads},
       field{"weights_id", &type::weights_id},
+      field{"step_tokens", &type::step_tokens},
+  };
+};
+
+template <>
+struct schema<engine::step_costs> {
+  using type = engine::step_costs;
+  static constexpr std::tuple fields{
+      field{"step_seconds", &type::step_seconds},
+      field{"token_seconds", &type::token_seconds},
+      field{"readout_seconds", &type::readout_seconds},
+      field{"attended_seconds", &type::attended_seconds},
+      field{"context_seconds", &type::context_seconds},
+      field{"step_tokens", &type::step_tokens},
   };
 };
 
@@ -122,6 +137,7 @@ struct schema<engine::sequence_request> {
       field{"priority", &type::priority},
       field{"cache_scope", &type::cache_scope},
       field{"source", &type::source},
+      field{"is_guaranteed", &type::is_guaranteed},
   };
 };
 

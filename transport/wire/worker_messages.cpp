@@ -12,6 +12,7 @@ struct schema<engine::step_size> {
       field{"tokens", &type::tokens},
       field{"context", &type::context},
       field{"attended", &type::attended},
+      field{"readouts", &type::readouts},
   };
 };
 
