@@ -251,6 +251,17 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"POST", "/restore", admin_role::admin, restore_backup, true},
 });
 
+const std::vector<admin_route>& all_admin_routes() {
+  static const std::vector<admin_route> routes = [] {
+    std::vector<admin_route> all(admin_routes.begin(), admin_routes.end());
+    for (const std::vector<admin_route>& more : {shard_routes(), usage_routes()}) {
+      all.insert(all.end(), more.begin(), more.end());
+    }
+    return all;
+  }();
+  return routes;
+}
+
 /// What stands for the pattern's `*`, if the path fits it.
 std::optional<std::string_view> name_in(std::string_view path, std::string_view pattern) {
   const std::size_t star = pattern.find('*');
@@ -276,7 +287,7 @@ admin_match find_admin_route(std::string_view method, std::string_view path) {
       path.starts_with(admin_prefix) ? path.substr(admin_prefix.size()) : "";
   admin_match match;
   std::vector<std::string_view> known;
-  for (const admin_route& candidate : admin_routes) {
+  for (const admin_route& candidate : all_admin_routes()) {
     if (const auto name = name_in(rest, candidate.path)) {
       match.name = *name;
       match.methods.push_back(candidate.method);

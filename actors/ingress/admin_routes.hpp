@@ -9,6 +9,7 @@
 #include "actors/admin_desk/protocol.hpp"
 #include "actors/ingress/client_stream.hpp"
 #include "actors/recorder/event_archive.hpp"
+#include "actors/sharder/shard_board.hpp"
 #include "cluster/types/cluster_view.hpp"
 
 namespace troupe::actors {
@@ -18,6 +19,7 @@ struct admin_context {
   std::string cluster;
   std::shared_ptr<const event_archive> events;
   std::function<void(run_command)> submit;
+  std::shared_ptr<const shard_board> shards;
 };
 
 struct admin_call {
@@ -40,6 +42,10 @@ struct admin_route {
   void (*serve)(const admin_context&, admin_call&);
   bool takes_query = false;
 };
+
+// Routes that have files of their own.
+std::vector<admin_route> shard_routes();
+std::vector<admin_route> usage_routes();
 
 struct admin_match {
   /// Null if the path takes only other methods.

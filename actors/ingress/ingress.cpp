@@ -68,8 +68,8 @@ public:
         opener_(directory_, now()),
         loader_({.thread_name = "troupe-load"}),
         desk_({directory_, starter()},
-              {settings.cluster, settings.events, submitter(settings.admin_desk)}, settings.secrets,
-              *metrics_, http::limits().body_bytes),
+              {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards},
+              settings.secrets, *metrics_, http::limits().body_bytes),
         server_(settings.listener->socket.get(),
                 service(settings.admin_listener ? port_use::inference : port_use::both), {},
                 settings.https) {
@@ -90,6 +90,9 @@ public:
       if (each.update.fetched) {
         metrics_->kv().count(*each.update.fetched);
       }
+    }
+    if (router_.get()) {
+      self_->send(router_.get(), dispatch_progress{cluster::progress_in(news.updates)});
     }
     streams_.output(news.updates, now());
     act();

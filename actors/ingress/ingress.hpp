@@ -9,6 +9,7 @@
 #include "actors/ingress/protocol.hpp"
 #include "actors/recorder/event_archive.hpp"
 #include "actors/router_shard/dispatch.hpp"
+#include "actors/sharder/shard_board.hpp"
 #include "transport/socket/listener.hpp"
 #include "transport/telemetry/node_metrics.hpp"
 #include "transport/tls/context.hpp"
@@ -30,6 +31,7 @@ struct ingress_settings {
   transport::tls::context https;
   /// The node keeps them, so that counters outlive any one ingress.
   std::shared_ptr<transport::telemetry::node_metrics> metrics;
+  std::shared_ptr<const shard_board> shards;
 };
 
 /// Starts answering HTTP at once, with no endpoints and not yet ready.

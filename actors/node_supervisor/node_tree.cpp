@@ -12,6 +12,7 @@
 #include "actors/relay/relay.hpp"
 #include "actors/replica_manager/replica_manager.hpp"
 #include "actors/router_shard/router_shard.hpp"
+#include "actors/sharder/sharder.hpp"
 #include "actors/store_keeper/etcd_keeper.hpp"
 #include "actors/store_keeper/store_keeper.hpp"
 #include "actors/store_keeper/volatile_keeper.hpp"
@@ -53,6 +54,7 @@ public:
     root.children.push_back(relay());
     root.children.push_back(courier());
     root.children.push_back(admin_desk());
+    root.children.push_back(sharder());
     if (setup_.http_listener) {
       root.children.push_back(router());
       root.children.push_back(ingress());
@@ -85,13 +87,15 @@ private:
                                {channel::relay, relay_},
                                {channel::admin, desk_},
                                {channel::events, recorder_},
-                               {channel::kv, courier_}},
+                               {channel::kv, courier_},
+                               {channel::shards, sharder_}},
                  .recorder = recorder_});
   }
 
   [[nodiscard]] child_spec membership() const {
     // The network comes first, so that it knows a node before anyone writes to it.
-    std::vector<address<view_watcher>> watchers{network_, library_, relay_, agent_, manager_};
+    std::vector<address<view_watcher>> watchers{network_, library_, relay_,
+                                                agent_,   manager_, sharder_};
     if (setup_.http_listener) {
       watchers.emplace_back(router_);
       watchers.emplace_back(ingress_);
@@ -149,7 +153,15 @@ private:
   }
 
   [[nodiscard]] child_spec router() const {
-    return leaf("router_shard", router_, spawn_router_shard, {relay_, recorder_});
+    return leaf("router_shard", router_, spawn_router_shard, {relay_, recorder_, sharder_});
+  }
+
+  [[nodiscard]] child_spec sharder() const {
+    sharder_settings settings{.network = network_, .recorder = recorder_, .board = shards_};
+    if (setup_.http_listener) {
+      settings.router = router_;
+    }
+    return leaf("sharder", sharder_, spawn_sharder, std::move(settings));
   }
 
   [[nodiscard]] child_spec admin_desk() const {
@@ -174,7 +186,8 @@ private:
          .router = router_,
          .parent = parent_,
          .https = setup_.https,
-         .metrics = std::make_shared<transport::telemetry::node_metrics>()});
+         .metrics = std::make_shared<transport::telemetry::node_metrics>(),
+         .shards = shards_});
   }
 
   /// A controller acts on an election that only its own keeper has won.
@@ -232,6 +245,7 @@ private:
           : std::make_shared<event_archive>(setup_.state_dir
                                                 ? std::optional(*setup_.state_dir / "events.jsonl")
                                                 : std::nullopt);
+  std::shared_ptr<shard_board> shards_ = std::make_shared<shard_board>();
   address<recorder_actor> recorder_;
   address<admin_desk_actor> desk_;
   address<peer_network_actor> network_;
@@ -242,6 +256,7 @@ private:
   address<relay_actor> relay_;
   address<kv_courier_actor> courier_;
   address<router_shard_actor> router_;
+  address<sharder_actor> sharder_;
   address<ingress_actor> ingress_;
   address<store_keeper_actor> store_;
   address<controller_actor> controller_;

@@ -10,7 +10,15 @@
 namespace troupe::actors {
 
 /// Says which actor of a node a frame is for. The numbers travel, and are never reused.
-enum class channel : std::uint8_t { membership = 0, relay = 1, admin = 2, events = 3, kv = 4 };
+enum class channel : std::uint8_t {
+  membership = 0,
+  relay = 1,
+  admin = 2,
+  events = 3,
+  kv = 4,
+  shards = 5,
+  accounts = 6
+};
 
 /// Dials the node if there is no link to it. A link keeps each channel's order and loses nothing.
 /// When it breaks, or cannot be made, or has too much unread, its frames are dropped and

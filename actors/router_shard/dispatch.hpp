@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "actors/framework/caf.hpp"
 #include "cluster/types/dispatch.hpp"
 #include "cluster/types/ids.hpp"
+#include "cluster/types/route_decision.hpp"
 #include "engine/types/sequence.hpp"
 
 // The messages of a request's path: ingress, router shard, relay, worker link, and back.
@@ -32,6 +34,8 @@ struct dispatch_failed {
   cluster::dispatch_failure reason = cluster::dispatch_failure::replica_lost;
   /// One line for the user, with the value and the limit.
   std::string detail;
+  /// With `queue_full`: when another try is likely to be taken.
+  std::optional<std::chrono::milliseconds> retry_after;
 };
 
 /// Its replica is draining, or is to compute only prompts, and another could take the attempt over
@@ -78,8 +82,22 @@ struct blame_input {
   std::string detail;
 };
 
+/// From a client, for each `step_output`. By this the router knows when a replica has room for the
+/// next prompt. Nothing comes back.
+struct dispatch_progress {
+  std::vector<cluster::attempt_progress> attempts;
+};
+
 /// The part of a router shard that an ingress uses.
-using dispatcher = accepts<dispatch, cancel_dispatch, blame_input>;
+using dispatcher = accepts<dispatch, cancel_dispatch, blame_input, dispatch_progress>;
+
+/// From the router, as it places or refuses an attempt. Nothing comes back.
+struct dispatch_decided {
+  cluster::attempt_id attempt;
+  cluster::route_decision decision;
+};
+
+using decision_sink = accepts<dispatch_decided>;
 
 } // namespace troupe::actors
 
@@ -90,3 +108,5 @@ TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_should_move)
 TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch)
 TROUPE_LOCAL_MESSAGE(troupe::actors::cancel_dispatch)
 TROUPE_LOCAL_MESSAGE(troupe::actors::blame_input)
+TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_progress)
+TROUPE_LOCAL_MESSAGE(troupe::actors::dispatch_decided)

@@ -8,8 +8,9 @@
 #include "actors/framework/alarm_clock.hpp"
 #include "actors/framework/spawn.hpp"
 #include "actors/framework/watched_address.hpp"
+#include "actors/router_shard/request_outline.hpp"
 #include "cluster/routing/quarantine.hpp"
-#include "engine/batching/block_pool.hpp"
+#include "cluster/routing/router.hpp"
 #include "engine/types/invariant.hpp"
 
 namespace troupe::actors {
@@ -28,25 +29,14 @@ using self_type = router_shard_actor::extend_with<accepts<queue_deadline>>;
 /// Repeating the quarantine reaches the ingresses that were away or have been restarted.
 constexpr std::chrono::seconds share_interval{2};
 
-cluster::prompt_outline outline_of(const std::vector<engine::sequence_request>& sequences) {
-  const engine::sequence_request& longest = *std::ranges::max_element(
-      sequences, {}, [](const auto& each) { return each.prompt.size() + each.generated.size(); });
-  // Scores need the logits of every position, which no block holds.
-  if (longest.source || longest.score_prompt) {
-    return {};
-  }
-  std::vector<engine::token_id> tokens = longest.prompt;
-  tokens.insert(tokens.end(), longest.generated.begin(), longest.generated.end());
-  return {tokens.size(), engine::block_hashes({longest.cache_scope, tokens})};
-}
-
 class router_shard {
 public:
   router_shard(self_type::pointer self, const router_shard_settings& settings)
       : self_(self),
         relay_(settings.relay),
         recorder_(settings.recorder),
-        router_(settings.limits) {}
+        sharder_(settings.sharder),
+        journal_(settings.journal) {}
 
   void handle(dispatch work) {
     if (const auto left = quarantine_.time_left(work.wishes.input, now())) {
@@ -60,9 +50,9 @@ public:
     if (clients_.insert(work.client.address()).second) {
       self_->monitor(work.client);
     }
-    cluster::route_request request{work.attempt, work.endpoint,
-                                   work.wishes,  work.sequences.size(),
-                                   work.alone,   outline_of(work.sequences)};
+    cluster::route_request request =
+        outline_request(work.attempt, work.endpoint, work.sequences, work.wishes);
+    request.alone = work.alone;
     const bool is_new = attempts_.try_emplace(request.attempt, held_attempt{work.client}).second;
     invariant(is_new, "an attempt is dispatched once");
     attempts_.at(request.attempt).work = std::move(work);
@@ -80,8 +70,8 @@ public:
       found->second.cancelled_early.insert(*order.sequence);
     }
     if (!order.sequence) {
-      router_.cancel(order.attempt);
       attempts_.erase(found);
+      perform(router_.cancel(order.attempt, now()));
     }
   }
 
@@ -98,9 +88,13 @@ public:
   void handle(const quarantine_news& news) { quarantine_.learn(news.inputs, now()); }
 
   void handle(const attempt_finished& notice) {
-    router_.finish(notice.attempt);
     attempts_.erase(notice.attempt);
+    perform(router_.finish(notice.attempt, now()));
   }
+
+  void handle(const dispatch_progress& news) { perform(router_.progress(news.attempts, now())); }
+
+  void handle(shards_planned news) { router_.adopt(std::move(news.plan)); }
 
   void handle(const attempts_lost& notice) { perform(router_.lose(notice.loss, now())); }
 
@@ -111,6 +105,10 @@ public:
     }
     if (now() >= next_share_) {
       share_quarantine();
+    }
+    if (now() >= next_report_) {
+      next_report_ = now() + shard_report_interval;
+      sharder_.send(report_shard_loads{router_.take_loads(now())});
     }
   }
 
@@ -160,13 +158,16 @@ private:
     alarm_.set(self_, router_.next_deadline());
   }
 
+  void explain(cluster::attempt_id attempt, const cluster::route_decision& decision) const {
+    if (journal_) {
+      journal_->send(dispatch_decided{attempt, decision});
+    }
+  }
+
   void carry_out(const cluster::place_attempt& effect) {
     held_attempt& attempt = attempts_.at(effect.attempt);
-    if (effect.source) {
-      for (engine::sequence_request& sequence : attempt.work.sequences) {
-        sequence.source = effect.source;
-      }
-    }
+    prepare_sequences(effect, attempt.work.sequences);
+    explain(effect.attempt, effect.decision);
     self_->send(relay_.get(),
                 carry_attempt{effect.target, std::move(attempt.work), self_type(self_)});
     for (const std::uint32_t sequence : attempt.cancelled_early) {
@@ -176,7 +177,10 @@ private:
 
   void carry_out(const cluster::fail_attempt& effect) {
     self_->send(attempts_.at(effect.attempt).client,
-                dispatch_failed{effect.attempt, effect.reason, effect.detail});
+                dispatch_failed{effect.attempt, effect.reason, effect.detail, effect.retry_after});
+    if (effect.decision) {
+      explain(effect.attempt, *effect.decision);
+    }
     attempts_.erase(effect.attempt);
   }
 
@@ -191,12 +195,15 @@ private:
   /// While it is null the router has no targets, and so places nothing.
   watched_address<attempt_carrier> relay_;
   address<event_sink> recorder_;
+  address<shard_load_sink> sharder_;
+  std::optional<address<decision_sink>> journal_;
   cluster::router router_;
   cluster::quarantine quarantine_;
   std::map<cluster::attempt_id, held_attempt> attempts_;
   std::set<caf::actor_addr> clients_;
   alarm_clock<queue_deadline> alarm_;
   cluster::time_point next_share_ = cluster::time_point::min();
+  cluster::time_point next_report_ = cluster::time_point::min();
 };
 
 } // namespace

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <optional>
+
 #include "actors/recorder/protocol.hpp"
 #include "actors/router_shard/protocol.hpp"
-#include "cluster/routing/router.hpp"
 
 namespace troupe::actors {
 
 struct router_shard_settings {
   address<attempt_carrier> relay;
   address<event_sink> recorder;
-  cluster::router_limits limits;
+  address<shard_load_sink> sharder;
+  std::optional<address<decision_sink>> journal;
 };
 
 router_shard_actor spawn_router_shard(caf::actor_system& system, router_shard_settings settings);

@@ -7,17 +7,10 @@
 
 #include "cluster/routing/prefix_index.hpp"
 #include "cluster/routing/prompt_costs.hpp"
+#include "cluster/routing/route_request.hpp"
 #include "cluster/types/cluster_view.hpp"
 
 namespace troupe::cluster {
-
-/// The longest prompt of a request, with any output that it resumes from.
-struct prompt_outline {
-  /// 0 if no block would spare it any work.
-  std::uint64_t tokens = 0;
-  /// The hashes of its full blocks.
-  std::vector<std::uint64_t> blocks;
-};
 
 /// What one router knows about one replica's cache, its queue of prompts and its links.
 class kv_outlook {

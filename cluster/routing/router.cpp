@@ -56,26 +56,28 @@ route_effects router::route(route_request request, time_point now) {
   return {};
 }
 
-void router::finish(attempt_id attempt) {
+route_effects router::finish(attempt_id attempt, time_point now) {
   if (const auto found = placed_.find(attempt); found != placed_.end()) {
     route_target& target = found->second.target->second;
     // During a pause it may be older news than the loss, and attempts may be waiting for its end.
     if (!target.paused_until()) {
       target.trust();
     }
-    cancel(attempt);
+    cancel(attempt, now);
   }
+  return {};
 }
 
-void router::cancel(attempt_id attempt) {
+route_effects router::cancel(attempt_id attempt, time_point /*now*/) {
   if (const auto entry = placed_.extract(attempt)) {
     const placement& where = entry.mapped();
     where.target->second.release(where.cost, where.alone);
-    return;
+    return {};
   }
   for (waiting_line* line : {&resumed_, &fresh_}) {
     std::erase_if(*line, [&](const auto& waiting) { return waiting.request.attempt == attempt; });
   }
+  return {};
 }
 
 route_effects router::lose(const attempt_loss& loss, time_point now) {
@@ -86,7 +88,7 @@ route_effects router::lose(const attempt_loss& loss, time_point now) {
   for (const attempt_id attempt : loss.attempts) {
     if (const auto found = placed_.find(attempt); found != placed_.end()) {
       failed = found->second.target->first;
-      cancel(attempt);
+      cancel(attempt, now);
       effects.emplace_back(fail_attempt{attempt, reason, loss.detail});
     }
   }
@@ -208,9 +210,10 @@ bool router::place(const route_request& request, time_point now, route_effects& 
     return false;
   }
   const auto chosen = found->target;
-  place_attempt order{request.attempt, chosen->first, arrange_prompt(request, *found, now)};
-  chosen->second.take(request.cost, request.alone, ++turns_);
-  placed_.emplace(request.attempt, placement{chosen, request.cost, request.alone});
+  place_attempt order{request.attempt, chosen->first, arrange_prompt(request, *found, now),
+                      request.wishes.claim.is_guaranteed(), request.priority};
+  chosen->second.take(request.sequences, request.alone, ++turns_);
+  placed_.emplace(request.attempt, placement{chosen, request.sequences, request.alone});
   effects.emplace_back(std::move(order));
   if (request.alone) {
     const std::string replica = to_string(chosen->first.replica);

@@ -27,39 +27,6 @@ struct router_limits {
   std::chrono::seconds patience{60};
 };
 
-struct route_request {
-  attempt_id attempt;
-  std::string endpoint;
-  route_wishes wishes;
-  /// What it adds to its replica's load until it finishes.
-  std::uint64_t cost = 1;
-  bool alone = false;
-  /// Empty if its sequences have a source already.
-  prompt_outline prompt;
-};
-
-struct place_attempt {
-  attempt_id attempt;
-  replica_location target;
-  /// For each of its sequences.
-  std::optional<engine::kv_source> source;
-};
-
-/// Another replica could take the attempt over with its blocks. It is repeated while that holds.
-struct suggest_move {
-  attempt_id attempt;
-  replica_location from;
-};
-
-struct fail_attempt {
-  attempt_id attempt;
-  dispatch_failure reason = dispatch_failure::replica_lost;
-  std::string detail;
-};
-
-using route_effect = std::variant<place_attempt, fail_attempt, suggest_move, event>;
-using route_effects = std::vector<route_effect>;
-
 /// Gives each attempt to a ready replica of its endpoint and model, on any live node. It prefers,
 /// in this order, a replica that:
 ///
@@ -88,10 +55,18 @@ public:
   [[nodiscard]] route_effects route(route_request request, time_point now);
 
   /// Its replica has seen it through. An unknown attempt is ignored, here and below.
-  void finish(attempt_id attempt);
+  route_effects finish(attempt_id attempt, time_point now);
+
+  [[nodiscard]] route_effects progress(std::span<const attempt_progress> /*news*/,
+                                       time_point /*now*/) {
+    return {};
+  }
+
+  void adopt(shard_plan /*plan*/) {}
+  [[nodiscard]] std::vector<shard_load> take_loads(time_point /*now*/) { return {}; }
 
   /// Lets go of an attempt, waiting or placed.
-  void cancel(attempt_id attempt);
+  route_effects cancel(attempt_id attempt, time_point now);
 
   /// Fails the attempts, and avoids their replica or node for a while.
   [[nodiscard]] route_effects lose(const attempt_loss& loss, time_point now);

@@ -28,7 +28,7 @@ std::chrono::milliseconds patience_for(double expected_seconds) {
 std::optional<router::helping_hand> router::find_help(const route_request& request,
                                                       const route_target& receiver, time_point now,
                                                       bool is_fallback) {
-  if (request.prompt.blocks.empty() || request.alone) {
+  if (request.prompt.blocks.empty() || request.alone || request.has_source) {
     return std::nullopt;
   }
   prompt_standing own = receiver.kv().standing(request.prompt, now);

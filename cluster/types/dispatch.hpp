@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,20 @@ struct quarantined_input {
   bool operator==(const quarantined_input&) const = default;
 };
 
+/// On whose account a request runs, and how much it is likely to take.
+struct request_claim {
+  /// Empty for a client that is no tenant.
+  std::string tenant;
+  /// Empty if the client has named none.
+  std::string session;
+  /// Above 0: the request is within its tenant's provisioned capacity, which is this.
+  double guaranteed_units_per_minute = 0;
+  /// For each of its sequences, counting any output that they resume from.
+  std::uint32_t expected_output_tokens = 0;
+
+  [[nodiscard]] bool is_guaranteed() const { return guaranteed_units_per_minute > 0; }
+};
+
 /// What a router goes by when it picks a replica for an attempt.
 struct route_wishes {
   /// Tokens mean the same only to replicas of one model.
@@ -49,6 +64,7 @@ struct route_wishes {
   std::optional<replica_location> leaves;
   /// The replica that has its precopy.
   std::optional<replica_id> joins;
+  request_claim claim;
 };
 
 /// What one step added to one sequence of an attempt.
@@ -61,6 +77,33 @@ struct attempt_update {
 
   bool operator==(const attempt_update&) const = default;
 };
+
+/// What a router needs to know of a step's output for one attempt.
+struct attempt_progress {
+  attempt_id attempt;
+  /// New ones, over all its sequences.
+  std::uint32_t tokens = 0;
+  /// Those that have just ended.
+  std::uint32_t ended_sequences = 0;
+  /// With its first output.
+  std::optional<std::uint32_t> cached_tokens;
+};
+
+/// One for each run of updates of one attempt, leaving out those that tell only of a transfer.
+inline std::vector<attempt_progress> progress_in(std::span<const attempt_update> updates) {
+  std::vector<attempt_progress> all;
+  for (const auto& [attempt, sequence, update] : updates) {
+    if (update.fetched) {
+      continue;
+    }
+    if (all.empty() || all.back().attempt != attempt) {
+      all.push_back({.attempt = attempt, .cached_tokens = update.cached_tokens});
+    }
+    all.back().tokens += static_cast<std::uint32_t>(update.tokens.size());
+    all.back().ended_sequences += update.end ? 1 : 0;
+  }
+  return all;
+}
 
 enum class loss_kind : std::uint8_t {
   /// The replica is gone, for a reason that no request can cause.
@@ -89,7 +132,7 @@ enum class dispatch_failure : std::uint8_t {
   replica_crashed,
   /// No replica became ready in time.
   no_replica,
-  /// No replica is ready, and too many requests wait for one already.
+  /// It would wait too long, or too many requests wait already.
   queue_full,
   /// The same input has lately been blamed for a crash.
   quarantined,

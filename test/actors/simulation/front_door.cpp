@@ -61,6 +61,9 @@ public:
   }
 
   void handle(const actors::step_output& news) {
+    if (router_.get()) {
+      self_->send(router_.get(), actors::dispatch_progress{cluster::progress_in(news.updates)});
+    }
     streams_.output(news.updates, now());
     act();
   }

@@ -87,11 +87,11 @@ struct routed_cluster {
 
 TEST_CASE("the least loaded replica gets the attempt") {
   routed_cluster rig;
-  CHECK(rig.route(1, {.cost = 3}) == "1 to a");
+  CHECK(rig.route(1, {.sequences = 3}) == "1 to a");
   CHECK(rig.route(2) == "2 to b");
   CHECK(rig.route(3) == "3 to b");
-  rig.routes.finish(attempt(1));
-  rig.routes.finish(attempt(1));
+  rig.routes.finish(attempt(1), rig.now);
+  rig.routes.finish(attempt(1), rig.now);
   CHECK(rig.route(4) == "4 to a");
 }
 
@@ -99,14 +99,14 @@ TEST_CASE("equally loaded replicas take turns") {
   routed_cluster rig;
   for (std::uint32_t request = 0; request < 4; ++request) {
     CHECK(rig.route(request).back() == "ab"[request % 2]);
-    rig.routes.finish(attempt(request));
+    rig.routes.finish(attempt(request), rig.now);
   }
 }
 
 TEST_CASE("what other ingresses have sent counts as load, and our own only once") {
   routed_cluster rig;
-  CHECK(rig.route(1, {.cost = 5}) == "1 to a");
-  rig.routes.finish(attempt(1));
+  CHECK(rig.route(1, {.sequences = 5}) == "1 to a");
+  rig.routes.finish(attempt(1), rig.now);
   rig.replica('a').load = {.running = 5};
   rig.replica('b').load = {.running = 1, .waiting = 1};
   rig.show();
@@ -135,7 +135,7 @@ TEST_CASE("a draining node is the last resort") {
   routed_cluster rig;
   rig.node('a').state = node_state::draining;
   rig.show();
-  CHECK(rig.route(1, {.cost = 9}) == "1 to b");
+  CHECK(rig.route(1, {.sequences = 9}) == "1 to b");
   CHECK(rig.route(2) == "2 to b");
   rig.replica('b').state = replica_state::failed;
   rig.show();
@@ -144,7 +144,7 @@ TEST_CASE("a draining node is the last resort") {
 
 TEST_CASE("equal numerics count for more than load") {
   routed_cluster rig;
-  CHECK(rig.route(1, {.wishes = {.numerics_id = "b"}, .cost = 9}) == "1 to b");
+  CHECK(rig.route(1, {.wishes = {.numerics_id = "b"}, .sequences = 9}) == "1 to b");
   CHECK(rig.route(2, {.wishes = {.numerics_id = "b"}}) == "2 to b");
   CHECK(rig.route(3, {.wishes = {.numerics_id = "other"}}) == "3 to a");
 }
@@ -153,10 +153,10 @@ TEST_CASE("suspects share one replica and leave the other free") {
   routed_cluster rig;
   CHECK(rig.route(1, {.alone = true}) == "1 to a | request_isolated");
   CHECK(rig.route(2, {.alone = true}) == "2 to a | request_isolated");
-  CHECK(rig.route(3, {.cost = 9}) == "3 to b");
+  CHECK(rig.route(3, {.sequences = 9}) == "3 to b");
   CHECK(rig.route(4) == "4 to b");
-  rig.routes.finish(attempt(1));
-  rig.routes.cancel(attempt(2));
+  rig.routes.finish(attempt(1), rig.now);
+  rig.routes.cancel(attempt(2), rig.now);
   CHECK(rig.route(5) == "5 to a");
 }
 
@@ -168,7 +168,7 @@ TEST_CASE("waiting is bounded in length and time, and resumed attempts go first"
   CHECK(rig.route(3).empty());
   CHECK_THAT(rig.route(4), Catch::StartsWith("4 fails") && Catch::Contains("limit of 3"));
   CHECK(rig.route(5, {.wishes = {.is_resumed = true}}).empty());
-  rig.routes.cancel(attempt(3));
+  rig.routes.cancel(attempt(3), rig.now);
   CHECK(rig.routes.next_deadline() == rig.now + 4s);
   CHECK(rig.pass(3s).empty());
   CHECK_THAT(rig.pass(1s), Catch::StartsWith("1 fails") && Catch::Contains("within 5 s"));
@@ -181,7 +181,7 @@ TEST_CASE("waiting is bounded in length and time, and resumed attempts go first"
 TEST_CASE("a replica that has lost an attempt is doubted while the view still shows it ready") {
   routed_cluster rig;
   CHECK(rig.route(1) == "1 to a");
-  CHECK(rig.route(2, {.cost = 9}) == "2 to b");
+  CHECK(rig.route(2, {.sequences = 9}) == "2 to b");
   CHECK(rig.lose(1, loss_kind::crash) == "1 crashed: gone | requests_interrupted");
   CHECK(rig.lose(1).empty());
   rig.pass(longest_target_pause);
@@ -190,7 +190,7 @@ TEST_CASE("a replica that has lost an attempt is doubted while the view still sh
   CHECK(rig.route(5) == "5 to a");
   CHECK(rig.route(6) == "6 to b");
   SECTION("until it has passed that trial") {
-    rig.routes.finish(attempt(5));
+    rig.routes.finish(attempt(5), rig.now);
   }
   SECTION("or has a new worker") {
     rig.replica('a').pid = 2;
@@ -223,7 +223,7 @@ TEST_CASE("all replicas of a lost node are avoided") {
   rig.node('a').status.replicas.back().id.index = 1;
   rig.show();
   CHECK(rig.route(1) == "1 to a");
-  CHECK(rig.route(2, {.cost = 9}) == "2 to b");
+  CHECK(rig.route(2, {.sequences = 9}) == "2 to b");
   CHECK(rig.lose(1, loss_kind::node) == "1 fails: gone | requests_interrupted");
   CHECK(rig.route(3) == "3 to b");
 }
@@ -255,7 +255,7 @@ TEST_CASE("under random events every attempt ends exactly once") {
         observe(rig.routes.lose({{oldest}}, rig.now));
         break;
       case 3:
-        rig.routes.cancel(oldest);
+        rig.routes.cancel(oldest, rig.now);
         live.erase(oldest);
         break;
       default:

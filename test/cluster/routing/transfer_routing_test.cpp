@@ -52,7 +52,7 @@ struct split_cluster {
 
   std::string serve(std::uint64_t tokens, std::uint64_t text, const route_wishes& wishes = {}) {
     std::string result = route(tokens, text, wishes);
-    routes.finish(latest);
+    routes.finish(latest, now);
     now += 1min;
     return result;
   }

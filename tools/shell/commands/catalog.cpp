@@ -21,6 +21,7 @@ std::span<const topic> all_topics() {
        joined({list_commands(), kv_commands(), tree_commands(), event_commands(), top_commands()})},
       {"Endpoints",
        joined({settings_commands(), endpoint_commands(), restart_commands(), chat_commands()})},
+      {"Capacity and routing", joined({capacity_commands(), usage_commands(), shard_commands()})},
       {"Nodes", node_commands()},
       {"Access", access_commands()},
       {"Backups", backup_commands()},

@@ -1,0 +1,9 @@
+#include "actors/ingress/admin_routes.hpp"
+
+namespace troupe::actors {
+
+std::vector<admin_route> usage_routes() {
+  return {};
+}
+
+} // namespace troupe::actors

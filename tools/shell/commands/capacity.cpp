@@ -1,0 +1,9 @@
+#include "tools/shell/commands/catalog.hpp"
+
+namespace troupe::tools::shell {
+
+std::vector<command> capacity_commands() {
+  return {};
+}
+
+} // namespace troupe::tools::shell
