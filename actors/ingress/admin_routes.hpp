@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "actors/accounts/protocol.hpp"
 #include "actors/admin_desk/protocol.hpp"
 #include "actors/ingress/client_stream.hpp"
 #include "actors/recorder/event_archive.hpp"
@@ -20,6 +21,7 @@ struct admin_context {
   std::shared_ptr<const event_archive> events;
   std::function<void(run_command)> submit;
   std::shared_ptr<const shard_board> shards;
+  address<inquiry_desk> accounts;
 };
 
 struct admin_call {

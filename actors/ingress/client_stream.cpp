@@ -6,6 +6,7 @@ namespace troupe::actors {
 
 void return_address::send(transport::http::response whole) const {
   whole.headers.push_back({"x-request-id", request_id});
+  whole.headers.insert(whole.headers.end(), headers.begin(), headers.end());
   reply->send(std::move(whole));
 }
 
@@ -23,12 +24,15 @@ void client_stream::add(const engine::choice_delta& delta) {
     return;
   }
   if (!std::exchange(begun_, true)) {
-    client_.reply->begin_stream({{"content-type", "text/event-stream; charset=utf-8"},
-                                 {"cache-control", "no-cache"},
-                                 // Or nginx would hold the events back.
-                                 {"x-accel-buffering", "no"},
-                                 {"x-request-id", client_.request_id},
-                                 {"x-troupe-replica", replica_}});
+    std::vector<transport::http::header> headers{
+        {"content-type", "text/event-stream; charset=utf-8"},
+        {"cache-control", "no-cache"},
+        // Or nginx would hold the events back.
+        {"x-accel-buffering", "no"},
+        {"x-request-id", client_.request_id},
+        {"x-troupe-replica", replica_}};
+    headers.insert(headers.end(), client_.headers.begin(), client_.headers.end());
+    client_.reply->begin_stream(headers);
   }
   client_.reply->write(events);
 }

@@ -15,6 +15,8 @@ namespace troupe::actors {
 struct return_address {
   std::shared_ptr<transport::http::reply> reply;
   std::string request_id;
+  /// Further ones for whatever is sent.
+  std::vector<transport::http::header> headers;
 
   void send(transport::http::response whole) const;
 };

@@ -19,6 +19,10 @@ std::shared_ptr<const served_endpoint> load_endpoint(const endpoint_view& view) 
       served_endpoint{view, {engine::text_model(view.source), max_context}, std::time(nullptr)});
 }
 
+bool endpoint_scope::has(const std::string& endpoint) const {
+  return !names || std::ranges::find(*names, endpoint) != names->end();
+}
+
 void endpoint_directory::add(std::shared_ptr<const served_endpoint> endpoint) {
   const std::scoped_lock lock(mutex_);
   withheld_.erase(endpoint->view.name);
@@ -59,47 +63,60 @@ void endpoint_directory::advance(ingress_phase phase) {
 }
 
 std::shared_ptr<const served_endpoint> endpoint_directory::find(
-    const std::optional<std::string>& model) const {
+    const std::optional<std::string>& model, const endpoint_scope& scope) const {
   using engine::request_error;
   using engine::request_fault;
   const std::scoped_lock lock(mutex_);
-  if (const auto named = endpoints_.find(model.value_or("")); named != endpoints_.end()) {
+  const std::string wanted = model.value_or("");
+  const auto named = endpoints_.find(wanted);
+  if (named != endpoints_.end() && scope.has(wanted)) {
     return named->second;
   }
-  if (const auto held = withheld_.find(model.value_or("")); held != withheld_.end()) {
+  const auto held = withheld_.find(wanted);
+  if (held != withheld_.end() && scope.has(wanted)) {
     throw request_error(
         request_fault::unavailable, "",
         fmt::format("The model '{}' cannot be served now: {}.", held->first, held->second));
   }
+  const auto is_own = [&](const auto& each) { return scope.has(each.first); };
+  const auto own_count =
+      std::ranges::count_if(endpoints_, is_own) + std::ranges::count_if(withheld_, is_own);
+  bool exists = named != endpoints_.end() || held != withheld_.end();
+  std::string names;
   for (const auto& [name, endpoint] : endpoints_) {
-    if (model ? endpoint->view.model == *model : endpoints_.size() + withheld_.size() == 1) {
+    exists = exists || endpoint->view.model == model;
+    if (!scope.has(name)) {
+      continue;
+    }
+    if (model ? endpoint->view.model == *model : own_count == 1) {
       return endpoint;
     }
+    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", name);
   }
   if (phase_ == ingress_phase::starting) {
     throw request_error(request_fault::unavailable, "",
                         "The server is still starting; try again once /ready answers 200.");
   }
-  std::string names;
-  for (const auto& [name, endpoint] : endpoints_) {
-    names += fmt::format("{}'{}'", names.empty() ? "" : ", ", name);
-  }
-  const std::string served = names.empty() ? "no model is served" : "this server has " + names;
+  const std::string served =
+      scope.names ? "this key may use " + (names.empty() ? "no model that is served" : names)
+                  : (names.empty() ? "no model is served" : "this server has " + names);
   if (!model) {
     throw request_error(request_fault::invalid, "model",
                         fmt::format("'model' is required; {}.", served));
   }
-  throw request_error(
-      request_fault::unknown_model, "model",
-      fmt::format("The model '{}' does not exist; {}.", transport::json::excerpt(*model), served));
+  throw request_error(exists ? request_fault::forbidden : request_fault::unknown_model, "model",
+                      fmt::format("The model '{}' {}; {}.", transport::json::excerpt(*model),
+                                  exists ? "is not allowed" : "does not exist", served));
 }
 
-std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoints() const {
+std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoints(
+    const endpoint_scope& scope) const {
   const std::scoped_lock lock(mutex_);
   std::vector<std::shared_ptr<const served_endpoint>> all;
-  all.reserve(endpoints_.size());
   for (const auto& [name, endpoint] : endpoints_) {
-    all.push_back(endpoint);
+    if (scope.has(name)) {
+      all.push_back(endpoint);
+    }
   }
   return all;
 }

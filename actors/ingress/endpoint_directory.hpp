@@ -34,6 +34,14 @@ struct served_endpoint {
 /// Reads an endpoint's tokenizer, template and limits. Throws `engine::model_error`.
 std::shared_ptr<const served_endpoint> load_endpoint(const endpoint_view& view);
 
+/// The endpoints that a client may use.
+struct endpoint_scope {
+  /// Absent: all.
+  std::optional<std::vector<std::string>> names;
+
+  [[nodiscard]] bool has(const std::string& endpoint) const;
+};
+
 enum class ingress_phase : std::uint8_t { starting, ready, draining };
 
 /// What the ingress actor knows, kept where its I/O thread and its work queues can read it without
@@ -48,10 +56,12 @@ public:
   /// A phase is never left for an earlier one.
   void advance(ingress_phase phase);
 
-  /// By name or model. Without either, the only endpoint. Throws `engine::request_error`.
-  [[nodiscard]] std::shared_ptr<const served_endpoint> find(
-      const std::optional<std::string>& model) const;
-  [[nodiscard]] std::vector<std::shared_ptr<const served_endpoint>> endpoints() const;
+  /// By name or model. Without either, the only endpoint. Throws `engine::request_error`, which
+  /// names no endpoint outside `scope`.
+  [[nodiscard]] std::shared_ptr<const served_endpoint> find(const std::optional<std::string>& model,
+                                                            const endpoint_scope& scope = {}) const;
+  [[nodiscard]] std::vector<std::shared_ptr<const served_endpoint>> endpoints(
+      const endpoint_scope& scope = {}) const;
   /// Null for the first moment after the ingress has started.
   [[nodiscard]] std::shared_ptr<const cluster::cluster_view> view() const;
   [[nodiscard]] bool has_ready_replica(const std::string& endpoint, const std::string& model) const;

@@ -56,12 +56,14 @@ std::string request_id_header(const http::request& request, cluster::request_id 
 
 /// Whatever goes wrong in one request is that request's answer, and harms no other.
 template <class Work>
-void answering_errors(const return_address& client, const Work& work) {
+void answering_errors(const return_address& client, const Work& work, const request_tab& tab = {}) {
   try {
     work();
   } catch (const engine::request_error& error) {
+    tab.fail(error);
     client.send(error_response(error));
   } catch (const http::protocol_error& error) {
+    tab.fail({engine::request_fault::invalid, "", error.what()});
     client.send(error_response(error));
   } catch (const cluster::admin_error& error) {
     client.send(transport::admin::fault_response(error.fault(), error.what()));
@@ -150,13 +152,22 @@ void front_desk::handle_inference(http::request request, cluster::request_id id,
   }
   call incoming{.id = id, .random_seed = random_(), .name = name, .client = client};
   if (target->allowed == audience::key_holders) {
-    incoming.tenant = identify_tenant(request, secrets_, context_.directory.view().get());
+    const std::shared_ptr<const cluster::cluster_view> view = context_.directory.view();
+    incoming.tenant = identify_tenant(request, secrets_, view.get());
+    if (!incoming.tenant.empty()) {
+      incoming.scope = {cluster::find_named(view->desired().tenants, incoming.tenant)->endpoints};
+    }
   }
   if (request.method == "GET") {
     target->serve(context_, incoming);
-  } else {
-    enqueue(*target, std::move(request), std::move(incoming));
+    return;
   }
+  const request_tab tab(context_.meter,
+                        {id, client.request_id, incoming.tenant, target->is_completion});
+  incoming.tab = tab;
+  incoming.session = request.find_header("x-troupe-session").value_or("");
+  answering_errors(
+      client, [&] { enqueue(*target, std::move(request), std::move(incoming)); }, tab);
 }
 
 void front_desk::handle_admin(http::request request, const return_address& client) {
@@ -210,17 +221,18 @@ void front_desk::enqueue(const route& target, http::request request, call incomi
   const std::size_t bytes = std::max(request.body.size(), small_body_bytes);
   auto job = [this, &target, request = std::move(request),
               incoming = std::move(incoming)]() mutable {
-    const return_address client = incoming.client;
-    if (client.reply->abandoned()) {
+    if (incoming.client.reply->abandoned()) {
+      incoming.tab.cancel(nullptr);
       return;
     }
     std::size_t body_bytes = 0;
-    answering_errors(client, [&] {
+    const auto serve = [&] {
       incoming.body = http::to_utf8(http::decode_body(request, max_body_bytes_),
                                     request.find_header("content-type").value_or(""));
       body_bytes = incoming.body.size();
       target.serve(context_, incoming);
-    });
+    };
+    answering_errors(incoming.client, serve, incoming.tab);
     if (body_bytes > trim_after_bytes) {
       malloc_trim(0);
     }

@@ -8,6 +8,7 @@
 #include "actors/ingress/endpoint_opener.hpp"
 #include "actors/ingress/front_desk.hpp"
 #include "actors/ingress/stream_table.hpp"
+#include "actors/recorder/recorder.hpp"
 #include "engine/types/invariant.hpp"
 #include "transport/http/server.hpp"
 
@@ -65,10 +66,12 @@ public:
         router_(settings.router),
         parent_(settings.parent),
         metrics_(settings.metrics),
+        meter_(settings.meter),
         opener_(directory_, now()),
         loader_({.thread_name = "troupe-load"}),
-        desk_({directory_, starter()},
-              {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards},
+        desk_({directory_, starter(), meter_},
+              {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
+               settings.accounts},
               settings.secrets, *metrics_, http::limits().body_bytes),
         server_(settings.listener->socket.get(),
                 service(settings.admin_listener ? port_use::inference : port_use::both), {},
@@ -99,7 +102,7 @@ public:
   }
 
   void handle(const dispatch_failed& news) {
-    streams_.failed(news.attempt, news.reason, news.detail, now());
+    streams_.failed(news.attempt, news.reason, news.detail, now(), news.retry_after);
     act();
   }
 
@@ -128,6 +131,10 @@ public:
   }
 
   void handle(view_changed news) {
+    // First, so that no tenant's key works before its limits do.
+    meter_->with([&](cluster::meter& books, cluster::time_point time) {
+      books.follow(*news.view, time, unix_time_now());
+    });
     directory_.set_view(std::move(news.view));
     follow_view();
     router_.refresh(self_);
@@ -237,6 +244,7 @@ private:
   watched_address<dispatcher> router_;
   address<ingress_parent> parent_;
   std::shared_ptr<transport::telemetry::node_metrics> metrics_;
+  std::shared_ptr<node_meter> meter_;
   endpoint_directory directory_;
   endpoint_opener opener_;
   stream_table streams_;

@@ -3,6 +3,8 @@
 #include <memory>
 #include <string>
 
+#include "actors/accounts/node_meter.hpp"
+#include "actors/accounts/protocol.hpp"
 #include "actors/admin_desk/protocol.hpp"
 #include "actors/framework/address.hpp"
 #include "actors/ingress/access.hpp"
@@ -32,6 +34,8 @@ struct ingress_settings {
   /// The node keeps them, so that counters outlive any one ingress.
   std::shared_ptr<transport::telemetry::node_metrics> metrics;
   std::shared_ptr<const shard_board> shards;
+  std::shared_ptr<node_meter> meter;
+  address<inquiry_desk> accounts;
 };
 
 /// Starts answering HTTP at once, with no endpoints and not yet ready.

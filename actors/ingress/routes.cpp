@@ -6,6 +6,7 @@
 #include <ctime>
 #include <utility>
 
+#include "config/sha256.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/openai/chat_completions.hpp"
 #include "transport/openai/models.hpp"
@@ -22,25 +23,46 @@ engine::request_error unavailable(const std::string& message) {
   return {engine::request_fault::unavailable, "", message};
 }
 
+/// The endpoint that a request may have, if its tenant's limits let it in. Null: it asks for no
+/// model work.
+std::shared_ptr<const served_endpoint> admit(const route_context& context, call& incoming,
+                                             const std::optional<std::string>& model,
+                                             const engine::completion_request* request = nullptr) {
+  std::shared_ptr<const served_endpoint> endpoint = context.directory.find(model, incoming.scope);
+  incoming.tab.admit(endpoint->view.name, request, incoming.client);
+  return endpoint;
+}
+
+/// Only the equality of sessions matters, so a long name need not be kept.
+std::string session_of(const call& incoming, const engine::completion_request& request) {
+  constexpr std::size_t longest_kept = 256;
+  const std::string& name = incoming.session.empty() ? request.session : incoming.session;
+  return name.size() > longest_kept ? config::sha256_hex(name) : name;
+}
+
 template <transport::completion_decoder Decode>
 void complete(const route_context& context, call& incoming) {
   transport::decoded_completion decoded = Decode(std::move(incoming.body));
   // No tenant's name has a colon, so no client's salt leads into another's scope.
   decoded.request.cache_scope.insert(0, incoming.tenant + ":");
-  const std::shared_ptr<const served_endpoint> endpoint = context.directory.find(decoded.model);
+  const std::shared_ptr<const served_endpoint> endpoint =
+      admit(context, incoming, decoded.model, &decoded.request);
   const std::string& name = endpoint->view.name;
   engine::completion_plan plan = endpoint->planner.plan(
       decoded.request, {.random_seed = incoming.random_seed,
                         .pool_tokens = context.directory.pool_tokens(endpoint->view)});
   auto encoder = decoded.make_encoder(
       {.id = to_text(incoming.id), .model = name, .created = std::time(nullptr)});
+  cluster::request_claim claim = incoming.tab.claim(plan, session_of(incoming, decoded.request));
   context.start({.id = incoming.id,
                  .endpoint = name,
                  .model = endpoint->view.model,
                  .revision = endpoint->view.revision,
                  .progress = std::make_unique<engine::completion_progress>(
                      endpoint->planner.model().tokenizer(), std::move(plan)),
-                 .client = {std::move(incoming.client), std::move(encoder), decoded.stream}});
+                 .client = {incoming.client, std::move(encoder), decoded.stream},
+                 .claim = std::move(claim),
+                 .tab = incoming.tab});
 }
 
 std::uint32_t context_of(const route_context& context, const served_endpoint& endpoint) {
@@ -49,7 +71,7 @@ std::uint32_t context_of(const route_context& context, const served_endpoint& en
 
 void tokenize(const route_context& context, call& incoming) {
   const openai::tokenize_request request = openai::decode_tokenize(std::move(incoming.body));
-  const std::shared_ptr<const served_endpoint> endpoint = context.directory.find(request.model);
+  const std::shared_ptr<const served_endpoint> endpoint = admit(context, incoming, request.model);
   const std::vector<engine::token_id> tokens = endpoint->planner.tokenize(request.prompt);
   std::optional<std::vector<std::string_view>> spellings;
   if (request.with_spellings) {
@@ -58,6 +80,7 @@ void tokenize(const route_context& context, call& incoming) {
       spellings->push_back(endpoint->planner.model().tokenizer().spelling(token));
     }
   }
+  incoming.tab.complete(nullptr);
   incoming.client.send(
       json_response(openai::encode_tokenized(tokens, spellings, context_of(context, *endpoint))));
 }
@@ -65,7 +88,8 @@ void tokenize(const route_context& context, call& incoming) {
 void detokenize(const route_context& context, call& incoming) {
   const openai::detokenize_request request = openai::decode_detokenize(std::move(incoming.body));
   const std::string text =
-      context.directory.find(request.model)->planner.detokenize(request.tokens);
+      admit(context, incoming, request.model)->planner.detokenize(request.tokens);
+  incoming.tab.complete(nullptr);
   incoming.client.send(json_response(openai::encode_detokenized(text)));
 }
 
@@ -79,14 +103,15 @@ void list_models(const route_context& context, call& incoming) {
     throw unavailable("The server is still starting; try again once /ready answers 200.");
   }
   std::vector<openai::model_card> cards;
-  for (const auto& endpoint : context.directory.endpoints()) {
+  for (const auto& endpoint : context.directory.endpoints(incoming.scope)) {
     cards.push_back(card_of(context, *endpoint));
   }
   incoming.client.send(json_response(openai::encode_model_list(cards)));
 }
 
 void show_model(const route_context& context, call& incoming) {
-  const openai::model_card card = card_of(context, *context.directory.find(incoming.name));
+  const openai::model_card card =
+      card_of(context, *context.directory.find(incoming.name, incoming.scope));
   incoming.client.send(json_response(openai::encode_model(card)));
 }
 
@@ -128,8 +153,9 @@ void endpoint_ready(const route_context& context, call& incoming) {
 
 constexpr auto routes = std::to_array<route>({
     {"POST", "/v1/chat/completions", audience::key_holders,
-     complete<openai::decode_chat_completion>},
-    {"POST", "/v1/completions", audience::key_holders, complete<openai::decode_text_completion>},
+     complete<openai::decode_chat_completion>, true},
+    {"POST", "/v1/completions", audience::key_holders, complete<openai::decode_text_completion>,
+     true},
     {"POST", "/tokenize", audience::key_holders, tokenize},
     {"POST", "/detokenize", audience::key_holders, detokenize},
     {"GET", "/v1/models", audience::key_holders, list_models},

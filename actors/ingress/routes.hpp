@@ -10,10 +10,11 @@
 
 namespace troupe::actors {
 
-/// What routes work with. Both may be used from any thread.
+/// What routes work with. All may be used from any thread.
 struct route_context {
   const endpoint_directory& directory;
   std::function<void(accepted_completion)> start;
+  std::shared_ptr<node_meter> meter;
 };
 
 /// One request, as its route sees it.
@@ -25,7 +26,12 @@ struct call {
   std::string body;
   /// Empty for a client that is no tenant.
   std::string tenant;
+  endpoint_scope scope;
+  /// From its header. Empty for none.
+  std::string session;
   return_address client;
+  /// Does nothing for a GET.
+  request_tab tab;
 };
 
 enum class audience : std::uint8_t { anyone, key_holders };
@@ -38,6 +44,7 @@ struct route {
   audience allowed;
   /// Answers, or starts a completion that will, or throws `engine::request_error`.
   void (*serve)(const route_context&, call&);
+  bool is_completion = false;
 };
 
 struct route_match {

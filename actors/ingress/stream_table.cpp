@@ -35,6 +35,7 @@ void stream_table::start(accepted_completion request, time_point now) {
   stream& entry =
       streams_.emplace(id, stream{.request = std::move(request), .attempt = {id, 0}}).first->second;
   entry.wishes.model = entry.request.model;
+  entry.wishes.claim = entry.request.claim;
   entry.quiet_since = now;
   run(entry);
 }
@@ -43,6 +44,7 @@ void stream_table::placed(cluster::attempt_id attempt, const cluster::replica_id
                           std::string numerics_id) {
   if (stream* entry = find(attempt)) {
     entry->request.client.set_replica(replica);
+    entry->request.tab.placed();
     entry->at = stage::placed;
     entry->numerics_id = std::move(numerics_id);
   } else if (stream* mover = find_copied(attempt); mover != nullptr && mover->copy) {
@@ -55,7 +57,7 @@ void stream_table::output(std::span<const cluster::attempt_update> updates, time
   for (const cluster::attempt_update& news : updates) {
     const std::optional<request_fault> fault = refusal_in(news.update);
     if (stream* entry = fault ? find(news.attempt) : nullptr) {
-      turned_away(*entry, *fault, news.update.end->detail, now);
+      turned_away(*entry, {*fault, "", news.update.end->detail}, now);
     }
   }
   for (const cluster::attempt_update& news : updates) {
@@ -68,7 +70,8 @@ void stream_table::output(std::span<const cluster::attempt_update> updates, time
 }
 
 void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure reason,
-                          const std::string& detail, time_point now) {
+                          const std::string& detail, time_point now,
+                          std::optional<std::chrono::milliseconds> retry_after) {
   if (stream* mover = find_copied(attempt)) {
     end_move(*mover);
   }
@@ -88,13 +91,13 @@ void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure
       }
       break;
     case cluster::dispatch_failure::no_replica:
-      turned_away(*entry, request_fault::unavailable, detail, now);
+      turned_away(*entry, {request_fault::unavailable, "", detail, retry_after}, now);
       break;
     case cluster::dispatch_failure::queue_full:
-      turned_away(*entry, request_fault::overloaded, detail, now);
+      turned_away(*entry, {request_fault::overloaded, "", detail, retry_after}, now);
       break;
     case cluster::dispatch_failure::quarantined:
-      fail(*entry, request_fault::quarantined, detail);
+      fail(*entry, {request_fault::quarantined, "", detail});
       break;
   }
 }
@@ -125,6 +128,8 @@ void stream_table::lose_router(time_point now) {
 void stream_table::client_left(cluster::request_id id) {
   if (const auto found = streams_.find(id); found != streams_.end()) {
     orders_.emplace_back(cancel_order{found->second.attempt});
+    const accepted_completion& request = found->second.request;
+    request.tab.cancel(request.progress.get());
     remove(found->second);
   }
 }
@@ -144,9 +149,10 @@ void stream_table::expire(time_point now) {
     } else if (now < entry.quiet_since + max_silence) {
       run(entry);
     } else {
-      fail(entry, request_fault::unavailable,
-           fmt::format("This request had no output for {} minutes, which is the limit; try again.",
-                       max_silence.count()));
+      fail(entry,
+           {request_fault::unavailable, "",
+            fmt::format("This request had no output for {} minutes, which is the limit; try again.",
+                        max_silence.count())});
     }
   }
 }
@@ -234,10 +240,11 @@ void stream_table::resume(stream& entry, time_point now) {
 void stream_table::blame(stream& entry, const std::string& detail) {
   const accepted_completion& request = entry.request;
   orders_.emplace_back(blame_order{request.id, request.endpoint, entry.wishes.input, detail});
-  fail(entry, request_fault::quarantined,
-       fmt::format("This input crashed or hung a worker of {} even when it ran alone, and is "
-                   "refused for {} minutes; change the input.",
-                   request.endpoint, cluster::quarantine_time.count()));
+  fail(entry,
+       {request_fault::quarantined, "",
+        fmt::format("This input crashed or hung a worker of {} even when it ran alone, and is "
+                    "refused for {} minutes; change the input.",
+                    request.endpoint, cluster::quarantine_time.count())});
 }
 
 void stream_table::schedule_check(stream& entry) {
@@ -264,6 +271,7 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
   }
   engine::completion_progress& progress = *entry.request.progress;
   const std::optional<engine::choice_delta> delta = progress.apply(news.sequence, news.update);
+  entry.request.tab.advance(progress);
   if (!delta) {
     return;
   }
@@ -272,6 +280,8 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
   }
   entry.request.client.add(*delta);
   if (progress.finished()) {
+    // First, so that a client that has its answer finds it counted.
+    entry.request.tab.complete(&progress);
     entry.request.client.finish(progress.usage());
     remove(entry);
   } else if (entry.suspicion.progress(news.update.tokens.size(), entry.sequences)) {
@@ -282,16 +292,16 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
 
 // A new request is refused at once, since its client can try again. One that is being resumed
 // cannot be repeated by its client, so it waits for room.
-void stream_table::turned_away(stream& entry, request_fault fault, const std::string& detail,
-                               time_point now) {
-  if (!entry.lost_at || fault == request_fault::invalid) {
-    fail(entry, fault, detail);
+void stream_table::turned_away(stream& entry, const engine::request_error& why, time_point now) {
+  if (!entry.lost_at || why.fault() == request_fault::invalid) {
+    fail(entry, why);
     return;
   }
   if (now >= *entry.lost_at + resume_time) {
-    fail(entry, request_fault::unavailable,
-         fmt::format("This request lost its worker, and no other took it within {} s; try again.",
-                     resume_time.count()));
+    fail(entry,
+         {request_fault::unavailable, "",
+          fmt::format("This request lost its worker, and no other took it within {} s; try again.",
+                      resume_time.count())});
     return;
   }
   orders_.emplace_back(cancel_order{entry.attempt});
@@ -301,9 +311,10 @@ void stream_table::turned_away(stream& entry, request_fault fault, const std::st
   schedule_check(entry);
 }
 
-void stream_table::fail(stream& entry, request_fault fault, const std::string& message) {
+void stream_table::fail(stream& entry, const engine::request_error& why) {
   orders_.emplace_back(cancel_order{entry.attempt});
-  entry.request.client.fail({fault, "", message});
+  entry.request.tab.fail(why);
+  entry.request.client.fail(why);
   remove(entry);
 }
 

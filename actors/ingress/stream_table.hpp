@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "actors/ingress/client_stream.hpp"
+#include "actors/ingress/request_tab.hpp"
 #include "cluster/routing/suspicion.hpp"
 #include "cluster/types/dispatch.hpp"
 #include "cluster/types/time.hpp"
@@ -36,6 +37,8 @@ struct accepted_completion {
   std::uint64_t revision = 0;
   std::unique_ptr<engine::completion_progress> progress;
   client_stream client;
+  cluster::request_claim claim;
+  request_tab tab;
 };
 
 struct run_order {
@@ -76,7 +79,8 @@ public:
               std::string numerics_id);
   void output(std::span<const cluster::attempt_update> updates, time_point now);
   void failed(cluster::attempt_id attempt, cluster::dispatch_failure reason,
-              const std::string& detail, time_point now);
+              const std::string& detail, time_point now,
+              std::optional<std::chrono::milliseconds> retry_after = std::nullopt);
   void move(cluster::attempt_id attempt, const cluster::replica_location& from);
   void client_left(cluster::request_id id);
   /// The router has ended, and every attempt with it.
@@ -141,9 +145,8 @@ private:
   void schedule_check(stream& entry);
   static time_point deadline_of(const stream& entry);
   void deliver(stream& entry, const cluster::attempt_update& news, time_point now);
-  void turned_away(stream& entry, engine::request_fault fault, const std::string& detail,
-                   time_point now);
-  void fail(stream& entry, engine::request_fault fault, const std::string& message);
+  void turned_away(stream& entry, const engine::request_error& why, time_point now);
+  void fail(stream& entry, const engine::request_error& why);
   void remove(stream& entry);
 
   std::unordered_map<cluster::request_id, stream> streams_;

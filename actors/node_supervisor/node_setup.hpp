@@ -23,6 +23,8 @@ struct node_setup {
   /// Its own folder. Absent for `troupe serve`: the node keeps nothing, has the machine to itself,
   /// and stops if its endpoint cannot be served.
   std::optional<std::filesystem::path> state_dir;
+  /// For a node without `state_dir`: where it keeps its usage ledger. Absent: in memory.
+  std::optional<std::filesystem::path> usage_dir;
   /// Each is null if the node has no such port.
   std::shared_ptr<const transport::listener> peer_listener;
   std::shared_ptr<const transport::listener> http_listener;

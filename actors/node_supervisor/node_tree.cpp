@@ -108,7 +108,7 @@ private:
     const auto file = setup_.state_dir ? std::optional(*setup_.state_dir / "order") : std::nullopt;
     return leaf("membership", membership_, spawn_membership,
                 {.identity = {.settings = setup_.self,
-                              .incarnation = surroundings_.random(),
+                              .incarnation = incarnation_,
                               .pid = surroundings_.pid,
                               .capacity = surroundings_.capacity},
                  .configured = setup_.cluster.nodes,
@@ -187,7 +187,8 @@ private:
          .parent = parent_,
          .https = setup_.https,
          .metrics = std::make_shared<transport::telemetry::node_metrics>(),
-         .shards = shards_});
+         .shards = shards_,
+         .meter = meter_});
   }
 
   /// A controller acts on an election that only its own keeper has won.
@@ -236,6 +237,7 @@ private:
   const node_setup& setup_;
   const node_surroundings& surroundings_;
   address<ingress_parent::extend_with<view_watcher>> parent_;
+  std::uint64_t incarnation_ = surroundings_.random();
   std::shared_ptr<const node_stand_ins> stand_ins_ = surroundings_.stand_ins;
   std::shared_ptr<actor_tree> tree_ =
       stand_ins_ ? stand_ins_->tree : std::make_shared<actor_tree>();
@@ -260,6 +262,7 @@ private:
   address<ingress_actor> ingress_;
   address<store_keeper_actor> store_;
   address<controller_actor> controller_;
+  std::shared_ptr<node_meter> meter_ = std::make_shared<node_meter>(incarnation_, [] {});
 };
 
 } // namespace

@@ -27,6 +27,7 @@ public:
   /// What a replica must run to give the rest.
   [[nodiscard]] sequence_request remainder() const;
 
+  [[nodiscard]] bool has_begun() const { return opened_; }
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] std::size_t generated_tokens() const { return generated_.size(); }
   /// As its first replica reported them: a later one's cache holds this choice's own work.

@@ -28,6 +28,8 @@ public:
 
   [[nodiscard]] bool finished() const { return unfinished_ == 0; }
   [[nodiscard]] token_usage usage() const;
+  [[nodiscard]] const completion_plan& plan() const { return plan_; }
+  [[nodiscard]] const std::deque<choice_progress>& choices() const { return choices_; }
 
 private:
   tokenizer tokenizer_;

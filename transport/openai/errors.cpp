@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <chrono>
+
 #include "transport/json/json_text.hpp"
 
 namespace troupe::transport::openai {
@@ -56,10 +59,15 @@ std::string error_body(error_class kind, std::string_view message, std::string_v
                      quote_or_null(kind.code));
 }
 
-http::response respond(error_class kind, std::string_view message, std::string_view field) {
+http::response respond(error_class kind, std::string_view message, std::string_view field,
+                       std::optional<std::chrono::milliseconds> retry_after = std::nullopt) {
   http::response response = http::json_response(error_body(kind, message, field), kind.http_status);
   if (response.code == status::too_many_requests || response.code == status::unavailable) {
-    response.headers.push_back({"retry-after", "1"});
+    using namespace std::chrono_literals;
+    const std::chrono::milliseconds wait = std::max(retry_after.value_or(1s), 1ms);
+    response.headers.push_back(
+        {"retry-after", std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count())});
+    response.headers.push_back({"retry-after-ms", std::to_string(wait.count())});
   } else if (response.code == status::unauthorized) {
     response.headers.push_back({"www-authenticate", "Bearer"});
   }
@@ -69,7 +77,7 @@ http::response respond(error_class kind, std::string_view message, std::string_v
 } // namespace
 
 http::response error_response(const engine::request_error& error) {
-  return respond(classify(error.fault()), error.what(), error.field());
+  return respond(classify(error.fault()), error.what(), error.field(), error.retry_after());
 }
 
 http::response error_response(const http::protocol_error& error) {

@@ -132,6 +132,9 @@ decoded_completion read_shared_fields(const json::field& request, std::uint32_t 
   if (const auto salt = request.find("cache_salt")) {
     into.cache_scope = read_short_text(*salt, max_cache_salt_bytes);
   }
+  if (const auto key = request.find("prompt_cache_key")) {
+    into.session = key->type() == json::kind::string ? std::string(key->text()) : key->dump();
+  }
   return decoded;
 }
 

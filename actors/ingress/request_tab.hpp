@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "actors/accounts/node_meter.hpp"
+#include "actors/ingress/client_stream.hpp"
+#include "engine/completion/completion_progress.hpp"
+
+namespace troupe::actors {
+
+/// One request's account at its node's meter. Copies share it, and if the last goes before the
+/// request has ended, that counts as a failure. One made without a meter does nothing.
+class request_tab {
+public:
+  request_tab() = default;
+  request_tab(std::shared_ptr<node_meter> meter, cluster::request_arrival arrival);
+
+  /// Before any tokenizing. Gives `client` the headers that tell of its limits, and throws
+  /// `engine::request_error` if one of them is reached. Null: it asks for no model work.
+  void admit(const std::string& endpoint, const engine::completion_request* request,
+             return_address& client) const;
+  [[nodiscard]] cluster::request_claim claim(const engine::completion_plan& plan,
+                                             std::string session) const;
+  void placed() const;
+  void advance(const engine::completion_progress& progress) const;
+
+  // The first of these ends it. Null: it has had no model work.
+  void complete(const engine::completion_progress* progress) const;
+  void cancel(const engine::completion_progress* progress) const;
+  void fail(const engine::request_error& error) const;
+
+private:
+  struct account;
+
+  template <class Use>
+  void tell(const Use& use) const;
+
+  std::shared_ptr<const account> account_;
+};
+
+} // namespace troupe::actors
