@@ -4,8 +4,12 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
+#include "cluster/sharding/load_tally.hpp"
+#include "cluster/sharding/site_table.hpp"
+#include "cluster/sharding/tenant_subset.hpp"
 #include "cluster/types/shards.hpp"
 #include "cluster/types/time.hpp"
 
@@ -20,6 +24,9 @@ struct shard_reach {
 };
 
 /// One router's copy of one domain's plan, and its account of the load there.
+///
+/// A tenant's subset is the larger of the plan's and what this router's own load calls for. A key
+/// for which the plan has no owner in that subset goes by consistent hashing within it.
 class shard_map {
 public:
   explicit shard_map(shard_domain domain) : domain_(std::move(domain)) {}
@@ -37,8 +44,26 @@ public:
   [[nodiscard]] shard_load take_load(time_point now);
 
 private:
+  struct tenant_state {
+    tenant_subset subset;
+    /// Of that subset. Empty until it is needed.
+    key_ring ring;
+  };
+
+  tenant_state& state_of(const std::string& tenant, time_point now);
+
   shard_domain domain_;
-  std::vector<std::uint32_t> all_;
+  site_table table_;
+  shard_plan plan_;
+  /// From the plan's sites to the table's.
+  site_positions positions_;
+  /// Positions in the plan's tenants.
+  std::unordered_map<std::string, std::size_t> planned_;
+  std::unordered_map<std::string, tenant_state> tenants_;
+  load_tally tally_;
+  std::optional<time_point> tallied_since_;
+  /// What the last `find` has returned.
+  std::vector<std::uint32_t> owners_;
 };
 
 } // namespace troupe::cluster

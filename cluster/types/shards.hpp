@@ -44,6 +44,8 @@ struct tenant_shards {
   std::vector<std::uint32_t> subset;
   /// In order, from key 0.
   std::vector<key_slice> slices;
+  /// With the requests that have no key.
+  double units_per_minute = 0;
 
   bool operator==(const tenant_shards&) const = default;
 };
@@ -61,6 +63,8 @@ struct shard_plan {
 struct key_load {
   shard_key key{};
   double units = 0;
+  /// Says how much of `units` may be chance.
+  std::uint32_t requests = 1;
 
   bool operator==(const key_load&) const = default;
 };
@@ -69,7 +73,10 @@ struct tenant_load {
   std::string tenant;
   /// Of requests that had no key.
   double keyless_units = 0;
+  /// A sample, if there were many: the load of any range of keys is right on average.
   std::vector<key_load> keys;
+  /// The most that has waited at the router at once.
+  double waiting_units = 0;
 
   bool operator==(const tenant_load&) const = default;
 };
