@@ -1,4 +1,5 @@
 add_subdirectory(bench)
+add_subdirectory(sim)
 add_subdirectory(shell)
 add_subdirectory(certs)
 add_subdirectory(cli)

@@ -83,7 +83,7 @@ def test_wrong_usage(arguments, words):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "sim route",
+        "sim scale",
         "serve m --prefill 1 --decode 0:2",
         "serve m --replicas 0:4",
         "serve m --device cuda",

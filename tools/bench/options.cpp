@@ -4,9 +4,9 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
 #include <random>
 
+#include "tools/flags/flag_group.hpp"
 #include "transport/curl/url.hpp"
 
 namespace troupe::tools {
@@ -15,55 +15,6 @@ namespace {
 constexpr std::uint32_t most_concurrency = 100'000;
 constexpr std::uint32_t default_requests_per_stream = 8;
 constexpr std::uint32_t default_requests_at_a_rate = 100;
-
-/// CLI11's own conversions take "nan" as in any range, and "010" as octal.
-template <typename Number>
-Number parse_number(std::string_view flag, std::string_view text, Number lowest, Number highest) {
-  Number value{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  const bool is_in_range = value >= lowest && value <= highest;
-  if (error != std::errc() || end != text.end() || !is_in_range) {
-    throw usage_error(fmt::format("{} is '{}', but must be a {}number from {} to {}", flag, text,
-                                  std::is_integral_v<Number> ? "whole " : "", lowest, highest));
-  }
-  return value;
-}
-
-/// Adds flags under one heading of the help.
-class flag_group {
-public:
-  flag_group(CLI::App& app, std::string heading) : app_(app), heading_(std::move(heading)) {}
-
-  CLI::Option* text(const std::string& flag, const std::string& value_name,
-                    const std::function<void(const std::string&)>& take, const std::string& help) {
-    return app_.add_option_function(flag, take, help)->type_name(value_name)->group(heading_);
-  }
-
-  template <typename Target>
-  CLI::Option* count(const std::string& flag, Target& target, std::uint32_t lowest,
-                     std::uint32_t highest, const std::string& help) {
-    const auto take = [=, &target](const std::string& value) {
-      target = parse_number(flag, value, lowest, highest);
-    };
-    return text(flag, "N", take, help);
-  }
-
-  template <typename Target>
-  CLI::Option* positive(const std::string& flag, Target& target, const std::string& help) {
-    const auto take = [=, &target](const std::string& value) {
-      target = Target(parse_number(flag, value, 0.000001, 1e6));
-    };
-    return text(flag, "X", take, help);
-  }
-
-  void toggle(const std::string& flag, bool& target, const std::string& help) {
-    app_.add_flag(flag, target, help)->group(heading_);
-  }
-
-private:
-  CLI::App& app_;
-  std::string heading_;
-};
 
 auto store_in(std::string& target) {
   return [&target](const std::string& value) { target = value; };
@@ -105,14 +56,7 @@ void add_workload_flags(flag_group flags, workload_options& workload) {
       .positive("--rate-scale", workload.rate_scale,
                 "Multiplies its rates, if it has only rates (1)")
       ->needs(trace);
-  flags.positive("--input-scale", scaling.input, "Multiplies its prompts' lengths (1)")
-      ->needs(trace);
-  flags.positive("--output-scale", scaling.output, "Multiplies its answers' lengths (1)")
-      ->needs(trace);
-  flags
-      .count("--max-context", scaling.max_context, 2, longest_sequence,
-             "Shorten its requests to N tokens, in and out")
-      ->needs(trace);
+  add_length_flags(flags, scaling, trace);
 }
 
 prompt_kind parse_prompt_kind(std::string_view name) {
@@ -201,14 +145,8 @@ std::optional<bench_options> parse_bench_options(const std::vector<std::string>&
   add_workload_flags({app, "Workload"}, options.workload);
   add_request_flags({app, "Requests"}, options.request);
   add_run_flags({app, "Run"}, options);
-  try {
-    // CLI11 takes arguments from the back.
-    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
-  } catch (const CLI::CallForHelp&) {
-    fmt::print("{}", app.help());
+  if (!parse_or_help(app, arguments)) {
     return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    throw usage_error(fmt::format("{}; see troupe bench --help", error.what()));
   }
   if (std::ranges::any_of(options.target.api_key, [](unsigned char byte) { return byte < ' '; })) {
     throw usage_error("--api-key has a control character in it, such as a line break");

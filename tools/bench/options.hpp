@@ -3,10 +3,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
+#include "tools/flags/usage_error.hpp"
 #include "tools/trace/trace.hpp"
 
 namespace troupe::tools {
@@ -68,11 +68,6 @@ struct bench_options {
   bool json = false;
   bool quiet = false;
   bool dry_run = false;
-};
-
-class usage_error : public std::runtime_error {
-public:
-  using std::runtime_error::runtime_error;
 };
 
 /// Absent if the arguments asked for help, which has then been printed. Throws `usage_error`.

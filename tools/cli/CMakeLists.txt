@@ -11,7 +11,8 @@ add_custom_target(troupe_build_name
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(troupe ${sources} ${build_name_source})
-target_link_libraries(troupe PRIVATE troupe_actors troupe_bench troupe_certs troupe_shell CLI11::CLI11)
+target_link_libraries(troupe PRIVATE troupe_actors troupe_bench troupe_certs troupe_shell troupe_sim
+  CLI11::CLI11)
 
 # Flags are read once, and optimizing CLI11 takes longer than compiling any actor.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

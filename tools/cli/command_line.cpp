@@ -18,7 +18,6 @@ namespace {
 
 using config::config_error;
 
-constexpr std::array unbuilt_commands{"sim"};
 constexpr std::array unbuilt_flags{"--tensor-parallel", "--runtime"};
 
 /// Adds a flag whose value `parse` checks and converts, and names the flag in what it throws.
@@ -144,6 +143,7 @@ command parse_flags(std::vector<std::string> arguments) {
            parse_text);
   certs_app.get_option("--config")->required();
   app.add_subcommand("bench", "Measure any OpenAI-compatible server under load");
+  app.add_subcommand("sim", "Replay a trace on simulated replicas, in virtual time");
   try {
     std::ranges::reverse(arguments); // CLI11 takes them from the back.
     app.parse(arguments);
@@ -188,13 +188,14 @@ command parse_command_line(std::vector<std::string> arguments) {
   if (name == "bench") {
     return bench_arguments{{arguments.begin() + 1, arguments.end()}};
   }
+  if (name == "sim") {
+    return sim_arguments{{arguments.begin() + 1, arguments.end()}};
+  }
   if (name == "serve" || name == "node" || name == "check" || name == "certs" ||
       name.starts_with('-')) {
     return parse_flags(std::move(arguments));
   }
-  const bool is_planned = std::ranges::find(unbuilt_commands, name) != unbuilt_commands.end();
-  throw config_error(fmt::format("'{}' is {}; see `troupe --help`", name,
-                                 is_planned ? "not built yet" : "not a command"));
+  throw config_error(fmt::format("'{}' is not a command; see `troupe --help`", name));
 }
 
 } // namespace troupe::tools

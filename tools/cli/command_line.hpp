@@ -35,14 +35,19 @@ struct bench_arguments {
   std::vector<std::string> arguments;
 };
 
+struct sim_arguments {
+  std::vector<std::string> arguments;
+};
+
 struct shell_arguments {
   std::vector<std::string> arguments;
 };
 
 struct worker_command {};
 
-using command = std::variant<text_command, config::serve_settings, node_command, check_command,
-                             certs_command, bench_arguments, shell_arguments, worker_command>;
+using command =
+    std::variant<text_command, config::serve_settings, node_command, check_command, certs_command,
+                 bench_arguments, sim_arguments, shell_arguments, worker_command>;
 
 /// `arguments` are those after the program's name. Throws `config::config_error`.
 command parse_command_line(std::vector<std::string> arguments);

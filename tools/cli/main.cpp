@@ -21,7 +21,10 @@
 #include "tools/cli/command_line.hpp"
 #include "tools/cli/node_command.hpp"
 #include "tools/cli/serve_command.hpp"
+#include "tools/flags/usage_error.hpp"
 #include "tools/shell/shell_command.hpp"
+#include "tools/sim/sim_command.hpp"
+#include "tools/trace/trace.hpp"
 
 namespace troupe::tools {
 namespace {
@@ -78,6 +81,11 @@ int run(const bench_arguments& command) {
   return run_bench(command.arguments);
 }
 
+int run(const sim_arguments& command) {
+  sim::run_sim(command.arguments);
+  return done;
+}
+
 int run(const shell_arguments& command) {
   fill_standard_streams();
   return run_shell(command.arguments);
@@ -105,6 +113,10 @@ int run_program(std::span<char*> arguments) {
     static_cast<void>(std::fputs(fmt::format("{}\n", errors.what()).c_str(), stderr));
     return wrong_usage;
   } catch (const config::config_error& error) {
+    return report(error.what(), wrong_usage);
+  } catch (const usage_error& error) {
+    return report(error.what(), wrong_usage);
+  } catch (const trace_error& error) {
     return report(error.what(), wrong_usage);
   } catch (const std::exception& error) {
     return report(error.what(), failed);
