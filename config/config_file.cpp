@@ -10,6 +10,7 @@
 #include "config/keys.hpp"
 #include "config/serve_settings.hpp"
 #include "config/sha256.hpp"
+#include "config/tenant_rules.hpp"
 
 namespace troupe::config {
 namespace {
@@ -34,7 +35,7 @@ std::map<std::string, std::string> homes_of_keys() {
   cluster_settings cluster;
   node_settings node;
   endpoint_settings endpoint;
-  tenant_settings tenant;
+  tenant_update tenant;
   std::string variable;
   std::map<std::string, std::string> homes;
   const auto add = [&](const char* table, const key_rules& rules) {
@@ -47,6 +48,7 @@ std::map<std::string, std::string> homes_of_keys() {
   add("[[endpoints]]", endpoint_keys(endpoint));
   add("[[tenants]]", tenant_keys(tenant, variable));
   homes.erase("name");
+  homes.erase("endpoints");
   for (const char* shared : {"cpus", "memory", "gpus"}) {
     homes[shared] = "[[nodes]], or into an endpoint's resources = { ... }";
   }
@@ -139,7 +141,7 @@ private:
 
   void read_tenant(const entry& table) {
     entries_.tenants.push_back(table);
-    tenant_settings& tenant = file_.cluster.tenants.emplace_back();
+    tenant_update& tenant = file_.tenant_updates.emplace_back();
     std::string variable;
     table.read_keys(tenant_keys(tenant, variable));
     const entry key = table["key_env"];
@@ -152,6 +154,7 @@ private:
                !table["key_sha256"].is_doubtful()) {
       table.report("it has no key; add key_env = \"VARIABLE\", or key_sha256");
     }
+    file_.cluster.tenants.push_back(tenant);
   }
 
   static void hash_key(const entry& key, const std::string& variable, tenant_settings& tenant) {
@@ -187,6 +190,11 @@ config_file load(const fs::path& path, bool needs_nodes) {
     const file_reader reader(entry(*document, found), folder);
     file = reader.file();
     check_uniqueness(file.cluster, reader.entries());
+    check_terms(file.cluster, reader.entries());
+    // A running cluster has endpoints and measurements that its file does not know of.
+    if (needs_nodes) {
+      check_sales(file.cluster, reader.entries());
+    }
     if (needs_nodes || !file.cluster.nodes.empty()) {
       check_nodes(file.cluster, reader.entries());
     }

@@ -6,6 +6,7 @@
 
 #include "config/cluster_settings.hpp"
 #include "config/config_error.hpp"
+#include "config/tenant_update.hpp"
 
 namespace troupe::config {
 
@@ -23,6 +24,8 @@ private:
 
 struct config_file {
   cluster_settings cluster;
+  /// The cluster's tenants again, with what their tables mention.
+  std::vector<tenant_update> tenant_updates;
   /// What the tenants' `key_env` name.
   std::vector<std::string> key_variables;
   /// A line for each of those that is not set. That tenant's `key_sha256` is empty and matches no

@@ -9,6 +9,7 @@
 #include "config/config_error.hpp"
 #include "config/replica_counts.hpp"
 #include "config/sha256.hpp"
+#include "config/terms_keys.hpp"
 #include "config/values.hpp"
 
 namespace troupe::config {
@@ -339,6 +340,7 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
                 {cpus_key(resources.cpus), memory_key(resources.memory_bytes), {"gpus"}}),
       labels_key("node_labels", endpoint.node_labels),
       environment_key(endpoint.env),
+      targets_key(endpoint.targets),
       {"concurrency"},
       {"runtime"},
       {"tensor_parallel"},
@@ -360,14 +362,15 @@ void finish_endpoint(const entry& table, endpoint_settings& endpoint) {
   }
 }
 
-key_rules tenant_keys(tenant_settings& tenant, std::string& key_variable) {
-  return {
+key_rules tenant_keys(tenant_update& tenant, std::string& key_variable) {
+  key_rules rules{
       required(string_key("name", tenant.name, parse_endpoint_name, to_value(tenant.name)),
                "\"search\""),
       string_key("key_env", key_variable, parse_variable_name),
       string_key("key_sha256", tenant.key_sha256, parse_key_hash, to_value(tenant.key_sha256)),
-      {"provisioned"},
   };
+  std::ranges::move(tenant_terms_keys(tenant), std::back_inserter(rules));
+  return rules;
 }
 
 } // namespace troupe::config

@@ -32,6 +32,10 @@ std::uint32_t wanted_decoders(const endpoint_settings& endpoint) {
   return endpoint.split ? endpoint.split->decode.min : endpoint.replicas.min;
 }
 
+std::uint32_t most_decoders(const endpoint_settings& endpoint) {
+  return endpoint.split ? endpoint.split->decode.max : endpoint.replicas.max;
+}
+
 std::string to_string(replica_range range) {
   return range.min == range.max ? std::to_string(range.min)
                                 : fmt::format("{}:{}", range.min, range.max);

@@ -23,6 +23,7 @@ void set_split(endpoint_settings& endpoint, split_replicas split);
 std::uint32_t wanted_prefillers(const endpoint_settings& endpoint);
 /// Those that run requests: every replica of an endpoint that is not split.
 std::uint32_t wanted_decoders(const endpoint_settings& endpoint);
+std::uint32_t most_decoders(const endpoint_settings& endpoint);
 
 /// `3` or `2:8`.
 std::string to_string(replica_range range);

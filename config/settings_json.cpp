@@ -1,5 +1,7 @@
 #include "config/settings_json.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -18,7 +20,7 @@ value value_of_json(const nlohmann::json& json, int depth) {
             .text = json.dump()};
   }
   if (!json.is_structured()) {
-    return {.type = json.is_null() ? value::kind::null : value::kind::real};
+    return {.type = json.is_null() ? value::kind::null : value::kind::real, .text = json.dump()};
   }
   value result{.type = json.is_array() ? value::kind::list : value::kind::table};
   for (auto item = json.begin(); item != json.end() && depth < value::max_depth; ++item) {
@@ -30,13 +32,17 @@ value value_of_json(const nlohmann::json& json, int depth) {
   return result;
 }
 
-/// Settings are written as tables, integers and strings only.
 nlohmann::json json_of_value(const value& written) {
-  if (written.type == value::kind::integer) {
-    return std::stoull(written.text);
+  if (written.type == value::kind::integer || written.type == value::kind::real) {
+    return nlohmann::json::parse(written.text);
   }
   if (written.type == value::kind::string) {
     return written.text;
+  }
+  if (written.type == value::kind::list) {
+    nlohmann::json list = nlohmann::json::array();
+    std::ranges::transform(written.items, std::back_inserter(list), json_of_value);
+    return list;
   }
   nlohmann::json object = nlohmann::json::object();
   for (const value& item : written.items) {
@@ -91,8 +97,8 @@ nlohmann::json endpoint_to_json(const endpoint_settings& endpoint) {
   return json_of_value(written_table(endpoint_keys(copy)));
 }
 
-tenant_settings tenant_from_json(const nlohmann::json& object, std::string_view name) {
-  tenant_settings tenant;
+tenant_update tenant_from_json(const nlohmann::json& object, std::string_view name) {
+  tenant_update tenant;
   std::string key_variable;
   read_object(object, name, tenant_keys(tenant, key_variable));
   if (!key_variable.empty()) {
@@ -104,10 +110,32 @@ tenant_settings tenant_from_json(const nlohmann::json& object, std::string_view 
   return tenant;
 }
 
-nlohmann::json tenant_to_json(const tenant_settings& tenant) {
-  tenant_settings copy = tenant;
+nlohmann::json tenant_to_json(const tenant_update& tenant) {
+  tenant_update copy = tenant;
   std::string key_variable;
-  return json_of_value(written_table(tenant_keys(copy, key_variable)));
+  nlohmann::json object = json_of_value(written_table(tenant_keys(copy, key_variable)));
+  // An empty one has to be written, since leaving it out would keep what the tenant has.
+  if (tenant.mentions_endpoints) {
+    object.emplace("endpoints", "*");
+  }
+  if (tenant.mentions_limits) {
+    object.emplace("limits", nlohmann::json::object());
+  }
+  if (tenant.mentions_provisioned) {
+    object.emplace("provisioned", nlohmann::json::object());
+  }
+  return object;
+}
+
+nlohmann::json tenant_terms_to_json(const tenant_settings& tenant) {
+  tenant_update all{tenant};
+  all.mentions_endpoints = true;
+  all.mentions_limits = true;
+  all.mentions_provisioned = true;
+  nlohmann::json object = tenant_to_json(all);
+  object.erase("name");
+  object.erase("key_sha256");
+  return object;
 }
 
 } // namespace troupe::config

@@ -29,6 +29,23 @@ constexpr std::array<memory_unit, 9> memory_units{{
     {"B", 1},
 }};
 
+struct time_unit {
+  std::string_view name;
+  double seconds = 1;
+  /// Dividing keeps 300ms equal to 0.3s.
+  double parts = 1;
+};
+
+constexpr std::array<time_unit, 7> time_units{{
+    {"d", 86'400},
+    {"h", 3'600},
+    {"m", 60},
+    {"min", 60},
+    {"s"},
+    {""},
+    {"ms", 1, 1'000},
+}};
+
 } // namespace
 
 std::uint32_t parse_whole_number(std::string_view text, std::uint32_t least, std::uint32_t most) {
@@ -38,6 +55,41 @@ std::uint32_t parse_whole_number(std::string_view text, std::uint32_t least, std
     throw config_error(fmt::format("'{}' is not a whole number from {} to {}", text, least, most));
   }
   return value;
+}
+
+double parse_number(std::string_view text, double least, double most) {
+  double number = 0;
+  const auto [stop, failure] = std::from_chars(text.begin(), text.end(), number);
+  if (failure != std::errc{} || stop != text.end() || std::isnan(number) || number < least ||
+      number > most) {
+    throw config_error(fmt::format("'{}' is not a number from {} to {}", text, least, most));
+  }
+  return number;
+}
+
+double parse_seconds(std::string_view text, double least, double most) {
+  double number = 0;
+  const auto [stop, failure] = std::from_chars(text.begin(), text.end(), number);
+  std::string name = lower_case({stop, text.end()});
+  std::erase(name, ' ');
+  const auto* unit = std::ranges::find(time_units, name, &time_unit::name);
+  if (failure != std::errc{} || unit == time_units.end()) {
+    throw config_error(fmt::format(
+        "'{}' is not a time; give a number and one of ms, s, m, h and d, as in \"2s\"", text));
+  }
+  const double seconds = number * unit->seconds / unit->parts;
+  if (std::isnan(seconds) || seconds < least || seconds > most) {
+    throw config_error(fmt::format("'{}' is not a time from {} to {}", text, format_seconds(least),
+                                   format_seconds(most)));
+  }
+  return seconds;
+}
+
+std::string format_seconds(double seconds) {
+  const auto* unit = std::ranges::find_if(time_units, [seconds](const time_unit& each) {
+    return each.seconds == 1 || (seconds > 0 && std::fmod(seconds, each.seconds) == 0);
+  });
+  return fmt::format("{}{}", seconds / unit->seconds, unit->name);
 }
 
 std::string parse_secret(std::string_view text) {

@@ -12,6 +12,16 @@ namespace troupe::config {
 /// Decimal digits only.
 std::uint32_t parse_whole_number(std::string_view text, std::uint32_t least, std::uint32_t most);
 
+/// With or without a fraction.
+double parse_number(std::string_view text, double least, double most);
+
+/// Seconds, from a number and a unit as in `500ms`, `2s`, `10m`, `1.5h` or `7d`. A number alone is
+/// seconds.
+double parse_seconds(std::string_view text, double least, double most);
+
+/// In a form that `parse_seconds` gives the same number back for.
+std::string format_seconds(double seconds);
+
 /// A key or token, which has to fit in an `Authorization` header. The error never quotes it.
 std::string parse_secret(std::string_view text);
 

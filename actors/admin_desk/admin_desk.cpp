@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "actors/framework/spawn.hpp"
+#include "cluster/admin/older_nodes.hpp"
 #include "cluster/admin/open_commands.hpp"
 #include "transport/wire/admin_messages.hpp"
 
@@ -41,8 +42,12 @@ public:
       order.answer({admin_fault::not_applied, "This node is starting. Nothing has changed."});
       return;
     }
-    const bool is_for_leader = std::holds_alternative<cluster::state_command>(order.command);
-    const auto node = is_for_leader ? view_->leader : std::optional(order.node);
+    const auto* change = std::get_if<cluster::state_command>(&order.command);
+    if (auto refusal = change ? cluster::refusal_for_older_nodes(*change, *view_) : std::nullopt) {
+      order.answer(std::move(*refusal));
+      return;
+    }
+    const auto node = change ? view_->leader : std::optional(order.node);
     if (const auto id = open_.add(node, std::move(order.answer), *view_, self_->clock().now())) {
       const wire::admin_request request{*id, order.caller, wire::encode_command(order.command)};
       settings_.network.send(

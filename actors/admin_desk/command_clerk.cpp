@@ -13,9 +13,7 @@ namespace {
 
 using cluster::admin_fault;
 using cluster::admin_outcome;
-
-/// The state is one value in the store, and etcd takes 1.5 MiB.
-constexpr std::size_t max_state_bytes = 1UL << 20U;
+using transport::wire::max_state_bytes;
 
 void refuse_if_too_large(cluster::edit_result& result, const cluster::desired_state& before) {
   const std::size_t bytes = result.next ? transport::wire::encode_state(*result.next).size() : 0;

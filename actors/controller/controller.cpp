@@ -6,14 +6,21 @@
 #include <fmt/core.h>
 
 #include "actors/framework/spawn.hpp"
+#include "cluster/admin/calibration.hpp"
 #include "cluster/membership/seed_state.hpp"
 #include "cluster/placement/reign.hpp"
 #include "transport/wire/membership_messages.hpp"
+#include "transport/wire/stored_state.hpp"
 
 namespace troupe::actors {
 namespace {
 
 constexpr std::size_t max_waiting_proposals = 256;
+
+/// A save that is too large would cost the leader its office, again and again.
+bool fits_in_store(const cluster::desired_state& state) {
+  return transport::wire::encode_state(state).size() <= transport::wire::max_state_bytes;
+}
 
 /// Nothing is acted on before the store has it, the term included. The store takes a save only from
 /// the elected node, so a leader that has been replaced can neither change the state nor raise its
@@ -58,6 +65,9 @@ public:
       office_->rule.emplace(office_->state.term, settings_.random(), settings_.keeps_room);
       record("leader_elected", fmt::format("leads in term {}", office_->state.term));
     }
+    for (cluster::event& event : finished.events) {
+      settings_.recorder.send(record_event{std::move(event)});
+    }
     // Orders go first, so that whoever made the change finds it in the next view.
     govern();
     if (finished.done) {
@@ -89,6 +99,8 @@ private:
     std::function<void(std::optional<std::string>)> done;
     /// It raises the term, and begins a reign.
     bool is_claim = false;
+    /// To be recorded once it is stored.
+    std::vector<cluster::event> events;
   };
 
   /// What this node has only while it is elected.
@@ -134,6 +146,9 @@ private:
       } else {
         proposal.done(std::nullopt);
       }
+    } else if (auto events = cluster::adopt_measurements(next, *view_);
+               !events.empty() && fits_in_store(next)) {
+      begin(held, {.state = std::move(next), .events = std::move(events)});
     } else {
       return false;
     }

@@ -1,7 +1,9 @@
 #include "actors/ingress/access.hpp"
 
 #include <algorithm>
+#include <ctime>
 
+#include "cluster/types/tenant_keys.hpp"
 #include "config/sha256.hpp"
 
 namespace troupe::actors {
@@ -13,15 +15,27 @@ bool is_secret(std::optional<std::string_view> offered, const std::string& secre
   return offered && !secret.empty() && http::matches_secret(*offered, secret);
 }
 
-/// The time that this takes can tell only about hashes, which lead to no secret.
-template <class Record>
-const Record* holder_of(std::optional<std::string_view> offered, const std::vector<Record>& holders,
-                        std::string Record::*sha256) {
-  if (!offered || offered->empty() || holders.empty()) {
+// The time that a search for a hash takes can tell only about hashes, which lead to no secret.
+
+const cluster::token_record* token_of(std::optional<std::string_view> offered,
+                                      const std::vector<cluster::token_record>& tokens) {
+  if (!offered || offered->empty()) {
     return nullptr;
   }
-  const auto found = std::ranges::find(holders, config::sha256_hex(*offered), sha256);
-  return found == holders.end() ? nullptr : &*found;
+  const auto found =
+      std::ranges::find(tokens, config::sha256_hex(*offered), &cluster::token_record::sha256);
+  return found == tokens.end() ? nullptr : &*found;
+}
+
+/// Each thread keeps an index of the keys in the last order that it saw, and so takes no lock.
+const std::string* tenant_with_key(std::string_view key, const cluster::node_order& order) {
+  thread_local std::optional<cluster::order_stamp> indexed;
+  thread_local cluster::key_index index;
+  if (indexed != order.stamp) {
+    index = cluster::key_index(order.desired.tenants);
+    indexed = order.stamp;
+  }
+  return index.tenant_of(config::sha256_hex(key), std::time(nullptr));
 }
 
 } // namespace
@@ -37,13 +51,16 @@ std::string identify_tenant(const http::request& request, const credentials& sec
   if (view == nullptr || !view->order) {
     throw still_starting();
   }
-  const std::vector<config::tenant_settings>& tenants = view->desired().tenants;
+  const bool has_tenants = !view->desired().tenants.empty();
   for (const std::optional<std::string_view> key : offers) {
-    if (const auto* tenant = holder_of(key, tenants, &config::tenant_settings::key_sha256)) {
-      return tenant->name;
+    if (!has_tenants || !key || key->empty()) {
+      continue;
+    }
+    if (const std::string* tenant = tenant_with_key(*key, *view->order)) {
+      return *tenant;
     }
   }
-  if (secrets.api_key || !tenants.empty()) {
+  if (secrets.api_key || has_tenants) {
     throw http::protocol_error(
         http::status::unauthorized,
         "The API key is missing or wrong; send it as 'Authorization: Bearer KEY'.");
@@ -63,8 +80,7 @@ cluster::admin_caller identify_operator(const http::request& request, const cred
     return {std::string(cluster::root_token_name), cluster::admin_role::admin};
   }
   if (view != nullptr && view->order) {
-    const std::vector<cluster::token_record>& tokens = view->desired().tokens;
-    if (const auto* token = holder_of(offered, tokens, &cluster::token_record::sha256)) {
+    if (const auto* token = token_of(offered, view->desired().tokens)) {
       return {token->name, token->role, token->sha256};
     }
   } else if (offered) {

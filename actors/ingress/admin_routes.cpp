@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <utility>
 
 #include <fmt/format.h>
 
+#include "cluster/admin/capacity_survey.hpp"
+#include "cluster/placement/sold_capacity.hpp"
+#include "transport/admin/capacity.hpp"
 #include "transport/admin/events.hpp"
 #include "transport/admin/listings.hpp"
 #include "transport/admin/outcomes.hpp"
@@ -58,12 +62,15 @@ http::response plain_outcome(const admin_outcome& outcome) {
   return json_response(admin::encode_outcome(outcome, std::nullopt));
 }
 
+bool has_created(const admin_outcome& outcome) {
+  return !outcome.changes.empty() && outcome.changes.front().action == "create";
+}
+
 /// For a command that makes or replaces the one thing that it names.
 outcome_wording put_outcome(std::optional<admin::new_secret> secret) {
   return [secret = std::move(secret)](const admin_outcome& outcome) {
-    const bool is_new = !outcome.changes.empty() && outcome.changes.front().action == "create";
     return json_response(admin::encode_outcome(outcome, secret),
-                         is_new ? http::status::created : http::status::ok);
+                         has_created(outcome) ? http::status::created : http::status::ok);
   };
 }
 
@@ -114,7 +121,21 @@ void list_events(const admin_context& context, admin_call& call) {
 
 void list_endpoints(const admin_context& /*context*/, admin_call& call) {
   require_state(call);
-  call.client.send(json_response(admin::encode_endpoints(*call.view, call.caller.role)));
+  const cluster::desired_state& state = call.view->desired();
+  admin::replica_floors floors;
+  for (const cluster::endpoint_record& endpoint : state.endpoints) {
+    floors.emplace(endpoint.settings.name, cluster::replica_floor(endpoint, state, *call.view));
+  }
+  call.client.send(json_response(admin::encode_endpoints(*call.view, call.caller.role, floors)));
+}
+
+void show_capacity(const admin_context& /*context*/, admin_call& call) {
+  require_state(call);
+  call.client.send(json_response(admin::encode_capacity(cluster::survey_capacity(*call.view))));
+}
+
+void recalibrate_endpoint(const admin_context& context, admin_call& call) {
+  change(context, call, admin::decode_recalibration(take_json(call), call.name));
 }
 
 void show_endpoint(const admin_context& /*context*/, admin_call& call) {
@@ -195,13 +216,45 @@ void apply_settings(const admin_context& context, admin_call& call) {
   change(context, call, admin::decode_apply(take_json(call)));
 }
 
+std::optional<admin::new_secret> key_to_show(const std::optional<std::string>& made_key) {
+  return made_key ? std::optional(admin::new_secret{"key", *made_key}) : std::nullopt;
+}
+
+void list_tenants(const admin_context& /*context*/, admin_call& call) {
+  require_state(call);
+  call.client.send(json_response(admin::encode_tenants(*call.view, std::time(nullptr))));
+}
+
 void put_tenant(const admin_context& context, admin_call& call) {
   const admin::tenant_request request = admin::decode_tenant(take_json(call), call.name);
-  std::optional<admin::new_secret> secret;
-  if (request.made_key) {
-    secret = {"key", *request.made_key};
-  }
-  change(context, call, cluster::put_tenant{request.settings}, put_outcome(secret));
+  const auto word = [request](const admin_outcome& outcome) {
+    const bool is_key_unused = request.settings.keeps_key && !has_created(outcome);
+    return put_outcome(is_key_unused ? std::nullopt : key_to_show(request.made_key))(outcome);
+  };
+  change(context, call, cluster::put_tenant{request.settings}, word);
+}
+
+void list_keys(const admin_context& /*context*/, admin_call& call) {
+  require_state(call);
+  const auto& tenant = cluster::require_named(call.view->desired().tenants, "tenant", call.name);
+  call.client.send(json_response(admin::encode_keys(tenant, std::time(nullptr))));
+}
+
+void add_key(const admin_context& context, admin_call& call) {
+  const auto request = admin::decode_new_key(take_json(call), call.name, std::time(nullptr));
+  change(context, call, static_cast<const cluster::add_key&>(request.command),
+         [secret = key_to_show(request.made_key)](const admin_outcome& outcome) {
+           return json_response(admin::encode_outcome(outcome, secret), http::status::created);
+         });
+}
+
+void rotate_key(const admin_context& context, admin_call& call) {
+  const auto request = admin::decode_rotation(take_json(call), call.name, std::time(nullptr));
+  change(context, call, request.command, put_outcome(key_to_show(request.made_key)));
+}
+
+void revoke_key(const admin_context& context, admin_call& call) {
+  change(context, call, admin::decode_revocation(take_json(call), call.name));
 }
 
 void create_token(const admin_context& context, admin_call& call) {
@@ -233,6 +286,8 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"DELETE", "/endpoints/*", admin_role::admin, by_name<cluster::delete_endpoint>},
     {"POST", "/endpoints/*/scale", admin_role::operate, scale_endpoint},
     {"POST", "/endpoints/*/restart", admin_role::operate, by_name<cluster::restart_endpoint>},
+    {"POST", "/endpoints/*/recalibrate", admin_role::admin, recalibrate_endpoint},
+    {"GET", "/capacity", admin_role::read, show_capacity},
     {"GET", "/replicas", admin_role::read, list<admin::encode_replicas>},
     {"POST", "/replicas/*/restart", admin_role::operate, replace_worker},
     {"GET", "/replicas/*/logs", admin_role::operate, show_logs},
@@ -241,9 +296,13 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"GET", "/tree", admin_role::read, list<admin::encode_tree>},
     {"GET", "/events", admin_role::read, list_events, true},
     {"POST", "/apply", admin_role::admin, apply_settings},
-    {"GET", "/tenants", admin_role::read, list_stored<admin::encode_tenants>},
+    {"GET", "/tenants", admin_role::read, list_tenants},
     {"PUT", "/tenants/*", admin_role::admin, put_tenant},
     {"DELETE", "/tenants/*", admin_role::admin, by_name<cluster::delete_tenant>},
+    {"GET", "/tenants/*/keys", admin_role::read, list_keys},
+    {"POST", "/tenants/*/keys", admin_role::admin, add_key},
+    {"POST", "/tenants/*/rotate-key", admin_role::admin, rotate_key},
+    {"POST", "/tenants/*/revoke-key", admin_role::admin, revoke_key},
     {"GET", "/tokens", admin_role::admin, list_stored<admin::encode_tokens>},
     {"POST", "/tokens", admin_role::admin, create_token},
     {"DELETE", "/tokens/*", admin_role::admin, by_name<cluster::delete_token>},

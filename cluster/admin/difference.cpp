@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "cluster/admin/calibration.hpp"
+#include "cluster/admin/tenant_words.hpp"
 #include "config/replica_counts.hpp"
+#include "config/values.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -15,6 +18,38 @@ struct wording {
 
 std::string counts_of(const config::endpoint_settings& settings) {
   return settings.split ? to_string(*settings.split) : to_string(settings.replicas);
+}
+
+std::string targets_of(const config::target_settings& targets) {
+  const auto& [seconds, rate] = targets;
+  return fmt::format("first token {}, tokens a second {}",
+                     seconds ? config::format_seconds(*seconds) : "derived",
+                     rate ? fmt::format("{}", *rate) : "derived");
+}
+
+std::optional<price_list> prices_of(const endpoint_record* endpoint) {
+  if (endpoint == nullptr || !endpoint->reference) {
+    return std::nullopt;
+  }
+  return endpoint->reference->prices;
+}
+
+/// Ratings change by themselves, and are nobody's setting.
+bool differ(const endpoint_record& left, endpoint_record right) {
+  right.ratings = left.ratings;
+  return left != right;
+}
+
+template <class Record>
+bool differ(const Record& left, const Record& right) {
+  return left != right;
+}
+
+wording repricing(const endpoint_record& before, const reference_replica& after) {
+  return {"recalibrated",
+          fmt::format("is recalibrated on {}. Before, {}. Now, {}", after.origin,
+                      before.reference ? to_string(before.reference->prices) : "it had no prices",
+                      to_string(after.prices))};
 }
 
 // In each of these, null stands for a record that does not exist, and the two are never both null.
@@ -30,6 +65,13 @@ wording word(const endpoint_record* before, const endpoint_record* after) {
   if (before == nullptr) {
     return {"created", "is created: " + facts};
   }
+  if (before->version == after->version && after->reference) {
+    return repricing(*before, *after->reference);
+  }
+  if (before->revision == after->revision && before->settings.targets != settings.targets) {
+    return {"updated",
+            fmt::format("is updated: {}, targets: {}", facts, targets_of(settings.targets))};
+  }
   if (before->revision == after->revision) {
     return {"scaled", fmt::format("is scaled from {} to {}", counts_of(before->settings),
                                   counts_of(settings))};
@@ -44,7 +86,11 @@ wording word(const config::tenant_settings* before, const config::tenant_setting
   if (after == nullptr) {
     return {"deleted", "is deleted"};
   }
-  return before == nullptr ? wording{"created", "is created"} : wording{"updated", "has a new key"};
+  if (before != nullptr) {
+    return {"updated", tenant_news(*before, *after)};
+  }
+  const std::string terms = tenant_news({after->name, after->key_sha256}, *after);
+  return {"created", terms.empty() ? "is created" : "is created, and " + terms};
 }
 
 wording word(const token_record* before, const token_record* after) {
@@ -68,6 +114,10 @@ wording word(const node_record* /*before*/, const node_record* after) {
 template <class Record>
 void note(const std::string& kind, const std::string& name, const Record* before,
           const Record* after, state_difference& found) {
+  const auto record = [&](const wording& news) {
+    found.events.push_back(
+        {kind + "_" + news.verb, name, fmt::format("{} {} {}", kind, name, news.words)});
+  };
   state_change change{.kind = kind, .name = name, .action = "update"};
   if (before == nullptr || after == nullptr) {
     change.action = before == nullptr ? "create" : "delete";
@@ -80,10 +130,20 @@ void note(const std::string& kind, const std::string& name, const Record* before
       change.after = after->settings;
       change.restarts = before != nullptr && before->revision != after->revision;
     }
+    if (before != nullptr && after != nullptr && prices_of(before) != prices_of(after)) {
+      change.prices_before = prices_of(before);
+      change.prices_after = prices_of(after);
+      // A restore may change settings and prices at once, and the prices need their own record.
+      if (before->version != after->version && after->reference) {
+        record(repricing(*before, *after->reference));
+      }
+    }
+  } else if constexpr (std::is_same_v<Record, config::tenant_settings>) {
+    change.tenant_before = before != nullptr ? std::optional(*before) : std::nullopt;
+    change.tenant_after = after != nullptr ? std::optional(*after) : std::nullopt;
   }
   found.changes.push_back(std::move(change));
-  const auto [verb, words] = word(before, after);
-  found.events.push_back({kind + "_" + verb, name, fmt::format("{} {} {}", kind, name, words)});
+  record(word(before, after));
 }
 
 template <class Record>
@@ -91,7 +151,7 @@ void compare_lists(const std::string& kind, const std::vector<Record>& before,
                    const std::vector<Record>& after, state_difference& found) {
   for (const Record& each : after) {
     const Record* old = find_named(before, record_name(each));
-    if (old == nullptr || *old != each) {
+    if (old == nullptr || differ(*old, each)) {
       note(kind, record_name(each), old, &each, found);
     }
   }

@@ -9,7 +9,7 @@ namespace troupe::cluster {
 
 struct state_difference {
   std::vector<state_change> changes;
-  /// One for each change.
+  /// One for each change, and one more for prices that change with other settings.
   std::vector<event> events;
 };
 

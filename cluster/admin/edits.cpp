@@ -1,13 +1,15 @@
 #include "cluster/admin/edits.hpp"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "cluster/admin/calibration.hpp"
 #include "cluster/admin/difference.hpp"
 #include "cluster/admin/drain_check.hpp"
+#include "cluster/admin/sales_check.hpp"
+#include "cluster/admin/tenant_edits.hpp"
 #include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
@@ -87,6 +89,10 @@ public:
     endpoint.revision = state_.version;
   }
 
+  void operator()(const recalibrate_endpoint& command) const {
+    recalibrate(require_named(state_.endpoints, "endpoint", command.name), command, view_);
+  }
+
   void operator()(const set_drain& command) const {
     node_record& node = require_named(state_.nodes, "node", command.node);
     if (command.mode == drain_mode::gentle && node.drain == drain_mode::none) {
@@ -116,10 +122,10 @@ public:
     }
   }
 
-  void operator()(const put_tenant& command) const {
-    put_record(state_.tenants, command.settings);
-    check_keys_differ();
-  }
+  void operator()(const put_tenant& command) const { put_tenants({command.settings}, false); }
+  void operator()(const add_key& command) const { change_keys(command); }
+  void operator()(const rotate_key& command) const { change_keys(command); }
+  void operator()(const revoke_key& command) const { change_keys(command); }
 
   void operator()(const delete_tenant& command) const {
     erase_record(state_.tenants, "tenant", command.name);
@@ -169,9 +175,18 @@ public:
     state_.version = std::max({state_.version, backup.version + 1, highest_revision() + 1});
     for (const endpoint_record& endpoint : backup.endpoints) {
       put(endpoint.settings);
+      if (endpoint.reference) {
+        endpoint_record& restored = *find_named(state_.endpoints, endpoint.settings.name);
+        restored.reference = endpoint.reference;
+        restored.ratings = endpoint.ratings;
+      }
     }
     keep_only(state_.endpoints, backup.endpoints);
-    put_tenants(backup.tenants, true);
+    state_.tenants.clear();
+    for (const config::tenant_settings& tenant : backup.tenants) {
+      put_record(state_.tenants, tenant);
+    }
+    check_keys_differ(state_.tenants);
     state_.tokens.clear();
     for (const token_record& token : backup.tokens) {
       put_record(state_.tokens, token);
@@ -202,7 +217,10 @@ private:
       if (old->settings == settings) {
         return;
       }
+      next.reference = old->reference;
+      next.ratings = old->ratings;
       config::endpoint_settings scaled = old->settings;
+      scaled.targets = settings.targets;
       scaled.replicas = settings.replicas;
       // A replica keeps its role, so to split an endpoint or to join it takes new ones.
       if (scaled.split && settings.split) {
@@ -215,25 +233,20 @@ private:
     put_record(state_.endpoints, std::move(next));
   }
 
-  void put_tenants(const std::vector<config::tenant_settings>& tenants, bool prune) const {
-    for (const config::tenant_settings& tenant : tenants) {
-      put_record(state_.tenants, tenant);
+  void put_tenants(const std::vector<config::tenant_update>& tenants, bool prune) const {
+    for (const config::tenant_update& tenant : tenants) {
+      put_record(state_.tenants, updated_tenant(find_named(state_.tenants, tenant.name), tenant));
     }
     if (prune) {
       keep_only(state_.tenants, tenants);
     }
-    check_keys_differ();
+    check_keys_differ(state_.tenants);
   }
 
-  void check_keys_differ() const {
-    std::map<std::string_view, std::string_view> holders;
-    for (const config::tenant_settings& tenant : state_.tenants) {
-      if (const auto [first, is_new] = holders.emplace(tenant.key_sha256, tenant.name); !is_new) {
-        throw admin_error(
-            admin_fault::conflict,
-            fmt::format("Tenants {} and {} would have the same key.", first->second, tenant.name));
-      }
-    }
+  template <class Command>
+  void change_keys(const Command& command) const {
+    edit_keys(require_named(state_.tenants, "tenant", command.tenant), command);
+    check_keys_differ(state_.tenants);
   }
 
   /// Nodes may outlive their store, with replicas that are newer than any backup of it.
@@ -264,15 +277,21 @@ bool asks_for_dry_run(const state_command& command) {
   return (apply != nullptr && apply->is_dry_run) || (restore != nullptr && restore->is_dry_run);
 }
 
-std::string summary_of(const std::vector<event>& events, bool is_dry_run) {
-  const std::size_t count = events.size();
+/// A restore may come before the nodes do, and a recalibration on the same scale only measures.
+bool must_honour_sales(const state_command& command) {
+  const auto* recalibration = std::get_if<recalibrate_endpoint>(&command);
+  return recalibration != nullptr ? recalibration->rescales
+                                  : !std::holds_alternative<restore_backup>(command);
+}
+
+std::string summary_of(std::size_t count, const std::vector<event>& events, bool is_dry_run) {
   if (count == 0) {
     return "nothing to change";
   }
   if (is_dry_run) {
     return fmt::format("{} change{} would be made", count, count == 1 ? "" : "s");
   }
-  return count == 1 ? events.front().message : fmt::format("{} changes are made", count);
+  return count == 1 ? events.back().message : fmt::format("{} changes are made", count);
 }
 
 } // namespace
@@ -283,12 +302,15 @@ edit_result edit_state(const state_command& command, const admin_caller& caller,
   try {
     check_not_revoked(caller, state);
     std::visit(state_editor(next, view), command);
+    if (must_honour_sales(command)) {
+      check_sales(state, next, view);
+    }
   } catch (const admin_error& error) {
     return {{error.fault(), error.what()}};
   }
   auto [changes, events] = compare_states(state, next);
   const bool is_dry_run = asks_for_dry_run(command);
-  admin_outcome outcome{.message = summary_of(events, is_dry_run),
+  admin_outcome outcome{.message = summary_of(changes.size(), events, is_dry_run),
                         .mark = state_mark{state.term, state.version - 1},
                         .changes = std::move(changes)};
   // A restore that finds all in place still has to move the version past the backup's.

@@ -6,11 +6,14 @@
 
 #include <fmt/core.h>
 
+#include "cluster/types/state_format.hpp"
+
 namespace troupe::cluster {
 
 roster::roster(node_status own, std::vector<config::node_settings> configured,
                std::optional<node_order> remembered, time_point now)
     : own_(std::move(own)), started_(now), last_tick_(now), configured_(std::move(configured)) {
+  own_.known_format = latest_format;
   if (remembered) {
     obey(std::move(*remembered), now);
   }

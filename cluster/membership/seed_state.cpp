@@ -35,6 +35,27 @@ std::vector<config::endpoint_settings> endpoint_settings_of(const desired_state&
   return all;
 }
 
+/// The stored tenants, less what the file leaves open and `apply` would keep.
+std::vector<config::tenant_settings> tenants_as_in_file(const desired_state& seed,
+                                                        const desired_state& stored) {
+  std::vector<config::tenant_settings> all = stored.tenants;
+  for (config::tenant_settings& tenant : all) {
+    if (const config::tenant_settings* written = find_named(seed.tenants, tenant.name)) {
+      tenant.keys.clear();
+      if (!written->endpoints) {
+        tenant.endpoints.reset();
+      }
+      if (written->limits == config::tenant_limits{}) {
+        tenant.limits = {};
+      }
+      if (written->provisioned.empty()) {
+        tenant.provisioned.clear();
+      }
+    }
+  }
+  return all;
+}
+
 } // namespace
 
 desired_state seed_state(const config::cluster_settings& file) {
@@ -58,7 +79,11 @@ std::optional<desired_state> recall_state(const desired_state& stored, const clu
       return std::nullopt;
     }
     const std::uint64_t to_beat = best != nullptr ? best->state_version : stored.version;
-    if (node.is_alive() && stored.is_untouched() && node.status.state_version > to_beat) {
+    // A node of an older release remembers only what that release knows of.
+    const bool knows_more = best != nullptr && node.status.state_version == to_beat &&
+                            node.status.known_format > best->known_format;
+    if (node.is_alive() && stored.is_untouched() &&
+        (node.status.state_version > to_beat || knows_more)) {
       best = &node.status;
     }
   }
@@ -93,7 +118,7 @@ bool enrol_live_nodes(desired_state& state, const cluster_view& view) {
 std::vector<std::string> disagreements(const desired_state& seed, const desired_state& stored) {
   std::vector<std::string> found;
   add_differences("endpoint", endpoint_settings_of(seed), endpoint_settings_of(stored), found);
-  add_differences("tenant", seed.tenants, stored.tenants, found);
+  add_differences("tenant", seed.tenants, tenants_as_in_file(seed, stored), found);
   return found;
 }
 

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "cluster/placement/node_room.hpp"
+#include "cluster/placement/sold_capacity.hpp"
 #include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
@@ -39,8 +40,9 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
       outcome_(outcome),
       group_(group),
       role_(role_in(group, endpoint.settings)),
-      wanted_(group == replica_group::prefillers ? config::wanted_prefillers(endpoint.settings)
-                                                 : config::wanted_decoders(endpoint.settings)) {
+      wanted_(group == replica_group::prefillers
+                  ? config::wanted_prefillers(endpoint.settings)
+                  : replica_floor(endpoint, facts.desired, facts.view)) {
   const std::string& name = endpoint.settings.name;
   for (const node_view& node : facts.view.nodes) {
     std::map<std::uint32_t, member> seen;

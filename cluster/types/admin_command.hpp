@@ -8,6 +8,7 @@
 
 #include "cluster/types/desired_state.hpp"
 #include "cluster/types/ids.hpp"
+#include "config/tenant_update.hpp"
 
 namespace troupe::cluster {
 
@@ -50,6 +51,15 @@ struct restart_endpoint {
   precondition only_if;
 };
 
+/// Takes an endpoint's prices anew from what a replica's steps cost now.
+struct recalibrate_endpoint {
+  std::string name;
+  /// Absent: one of the reference replica's kind, or else any.
+  std::optional<std::string> replica;
+  /// That replica becomes the new 100. Otherwise typical work costs what it did.
+  bool rescales = false;
+};
+
 struct set_drain {
   std::string node;
   drain_mode mode = drain_mode::none;
@@ -60,11 +70,31 @@ struct forget_node {
 };
 
 struct put_tenant {
-  config::tenant_settings settings;
+  config::tenant_update settings;
 };
 
 struct delete_tenant {
   std::string name;
+};
+
+struct add_key {
+  std::string tenant;
+  config::tenant_key key;
+  /// In seconds since 1970, as the leader's decisions read no clock.
+  std::int64_t now = 0;
+};
+
+/// The key takes over from the one of its name.
+struct rotate_key : add_key {
+  /// For how long the old one goes on working.
+  std::int64_t grace_seconds = 0;
+};
+
+struct revoke_key {
+  std::string tenant;
+  std::string name;
+  /// Ends only the grace of the keys that it has taken over from.
+  bool spares_current = false;
 };
 
 struct create_token {
@@ -78,7 +108,7 @@ struct delete_token {
 /// A list that is absent is left alone, even with `prune`.
 struct apply_settings {
   std::optional<std::vector<config::endpoint_settings>> endpoints;
-  std::optional<std::vector<config::tenant_settings>> tenants;
+  std::optional<std::vector<config::tenant_update>> tenants;
   bool prune = false;
   bool is_dry_run = false;
   std::optional<std::uint64_t> if_version;
@@ -91,9 +121,10 @@ struct restore_backup {
 };
 
 /// For the leader.
-using state_command = std::variant<put_endpoint, delete_endpoint, scale_endpoint, restart_endpoint,
-                                   set_drain, forget_node, put_tenant, delete_tenant, create_token,
-                                   delete_token, apply_settings, restore_backup>;
+using state_command =
+    std::variant<put_endpoint, delete_endpoint, scale_endpoint, restart_endpoint, set_drain,
+                 forget_node, put_tenant, delete_tenant, create_token, delete_token, apply_settings,
+                 restore_backup, add_key, rotate_key, revoke_key, recalibrate_endpoint>;
 
 struct replace_worker {
   replica_id replica;

@@ -70,6 +70,11 @@ struct state_change {
   bool restarts = false;
   std::optional<config::endpoint_settings> before;
   std::optional<config::endpoint_settings> after;
+  std::optional<config::tenant_settings> tenant_before;
+  std::optional<config::tenant_settings> tenant_after;
+  /// Of an endpoint whose prices change.
+  std::optional<price_list> prices_before;
+  std::optional<price_list> prices_after;
 };
 
 /// A place in the state's history. The term comes first, since a store that was lost and begun anew

@@ -26,15 +26,29 @@ struct node_record {
   bool operator==(const node_record&) const = default;
 };
 
+/// What a replica of one kind is counted for when capacity is sold. It is taken once, so that
+/// neither sales nor the replica floor follow the noise in live costs.
+struct replica_rating {
+  std::string node;
+  std::string model;
+  config::quantize_choice quantize = config::quantize_choice::none;
+  std::uint32_t threads = 1;
+  double units_per_minute = reference_units_per_minute;
+
+  bool operator==(const replica_rating&) const = default;
+};
+
 struct endpoint_record {
   config::endpoint_settings settings;
   /// The state's `version` at its last change, and so its ETag.
   std::uint64_t version = 0;
   /// The state's `version` at the last change that needs new workers: a restart, or any change but
-  /// one of `replicas`. So an endpoint that is deleted and made again repeats no revision.
+  /// one of `replicas` or `targets`. So an endpoint that is made anew repeats no revision.
   std::uint64_t revision = 0;
   /// Present once a replica has been calibrated. It outlasts revisions.
   std::optional<reference_replica> reference;
+  /// At its prices. The first is that of the reference replica.
+  std::vector<replica_rating> ratings;
 
   bool operator==(const endpoint_record&) const = default;
 };

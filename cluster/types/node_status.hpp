@@ -41,6 +41,15 @@ struct actor_view {
   bool operator==(const actor_view&) const = default;
 };
 
+/// The model units a minute that one ingress has charged for an endpoint lately.
+struct endpoint_use {
+  std::string endpoint;
+  double prefill = 0;
+  double decode = 0;
+
+  bool operator==(const endpoint_use&) const = default;
+};
+
 /// All that a node has to say about itself. It goes to every other node, and is its heartbeat.
 struct node_status {
   config::node_settings settings;
@@ -63,6 +72,9 @@ struct node_status {
   std::vector<model_summary> models;
   /// Parents before their children.
   std::vector<actor_view> tree;
+  std::vector<endpoint_use> use;
+  /// The highest format of state that its release can follow.
+  std::uint32_t known_format = 1;
 
   bool operator==(const node_status&) const = default;
 };

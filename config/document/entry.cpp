@@ -83,6 +83,14 @@ const std::string& entry::digits() const {
   return value_->text;
 }
 
+const std::string& entry::number() const {
+  if (type() != value::kind::integer && type() != value::kind::real) {
+    throw config_error(fmt::format("it is {}, and must be a number; write digits, without quotes",
+                                   in_words(type())));
+  }
+  return value_->text;
+}
+
 bool entry::boolean() const {
   expect(value::kind::boolean);
   return value_->text == "true";

@@ -48,6 +48,8 @@ public:
   /// A string, an integer or a boolean, as text.
   [[nodiscard]] const std::string& scalar() const;
   [[nodiscard]] const std::string& digits() const;
+  /// A number with or without a fraction, as text.
+  [[nodiscard]] const std::string& number() const;
   [[nodiscard]] bool boolean() const;
   /// Calls `read` for each item of a list or a table, and records what it throws.
   void for_each(value::kind container, const std::function<void(const entry&)>& read) const;

@@ -36,8 +36,11 @@ value from_toml(const toml::node& node, int depth) {
   } else if (node.is_boolean()) {
     result.type = value::kind::boolean;
     result.text = node.as_boolean()->get() ? "true" : "false";
+  } else if (node.is_floating_point()) {
+    result.type = value::kind::real;
+    result.text = fmt::format("{}", node.as_floating_point()->get());
   } else {
-    result.type = node.is_floating_point() ? value::kind::real : value::kind::date;
+    result.type = value::kind::date;
   }
   return result;
 }

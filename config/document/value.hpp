@@ -14,7 +14,7 @@ struct value {
   static constexpr int max_depth = 8;
 
   kind type = kind::table;
-  /// Of a string, an integer or a boolean.
+  /// Of a string, a number or a boolean.
   std::string text;
   /// Of a list or a table.
   std::vector<value> items;

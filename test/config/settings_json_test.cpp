@@ -68,7 +68,7 @@ TEST_CASE("wrong JSON is refused by key") {
 TEST_CASE("a tenant in JSON has a hash, and cannot name a variable") {
   const tenant_settings tenant{"search", sha256_hex("abc")};
   CHECK(tenant.key_sha256 == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
-  CHECK(tenant_from_json(tenant_to_json(tenant)) == tenant);
+  CHECK(tenant_from_json(tenant_to_json({tenant})) == tenant);
   CHECK_THROWS_WITH(tenant_from_json({{"key_env", "HOME"}}, "a"), Catch::StartsWith("key_env"));
   CHECK_THROWS_WITH(tenant_from_json(json::object(), "a"), Catch::Contains("missing"));
 }

@@ -18,6 +18,8 @@ controller = true
 ENDPOINT = NODE + '[[endpoints]]\nmodel = "owner/model"\n'
 TENANT = NODE + '[[tenants]]\nname = "search"\n'
 HASH = hashlib.sha256(b"secret").hexdigest()
+KEYED = TENANT + f'key_sha256 = "{HASH}"\n'
+SELLER = KEYED + 'provisioned = { chat = 250 }\n[[endpoints]]\nmodel = "owner/chat"\n'
 
 
 def node(name, address, more=""):
@@ -124,7 +126,31 @@ MISTAKES = [
     (TENANT + 'key_env = "sk-hunter2"', ":8: tenants.key_env: .*environment variable"),
     (TENANT + 'key = "hunter2"', ":8: tenants.key: .*mean 'key_env'"),
     (TENANT + f'key_env = "K"\nkey_sha256 = "{HASH}"', ":8: tenants.key_env: .*one of the two"),
-    (TENANT + 'key_env = "K"\nprovisioned = { a = 1 }', ":9: tenants.provisioned: .*not built"),
+    (TENANT + 'key_env = "K"\nprovisioned = { a = 1 }', ":9: tenants.provisioned.a: .*no endpoint"),
+    *(
+        (KEYED + line, f":9: tenants.{error}")
+        for line, error in [
+            ('endpoints = "chat"', "endpoints: .*must be a list"),
+            ('endpoints = ["*"]', "endpoints: .*without brackets"),
+            ("limits = { request = 5 }", "limits.request: .*mean 'requests'"),
+            ("limits = { requests = 0 }", "limits.requests: .*leave the key out"),
+            ("limits = { tokens = 1.5 }", "limits.tokens: .*not a whole number"),
+            ("limits = { model_units = nan }", "limits.model_units: 'nan' is not a number"),
+            ('provisioned = { a = "5" }', "provisioned.a: .*without quotes"),
+            ("provisioned = { a = -1 }", "provisioned.a: '-1' is not a number from 0"),
+            ("provisioned = { Qwen2.5 = 1 }", "provisioned.Qwen2: .*put quotes around"),
+        ]
+    ),
+    (SELLER + "replicas = '1:2'", ":9: .* 250 model units .* 2 replicas gives 200; raise that to 3"),
+    (SELLER + "prefill = 4\ndecode = 2", ":9: .*maximum of 2 decode replicas"),
+    (SELLER + "replicas = 3.5", ":12: endpoints.replicas"),
+    (
+        SELLER.replace("true", "true\ncpus = 4") + "replicas = 3\nresources.cpus = 2",
+        ":10: .*cpus come to 4, which gives 200",
+    ),
+    (SELLER.replace("prov", "endpoints = []\nprov") + "replicas = 3", ":10: .*may not use"),
+    (ENDPOINT + 'targets.first_token = "soon"', ":8: endpoints.targets.first_token: .*not a time"),
+    (ENDPOINT + "targets.tokens_per_second = 0", ":8: endpoints.targets.tokens_per_second: '0'"),
     ((NODE + 'rack = "Zürich"').encode("latin-1"), ":6: .*save the file as UTF-8"),
     (NODE.encode("utf-16")[:-1], "c.toml: .*save it as UTF-8"),
 ]
@@ -138,6 +164,15 @@ def test_one_mistake_makes_one_error(check, content, error):
     assert line.startswith("c.toml:")
     assert re.search(error, line), line
     assert "hunter2" not in line
+
+
+def test_terms_are_shown_and_doubtful_ones_warned_of(check):
+    terms = 'endpoints = ["chat", "later"]\nlimits = { tokens = 1e6, model_units = 50 }\nprov'
+    result = check(SELLER.replace("prov", terms) + "replicas = '1:3'")
+    assert result.returncode == 0
+    assert "no endpoint 'later'" in result.stderr
+    assert "50 is below the 250 provisioned" in result.stderr
+    assert "tenant search: may use chat, later; is limited to 1000000 tokens" in result.stdout
 
 
 def test_all_errors_come_at_once_and_in_order(check):

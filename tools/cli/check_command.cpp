@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "cluster/admin/tenant_words.hpp"
 #include "config/address.hpp"
 #include "config/config_file.hpp"
 #include "config/values.hpp"
@@ -65,6 +66,12 @@ void run_check(const check_command& arguments) {
   for (const config::endpoint_settings& endpoint : cluster.endpoints) {
     fmt::print("  endpoint {}: {} of {}\n", endpoint.name, replica_summary(endpoint),
                endpoint.model);
+  }
+  for (const config::tenant_settings& tenant : cluster.tenants) {
+    const std::string terms = cluster::tenant_news({tenant.name, tenant.key_sha256}, tenant);
+    if (!terms.empty()) {
+      fmt::print("  tenant {}: {}\n", tenant.name, terms);
+    }
   }
 }
 

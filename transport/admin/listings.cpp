@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "cluster/types/admin_outcome.hpp"
+#include "cluster/types/tenant_keys.hpp"
+#include "config/replica_counts.hpp"
 #include "config/settings_json.hpp"
 #include "transport/admin/json_values.hpp"
 
@@ -181,7 +183,8 @@ replica_tally tally_of(const cluster::endpoint_record& endpoint,
   return tally;
 }
 
-std::string_view state_of(const replica_tally& tally, const config::endpoint_settings& settings) {
+std::string_view state_of(const replica_tally& tally, const config::endpoint_settings& settings,
+                          std::uint32_t floor) {
   if (tally.ready == 0) {
     return "unavailable";
   }
@@ -189,14 +192,25 @@ std::string_view state_of(const replica_tally& tally, const config::endpoint_set
     return "updating";
   }
   const auto& split = settings.split;
-  const bool is_short = split
-                            ? tally.prefill < split->prefill.min || tally.decode < split->decode.min
-                            : tally.ready < settings.replicas.min;
+  const bool is_short =
+      split ? tally.prefill < split->prefill.min || tally.decode < floor : tally.ready < floor;
   return is_short ? "degraded" : "ready";
 }
 
 ordered_json describe_role(const config::replica_range& wanted, std::uint32_t ready) {
   return {{"min", wanted.min}, {"max", wanted.max}, {"ready", ready}};
+}
+
+ordered_json describe_keys(const config::tenant_settings& tenant, std::int64_t now) {
+  ordered_json keys = ordered_json::array();
+  for (const config::tenant_key& key : cluster::keys_of(tenant)) {
+    if (cluster::works_at(key, now)) {
+      keys.push_back({{"name", key.name},
+                      {"state", key.expires_at ? "rotated" : "current"},
+                      {"expires_at", or_null(key.expires_at)}});
+    }
+  }
+  return keys;
 }
 
 } // namespace
@@ -252,10 +266,16 @@ std::string encode_tree(const cluster::cluster_view& view) {
   return to_text(all);
 }
 
-std::string encode_tenants(const cluster::cluster_view& view) {
-  return array_of(view.desired().tenants, [](const auto& tenant) {
-    return ordered_json{{"name", tenant.name}};
+std::string encode_tenants(const cluster::cluster_view& view, std::int64_t now) {
+  return array_of(view.desired().tenants, [&](const config::tenant_settings& tenant) {
+    ordered_json entry{{"name", tenant.name}, {"keys", describe_keys(tenant, now)}};
+    entry.update(ordered_json(config::tenant_terms_to_json(tenant)));
+    return entry;
   });
+}
+
+std::string encode_keys(const config::tenant_settings& tenant, std::int64_t now) {
+  return to_text(describe_keys(tenant, now));
 }
 
 std::string encode_tokens(const cluster::cluster_view& view) {
@@ -264,19 +284,23 @@ std::string encode_tokens(const cluster::cluster_view& view) {
   });
 }
 
-std::string encode_endpoints(const cluster::cluster_view& view, cluster::admin_role reader) {
+std::string encode_endpoints(const cluster::cluster_view& view, cluster::admin_role reader,
+                             const replica_floors& floors) {
   const std::vector<replica_view> replicas = view.replicas();
   return array_of(view.desired().endpoints, [&](const cluster::endpoint_record& endpoint) {
     const config::endpoint_settings& settings = endpoint.settings;
     const auto& split = settings.split;
     const replica_tally tally = tally_of(endpoint, replicas, view);
+    const std::uint32_t floor = floors.contains(settings.name) ? floors.at(settings.name)
+                                                               : config::wanted_decoders(settings);
     return ordered_json{
         {"name", settings.name},
         {"model", settings.model},
         {"replicas", {{"min", settings.replicas.min}, {"max", settings.replicas.max}}},
         {"prefill", split ? describe_role(split->prefill, tally.prefill) : ordered_json()},
         {"decode", split ? describe_role(split->decode, tally.decode) : ordered_json()},
-        {"state", state_of(tally, settings)},
+        {"replica_floor", floor},
+        {"state", state_of(tally, settings, floor)},
         {"ready", tally.ready},
         {"running", tally.running},
         {"waiting", tally.waiting},

@@ -1,24 +1,46 @@
 #include "transport/admin/outcomes.hpp"
 
+#include <algorithm>
 #include <set>
 
+#include "cluster/types/tenant_keys.hpp"
 #include "config/settings_json.hpp"
-#include "transport/admin/json_values.hpp"
+#include "transport/admin/prices.hpp"
 #include "transport/openai/errors.hpp"
 
 namespace troupe::transport::admin {
 namespace {
 
+/// Never with a hash: the change is shown, logged and passed around.
+nlohmann::json tenant_side(const config::tenant_settings& tenant,
+                           const std::optional<config::tenant_settings>& earlier) {
+  nlohmann::json side = config::tenant_terms_to_json(tenant);
+  const std::vector<config::tenant_key> known = cluster::keys_of(earlier.value_or(tenant));
+  side["keys"] = nlohmann::json::array();
+  for (const config::tenant_key& key : cluster::keys_of(tenant)) {
+    const bool is_new = std::ranges::count(known, key.sha256, &config::tenant_key::sha256) == 0;
+    if (cluster::works_at(key, 0)) {
+      side["keys"].push_back(key.name + (key.expires_at ? " (rotated)" : "") +
+                             (is_new ? " (new)" : ""));
+    }
+  }
+  return side;
+}
+
 ordered_json differing_fields(const cluster::state_change& change) {
   ordered_json fields = ordered_json::array();
-  if (!change.after) {
-    return fields;
-  }
   nlohmann::json before;
-  if (change.before) {
-    before = config::endpoint_to_json(*change.before);
+  nlohmann::json after;
+  if (change.after) {
+    before = change.before ? config::endpoint_to_json(*change.before) : nlohmann::json();
+    before["prices"] = describe_prices(change.prices_before);
+    after = config::endpoint_to_json(*change.after);
+    after["prices"] = describe_prices(change.prices_after);
+  } else if (const auto& tenant = change.tenant_after) {
+    const config::tenant_settings plain{tenant->name, tenant->key_sha256};
+    before = tenant_side(change.tenant_before.value_or(plain), std::nullopt);
+    after = tenant_side(*tenant, change.tenant_before);
   }
-  nlohmann::json after = config::endpoint_to_json(*change.after);
   std::set<std::string> keys;
   for (const nlohmann::json* side : {&before, &after}) {
     for (const auto& entry : side->items()) {

@@ -12,9 +12,11 @@
 #include <nlohmann/json.hpp>
 
 #include "cluster/types/admin_outcome.hpp"
+#include "cluster/types/tenant_keys.hpp"
 #include "config/config_error.hpp"
 #include "config/settings_json.hpp"
 #include "config/sha256.hpp"
+#include "config/values.hpp"
 #include "engine/types/request_error.hpp"
 #include "transport/json/json_field.hpp"
 #include "transport/json/json_text.hpp"
@@ -155,6 +157,38 @@ std::vector<std::uint64_t> versions_in(std::string_view tags) {
   return versions;
 }
 
+/// Of the body's `key`, or its `key_sha256`, or else of a key that is made here.
+nlohmann::json key_hash_in(const json::field& root, std::optional<std::string>& made_key) {
+  const std::optional<json::field> hash = root.find("key_sha256");
+  const std::optional<json::field> given = root.find("key");
+  if (!given) {
+    return hash ? tree_of(*hash)
+                : nlohmann::json(config::sha256_hex(made_key.emplace(random_token())));
+  }
+  const std::string_view key = given->text();
+  // Neither message quotes the key.
+  if (hash) {
+    throw bad_request("key", "Give 'key' or 'key_sha256', not both.");
+  }
+  if (key.empty() || !std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) {
+    throw bad_request("key", "'key' goes in a header, so it must be ASCII without spaces.");
+  }
+  return config::sha256_hex(key);
+}
+
+std::string name_in_field(const json::field& name) {
+  return by_config_rules("name", [&] { return config::parse_endpoint_name(name.text()); });
+}
+
+key_request key_request_in(const json::field& root, std::string name, const std::string& tenant,
+                           std::int64_t now) {
+  key_request request;
+  const nlohmann::json object{{"key_sha256", key_hash_in(root, request.made_key)}};
+  const auto checked = by_config_rules("", [&] { return config::tenant_from_json(object, "any"); });
+  request.command = {{tenant, {std::move(name), checked.key_sha256}, now}};
+  return request;
+}
+
 } // namespace
 
 void expect_no_fields(std::string body) {
@@ -229,6 +263,16 @@ cluster::scale_target decode_scale(std::string body) {
   return target;
 }
 
+cluster::recalibrate_endpoint decode_recalibration(std::string body, const std::string& name) {
+  const json::document document = read_object(std::move(body));
+  const json::field root = fields_of(document, {"replica", "rescale"});
+  cluster::recalibrate_endpoint command{.name = name, .rescales = flag_of(root, "rescale")};
+  if (const auto replica = root.find("replica")) {
+    command.replica = replica->text();
+  }
+  return command;
+}
+
 cluster::drain_mode decode_drain(std::string body) {
   const json::document document = read_object(std::move(body));
   const bool is_forced = flag_of(fields_of(document, {"force"}), "force");
@@ -272,32 +316,56 @@ cluster::restore_backup decode_restore(std::string_view body, std::string_view q
 
 tenant_request decode_tenant(std::string body, const std::string& name) {
   const json::document document = read_object(std::move(body));
-  const json::field root = fields_of(document, {"name", "key", "key_sha256"});
+  const json::field root =
+      fields_of(document, {"name", "key", "key_sha256", "endpoints", "limits", "provisioned"});
+  tenant_request request;
   nlohmann::json object = tree_of(root);
   object.erase("key");
-  tenant_request request;
-  if (const auto given = root.find("key")) {
-    const std::string_view key = given->text();
-    // Neither message quotes the key.
-    if (root.find("key_sha256")) {
-      throw bad_request("key", "Give 'key' or 'key_sha256', not both.");
-    }
-    if (key.empty() || !std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) {
-      throw bad_request("key", "'key' goes in a header, so it must be ASCII without spaces.");
-    }
-    object["key_sha256"] = config::sha256_hex(key);
-  } else if (!root.find("key_sha256")) {
-    object["key_sha256"] = config::sha256_hex(request.made_key.emplace(random_token()));
-  }
+  object["key_sha256"] = key_hash_in(root, request.made_key);
   request.settings = by_config_rules("", [&] { return config::tenant_from_json(object, name); });
+  // Whoever sets a limit and names no key does not mean to replace the key. Here even null counts.
+  request.settings.keeps_key =
+      request.made_key &&
+      (object.contains("endpoints") || object.contains("limits") || object.contains("provisioned"));
   return request;
+}
+
+key_request decode_new_key(std::string body, const std::string& tenant, std::int64_t now) {
+  const json::document document = read_object(std::move(body));
+  const json::field root = fields_of(document, {"name", "key", "key_sha256"});
+  return key_request_in(root, name_in_field(root.require("name")), tenant, now);
+}
+
+key_request decode_rotation(std::string body, const std::string& tenant, std::int64_t now) {
+  constexpr double usual_grace_seconds = 3'600;
+  constexpr double longest_grace_seconds = 90 * 86'400;
+  const json::document document = read_object(std::move(body));
+  const json::field root = fields_of(document, {"name", "key", "key_sha256", "grace"});
+  const std::optional<json::field> name = root.find("name");
+  key_request request = key_request_in(
+      root, name ? name_in_field(*name) : std::string(cluster::default_key_name), tenant, now);
+  double seconds = usual_grace_seconds;
+  if (const auto grace = root.find("grace")) {
+    const auto read_text = [&] {
+      return config::parse_seconds(grace->text(), 0, longest_grace_seconds);
+    };
+    seconds = grace->type() == json::kind::string ? by_config_rules("grace", read_text)
+                                                  : grace->number(0, longest_grace_seconds);
+  }
+  request.command.grace_seconds = static_cast<std::int64_t>(std::ceil(seconds));
+  return request;
+}
+
+cluster::revoke_key decode_revocation(std::string body, const std::string& tenant) {
+  const json::document document = read_object(std::move(body));
+  const json::field root = fields_of(document, {"name", "only_rotated"});
+  return {tenant, name_in_field(root.require("name")), flag_of(root, "only_rotated")};
 }
 
 token_request decode_token(std::string body) {
   const json::document document = read_object(std::move(body));
   const json::field root = fields_of(document, {"name", "role"});
-  const std::string name = by_config_rules(
-      "name", [&] { return config::parse_endpoint_name(root.require("name").text()); });
+  const std::string name = name_in_field(root.require("name"));
   const json::field role = root.require("role");
   using cluster::admin_role;
   for (const admin_role each : {admin_role::read, admin_role::operate, admin_role::admin}) {

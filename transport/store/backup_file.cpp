@@ -8,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include "cluster/types/state_format.hpp"
 #include "transport/store/format.hpp"
 #include "transport/wire/frame.hpp"
 #include "transport/wire/stored_state.hpp"
@@ -34,7 +35,8 @@ std::string_view take_until(std::string_view& text, char end) {
 
 std::string encode_backup(const cluster::desired_state& state) {
   const std::string body = wire::encode_state(state);
-  return fmt::format("{}{} {}\n{}", backup_mark, format_version, checksum_of(body), body);
+  return fmt::format("{}{} {}\n{}", backup_mark, cluster::format_of(state), checksum_of(body),
+                     body);
 }
 
 cluster::desired_state decode_backup(std::string_view file) {

@@ -79,7 +79,7 @@ etcd_store::etcd_store(etcd_access access, std::string prefix, std::string node)
     : client_(std::move(access)),
       prefix_(std::move(prefix)),
       leader_key_(prefix_ + "leader"),
-      format_key_(prefix_ + "format"),
+      format_key_(prefix_ + format_key),
       node_(std::move(node)) {}
 
 etcd_store::~etcd_store() {
@@ -154,7 +154,7 @@ void etcd_store::write(const record_changes& changes) {
   json operations =
       json::array({put_operation(leader_key_, node_, held.key.lease), get_operation(leader_key_)});
   for (const auto& [key, value] : changes) {
-    const std::string full_key = prefix_ + "records/" + key;
+    const std::string full_key = key == format_key ? format_key_ : prefix_ + "records/" + key;
     operations.push_back(value ? put_operation(full_key, *value) : delete_operation(full_key));
   }
   const json answer =
@@ -202,7 +202,7 @@ bool etcd_store::claim(const entry& format, time_point deadline) {
                                 is_at_revision(format_key_, format.mod_revision)})},
        {"success",
         json::array({put_operation(leader_key_, node_, lease), get_operation(leader_key_),
-                     put_operation(format_key_, std::to_string(format_version))})},
+                     put_operation(format_key_, format.version > 0 ? format.value : "1")})},
        {"failure", json::array({get_operation(leader_key_)})}},
       deadline);
   const entry key = entry_in(answer, answer.contains("succeeded") ? 1 : 0);

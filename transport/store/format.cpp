@@ -4,10 +4,17 @@
 
 #include <fmt/core.h>
 
+#include "cluster/types/state_format.hpp"
+
 namespace troupe::transport::store {
 
 bool is_known_format(std::string_view format) {
-  return format == std::to_string(format_version);
+  for (std::uint32_t known = 1; known <= cluster::latest_format; ++known) {
+    if (format == std::to_string(known)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 std::string describe_unknown_format(std::string_view what, std::string_view format) {
@@ -16,8 +23,8 @@ std::string describe_unknown_format(std::string_view what, std::string_view form
   if (format.empty() || format.size() > max_digits || !std::ranges::all_of(format, is_digit)) {
     return fmt::format("{} is damaged: its format version is not a number", what);
   }
-  return fmt::format("{} has format {}, and this release reads format {}; run a later release",
-                     what, format, format_version);
+  return fmt::format("{} has format {}, and this release reads up to {}; run a later release", what,
+                     format, cluster::latest_format);
 }
 
 } // namespace troupe::transport::store

@@ -32,6 +32,10 @@ using records = std::map<std::string, std::string>;
 /// An absent value deletes its record.
 using record_changes = std::map<std::string, std::optional<std::string>>;
 
+/// A change with this key makes no record: it sets the store's format, in decimal. That starts
+/// at 1.
+inline constexpr const char* format_key = "format";
+
 /// Of the keys and values of one save. It is below what etcd takes by default.
 inline constexpr std::size_t max_save_bytes = std::size_t{1} << 20U;
 

@@ -84,7 +84,9 @@ private:
     renew();
     in_transaction([&] {
       for (const auto& [key, value] : changes) {
-        if (value) {
+        if (value && key == format_key) {
+          run(fmt::format("PRAGMA user_version = {}", std::stoi(*value)));
+        } else if (value) {
           run("REPLACE INTO records VALUES (?1, CAST(?2 AS BLOB))", {key, *value});
         } else {
           run("DELETE FROM records WHERE key = ?1", {key});
@@ -97,7 +99,7 @@ private:
     const std::string application = value_of("PRAGMA application_id");
     if (application == "0" && value_of("SELECT count(*) FROM sqlite_schema") == "0") {
       run(fmt::format("PRAGMA application_id = {}", sqlite_application_id));
-      run(fmt::format("PRAGMA user_version = {}", format_version));
+      run("PRAGMA user_version = 1");
       run("CREATE TABLE records (key TEXT PRIMARY KEY, value BLOB NOT NULL)");
     } else if (application != std::to_string(sqlite_application_id)) {
       fail("it is another program's database");

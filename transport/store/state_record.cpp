@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cluster/types/state_format.hpp"
 #include "transport/wire/frame.hpp"
 #include "transport/wire/stored_state.hpp"
 
@@ -20,7 +21,8 @@ std::optional<cluster::desired_state> load_state(record_store& store) {
 }
 
 record_changes changes_for(const cluster::desired_state& state) {
-  return {{state_key, wire::encode_state(state)}};
+  return {{state_key, wire::encode_state(state)},
+          {format_key, std::to_string(cluster::format_of(state))}};
 }
 
 } // namespace troupe::transport::store

@@ -56,6 +56,17 @@ struct schema<cluster::restart_endpoint> {
 };
 
 template <>
+struct schema<cluster::recalibrate_endpoint> {
+  using type = cluster::recalibrate_endpoint;
+  static constexpr std::string_view kind = "recalibrate_endpoint";
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"replica", &type::replica},
+      field{"rescales", &type::rescales},
+  };
+};
+
+template <>
 struct schema<cluster::set_drain> {
   using type = cluster::set_drain;
   static constexpr std::string_view kind = "set_drain";
@@ -70,6 +81,22 @@ struct schema<cluster::forget_node> {
 };
 
 template <>
+struct schema<config::tenant_update> {
+  using type = config::tenant_update;
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"key_sha256", &type::key_sha256},
+      field{"endpoints", &type::endpoints},
+      field{"limits", &type::limits},
+      field{"provisioned", &type::provisioned},
+      field{"keeps_key", &type::keeps_key},
+      field{"mentions_endpoints", &type::mentions_endpoints},
+      field{"mentions_limits", &type::mentions_limits},
+      field{"mentions_provisioned", &type::mentions_provisioned},
+  };
+};
+
+template <>
 struct schema<cluster::put_tenant> {
   using type = cluster::put_tenant;
   static constexpr std::string_view kind = "put_tenant";
@@ -81,6 +108,40 @@ struct schema<cluster::delete_tenant> {
   using type = cluster::delete_tenant;
   static constexpr std::string_view kind = "delete_tenant";
   static constexpr std::tuple fields{field{"name", &type::name}};
+};
+
+template <>
+struct schema<cluster::add_key> {
+  using type = cluster::add_key;
+  static constexpr std::string_view kind = "add_key";
+  static constexpr std::tuple fields{
+      field{"tenant", &type::tenant},
+      field{"key", &type::key},
+      field{"now", &type::now},
+  };
+};
+
+template <>
+struct schema<cluster::rotate_key> {
+  using type = cluster::rotate_key;
+  static constexpr std::string_view kind = "rotate_key";
+  static constexpr std::tuple fields{
+      field{"tenant", &type::tenant},
+      field{"key", &type::key},
+      field{"now", &type::now},
+      field{"grace_seconds", &type::grace_seconds},
+  };
+};
+
+template <>
+struct schema<cluster::revoke_key> {
+  using type = cluster::revoke_key;
+  static constexpr std::string_view kind = "revoke_key";
+  static constexpr std::tuple fields{
+      field{"tenant", &type::tenant},
+      field{"name", &type::name},
+      field{"spares_current", &type::spares_current},
+  };
 };
 
 template <>
@@ -147,9 +208,17 @@ template <>
 struct schema<cluster::state_change> {
   using type = cluster::state_change;
   static constexpr std::tuple fields{
-      field{"kind", &type::kind},     field{"name", &type::name},
-      field{"action", &type::action}, field{"restarts", &type::restarts},
-      field{"before", &type::before}, field{"after", &type::after}};
+      field{"kind", &type::kind},
+      field{"name", &type::name},
+      field{"action", &type::action},
+      field{"restarts", &type::restarts},
+      field{"before", &type::before},
+      field{"after", &type::after},
+      field{"tenant_before", &type::tenant_before},
+      field{"tenant_after", &type::tenant_after},
+      field{"prices_before", &type::prices_before},
+      field{"prices_after", &type::prices_after},
+  };
 };
 
 template <>

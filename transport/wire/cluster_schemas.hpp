@@ -105,6 +105,15 @@ struct schema<config::split_replicas> {
 };
 
 template <>
+struct schema<config::target_settings> {
+  using type = config::target_settings;
+  static constexpr std::tuple fields{
+      field{"first_token_seconds", &type::first_token_seconds},
+      field{"tokens_per_second", &type::tokens_per_second},
+  };
+};
+
+template <>
 struct schema<config::endpoint_settings> {
   using type = config::endpoint_settings;
   static constexpr std::tuple fields{
@@ -119,6 +128,27 @@ struct schema<config::endpoint_settings> {
       field{"node_labels", &type::node_labels},
       field{"env", &type::env},
       field{"split", &type::split},
+      field{"targets", &type::targets},
+  };
+};
+
+template <>
+struct schema<config::tenant_limits> {
+  using type = config::tenant_limits;
+  static constexpr std::tuple fields{
+      field{"requests", &type::requests},
+      field{"tokens", &type::tokens},
+      field{"model_units", &type::model_units},
+  };
+};
+
+template <>
+struct schema<config::tenant_key> {
+  using type = config::tenant_key;
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"sha256", &type::sha256},
+      field{"expires_at", &type::expires_at},
   };
 };
 
@@ -126,8 +156,9 @@ template <>
 struct schema<config::tenant_settings> {
   using type = config::tenant_settings;
   static constexpr std::tuple fields{
-      field{"name", &type::name},
-      field{"key_sha256", &type::key_sha256},
+      field{"name", &type::name},     field{"key_sha256", &type::key_sha256},
+      field{"keys", &type::keys},     field{"endpoints", &type::endpoints},
+      field{"limits", &type::limits}, field{"provisioned", &type::provisioned},
   };
 };
 
@@ -141,12 +172,47 @@ struct schema<cluster::node_record> {
 };
 
 template <>
+struct schema<cluster::price_list> {
+  using type = cluster::price_list;
+  static constexpr std::tuple fields{
+      field{"uncached_input", &type::uncached_input},
+      field{"cached_input", &type::cached_input},
+      field{"output", &type::output},
+      field{"prefill_attention", &type::prefill_attention},
+      field{"decode_attention", &type::decode_attention},
+      field{"media", &type::media},
+  };
+};
+
+template <>
+struct schema<cluster::reference_replica> {
+  using type = cluster::reference_replica;
+  static constexpr std::tuple fields{
+      field{"origin", &type::origin},
+      field{"costs", &type::costs},
+      field{"prices", &type::prices},
+  };
+};
+
+template <>
+struct schema<cluster::replica_rating> {
+  using type = cluster::replica_rating;
+  static constexpr std::tuple fields{
+      field{"node", &type::node},
+      field{"model", &type::model},
+      field{"quantize", &type::quantize},
+      field{"threads", &type::threads},
+      field{"units_per_minute", &type::units_per_minute},
+  };
+};
+
+template <>
 struct schema<cluster::endpoint_record> {
   using type = cluster::endpoint_record;
   static constexpr std::tuple fields{
-      field{"settings", &type::settings},
-      field{"version", &type::version},
-      field{"revision", &type::revision},
+      field{"settings", &type::settings}, field{"version", &type::version},
+      field{"revision", &type::revision}, field{"reference", &type::reference},
+      field{"ratings", &type::ratings},
   };
 };
 
@@ -278,6 +344,16 @@ struct schema<cluster::actor_view> {
 };
 
 template <>
+struct schema<cluster::endpoint_use> {
+  using type = cluster::endpoint_use;
+  static constexpr std::tuple fields{
+      field{"endpoint", &type::endpoint},
+      field{"prefill", &type::prefill},
+      field{"decode", &type::decode},
+  };
+};
+
+template <>
 struct schema<cluster::node_status> {
   using type = cluster::node_status;
   static constexpr std::string_view kind = "node_status";
@@ -295,6 +371,8 @@ struct schema<cluster::node_status> {
       field{"replicas", &type::replicas},
       field{"models", &type::models},
       field{"tree", &type::tree},
+      field{"use", &type::use},
+      field{"known_format", &type::known_format},
   };
 };
 

@@ -7,6 +7,9 @@
 
 namespace troupe::transport::wire {
 
+/// The state is one value in the store, which takes 1 MiB in one save, keys and format included.
+inline constexpr std::size_t max_state_bytes = (1UL << 20U) - 256;
+
 /// The desired state as stores and backups hold it. Every later release must decode these bytes.
 std::string encode_state(const cluster::desired_state& state);
 

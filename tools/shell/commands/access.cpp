@@ -1,4 +1,6 @@
-#include <fmt/core.h>
+#include <ctime>
+
+#include <fmt/chrono.h>
 
 #include "config/config_error.hpp"
 #include "config/serve_settings.hpp"
@@ -6,6 +8,7 @@
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/listing.hpp"
 #include "tools/shell/names.hpp"
+#include "tools/shell/tenant_terms.hpp"
 #include "tools/shell/terminal/output.hpp"
 
 namespace troupe::tools::shell {
@@ -31,7 +34,17 @@ void revoke(session& shell, const arguments& given) {
 }
 
 void tenants(session& shell, const arguments& /*given*/) {
-  print_list(shell, shell.api.get(all_tenants.path()), {text_column("TENANT", "name")}, "tenants");
+  const json list = shell.api.get(all_tenants.path());
+  const auto count_keys = [](const json& tenant) {
+    const json& keys = at(tenant, "keys");
+    return keys.is_array()
+               ? fragment{std::to_string(keys.size()), keys.empty() ? tone::warning : tone::plain}
+               : fragment{};
+  };
+  std::vector<column> columns = terms_columns(shell.api.get(all_endpoints.path()));
+  columns.insert(columns.begin(),
+                 {text_column("TENANT", "name"), {"KEYS", count_keys, alignment::right}});
+  print_list(shell, list, std::move(columns), "tenants");
 }
 
 json key_to_set(const arguments& given) {
@@ -48,7 +61,8 @@ json key_to_set(const arguments& given) {
 
 void add_tenant(session& shell, const arguments& given) {
   const std::string name = given["NAME"];
-  const json key = key_to_set(given);
+  json body = key_to_set(given);
+  body.update(terms_to_set(given, nullptr));
   const json existing = shell.api.get(all_tenants.path());
   if (!entries_with(existing, "name", name).empty()) {
     throw std::runtime_error(
@@ -57,7 +71,16 @@ void add_tenant(session& shell, const arguments& given) {
   if (existing.empty()) {
     shell.confirm("With a first tenant, requests without a key are refused. Add it?");
   }
-  report_secret(shell, shell.api.send("PUT", all_tenants.path(name), key), "key");
+  report_secret(shell, shell.api.send("PUT", all_tenants.path(name), body), "key");
+}
+
+void set_tenant(session& shell, const arguments& given) {
+  const std::string name = given["NAME"];
+  const json terms = terms_to_set(given, all_tenants.find(shell, name));
+  if (terms.empty()) {
+    throw config::config_error("there is nothing to set; see `tenant set --help`");
+  }
+  shell.report(shell.api.send("PUT", all_tenants.path(name), terms));
 }
 
 void rekey_tenant(session& shell, const arguments& given) {
@@ -66,6 +89,53 @@ void rekey_tenant(session& shell, const arguments& given) {
   all_tenants.find(shell, name);
   shell.confirm(fmt::format("Replace the key of tenant {}? The old one stops working.", name));
   report_secret(shell, shell.api.send("PUT", all_tenants.path(name), key), "key");
+}
+
+/// Of an action on the keys of a tenant, which must exist.
+std::string key_path(const session& shell, const arguments& given, std::string_view action) {
+  all_tenants.find(shell, given["TENANT"]);
+  return all_tenants.path(given["TENANT"], action);
+}
+
+void list_keys(session& shell, const arguments& given) {
+  const auto end_time = [](const json& key) {
+    const auto moment = static_cast<std::time_t>(number_at(key, "expires_at"));
+    return fragment{moment == 0 ? "" : fmt::format("{:%F %T}", fmt::localtime(moment))};
+  };
+  print_list(shell, shell.api.get(key_path(shell, given, "keys")),
+             {text_column("KEY", "name"), text_column("STATE", "state"), {"WORKS UNTIL", end_time}},
+             "keys");
+}
+
+void add_key(session& shell, const arguments& given) {
+  json body = key_to_set(given);
+  body["name"] = given["NAME"];
+  report_secret(shell, shell.api.send("POST", key_path(shell, given, "keys"), body), "key");
+}
+
+void rotate_key(session& shell, const arguments& given) {
+  json body = key_to_set(given);
+  body["name"] = given.find("NAME").value_or("default");
+  body["grace"] = given.find("--grace").value_or("1h");
+  const std::string path = key_path(shell, given, "rotate-key");
+  shell.confirm(fmt::format("Rotate key {} of tenant {}? The old one stops working after {}.",
+                            text_at(body, "name"), given["TENANT"], text_at(body, "grace")));
+  report_secret(shell, shell.api.send("POST", path, body), "key");
+}
+
+void revoke_key(session& shell, const arguments& given) {
+  const bool is_partial = given.has("--only-rotated");
+  const std::string path = key_path(shell, given, "revoke-key");
+  shell.confirm(fmt::format("Revoke {} {} of tenant {}, and lock out whoever uses it?",
+                            is_partial ? "the rotated key" : "key", given["NAME"],
+                            given["TENANT"]));
+  shell.report(
+      shell.api.send("POST", path, {{"name", given["NAME"]}, {"only_rotated", is_partial}}));
+}
+
+word_list key_names(const name_query& query) {
+  const json keys = get_quickly(query.shell, all_tenants.path(query.given["TENANT"], "keys"));
+  return names_in(entries_with(keys, "state", "current"), "name");
 }
 
 void tokens(session& shell, const arguments& /*given*/) {
@@ -87,14 +157,33 @@ word_list role_names(const name_query& /*query*/) {
 std::vector<command> access_commands() {
   constexpr parameter tenant{"NAME", "The tenant", names_of<all_tenants>};
   constexpr parameter key_env{"--key-env VARIABLE", "Holds the key (default: one is made)"};
+  constexpr parameter owner{"TENANT", "The tenant", names_of<all_tenants>};
   return {
-      {"tenants", "List who may send requests", tenants},
-      {"tenant add",
-       "Add a tenant and print its key",
-       add_tenant,
-       {{"NAME", "The new tenant"}, key_env}},
-      {"tenant rekey", "Replace a tenant's key", rekey_tenant, {tenant, key_env}},
+      {"tenants", "List who may send requests, and on what terms", tenants},
+      {"tenant add", "Add a tenant and print its key", add_tenant,
+       with_terms_flags({{"NAME", "The new tenant"}, key_env})},
+      {"tenant set", "Change a tenant's endpoints, limits or guarantees", set_tenant,
+       with_terms_flags({tenant})},
+      {"tenant rekey", "Replace a tenant's default key", rekey_tenant, {tenant, key_env}},
       {"tenant delete", "Remove a tenant", revoke<all_tenants>, {tenant}},
+      {"keys", "List a tenant's keys", list_keys, {owner}},
+      {"key add",
+       "Give a tenant another key and print it",
+       add_key,
+       {owner, {"NAME", "What the key is called"}, key_env}},
+      {"key rotate",
+       "Replace a key, and let the old one work for a while",
+       rotate_key,
+       {owner,
+        {"[NAME]", "The key (default: default)", key_names},
+        {"--grace TIME", "How long the old one works, as in 0, 10m or 7d (default: 1h)"},
+        key_env}},
+      {"key revoke",
+       "End a key at once",
+       revoke_key,
+       {owner,
+        {"NAME", "The key", key_names},
+        {"--only-rotated", "Only end the grace of those that it has replaced"}}},
       {"tokens", "List the admin tokens", tokens},
       {"token add",
        "Make an admin token and print it",

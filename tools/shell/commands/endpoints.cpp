@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
@@ -53,8 +55,11 @@ void wait_for_endpoint(session& shell, const arguments& given) {
     if (state == "ready") {
       return std::nullopt;
     }
+    const std::uint64_t wanted =
+        std::max(number_at(at(endpoint, "replicas"), "min"),
+                 number_at(at(endpoint, "prefill"), "min") + number_at(endpoint, "replica_floor"));
     return fmt::format("{} is {}, with {} of {} ready", name, state, text_at(endpoint, "ready"),
-                       text_at(at(endpoint, "replicas"), "min"));
+                       wanted);
   };
   progress(shell, given).await(remaining, name);
   if (shell.wants_json) {

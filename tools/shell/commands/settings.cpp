@@ -50,7 +50,7 @@ void apply_file(session& shell, const arguments& given) {
   for (const config::endpoint_settings& endpoint : file.cluster.endpoints) {
     body["endpoints"].push_back(config::endpoint_to_json(endpoint));
   }
-  for (const config::tenant_settings& tenant : file.cluster.tenants) {
+  for (const config::tenant_update& tenant : file.tenant_updates) {
     body["tenants"].push_back(config::tenant_to_json(tenant));
   }
   show_and_apply(shell, given, std::move(body), true);

@@ -1,0 +1,63 @@
+#include "cluster/admin/older_nodes.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "cluster/types/state_format.hpp"
+
+namespace troupe::cluster {
+namespace {
+
+/// Of the state that a command would make from nothing.
+struct format_asked {
+  std::uint32_t operator()(const put_endpoint& command) const {
+    return format_of({.endpoints = {{command.settings}}});
+  }
+
+  std::uint32_t operator()(const put_tenant& command) const {
+    return command.settings.keeps_key ? 2 : format_of({.tenants = {command.settings}});
+  }
+
+  std::uint32_t operator()(const apply_settings& command) const {
+    desired_state state;
+    if (command.endpoints) {
+      for (const config::endpoint_settings& settings : *command.endpoints) {
+        state.endpoints.push_back({settings});
+      }
+    }
+    if (command.tenants) {
+      state.tenants.assign(command.tenants->begin(), command.tenants->end());
+    }
+    return format_of(state);
+  }
+
+  std::uint32_t operator()(const restore_backup& command) const {
+    return format_of(command.backup);
+  }
+
+  template <class Command>
+  std::uint32_t operator()(const Command& /*command*/) const {
+    return std::is_base_of_v<add_key, Command> || std::is_same_v<Command, revoke_key> ? 2 : 1;
+  }
+};
+
+} // namespace
+
+std::optional<admin_outcome> refusal_for_older_nodes(const state_command& command,
+                                                     const cluster_view& view) {
+  const std::uint32_t format = std::visit(format_asked{}, command);
+  const auto older = std::ranges::find_if(view.nodes, [&](const node_view& node) {
+    return node.is_alive() && node.status.known_format < format;
+  });
+  if (older == view.nodes.end()) {
+    return std::nullopt;
+  }
+  return admin_outcome{
+      admin_fault::conflict,
+      fmt::format("Node {} runs an older release, which knows nothing of targets or of a tenant's "
+                  "further keys, endpoints, limits and provisioning; upgrade it first.",
+                  older->name())};
+}
+
+} // namespace troupe::cluster

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cluster/types/desired_state.hpp"
+
+namespace troupe::cluster {
+
+/// It rises only for what an older release would misread, and each release reads every format
+/// before its own.
+inline constexpr std::uint32_t latest_format = 2;
+
+/// The lowest that holds all that operators have asked for, so that a cluster that uses nothing new
+/// can still go back a release. Format 2 has targets, and tenants with more than a name and a key.
+std::uint32_t format_of(const desired_state& state);
+
+} // namespace troupe::cluster
