@@ -59,9 +59,15 @@ void load_engine(const engine::replica_spec& spec, const engine::fault_plan& fau
     caf::anon_send(link, wire::encode(std::move(report)));
   };
   try {
+    engine::calibration_site calibration = engine::calibration_site_for(spec);
+    // Its costs are not those of the hardware.
+    if (faults.slows()) {
+      calibration.folder.reset();
+    }
     auto loaded = std::make_shared<engine::llm_engine>(
         engine::with_faults(engine::load_executor(spec), faults),
-        transport::kv::ucx_movers(spec.site), forward, engine::transfer_faults(faults));
+        transport::kv::ucx_movers(spec.site), forward, engine::transfer_faults(faults),
+        std::move(calibration));
     caf::anon_send(worker, engine_loaded{std::move(loaded)});
   } catch (const engine::model_error& error) {
     caf::anon_send(link, wire::encode(wire::load_failed{error.what(), true}));

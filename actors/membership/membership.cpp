@@ -46,6 +46,7 @@ bool differ_only_in_load(std::vector<cluster::replica_view> before,
     before[index].kv = after[index].kv;
     before[index].load = after[index].load;
     before[index].health = after[index].health;
+    before[index].costs = after[index].costs;
   }
   return before == after;
 }

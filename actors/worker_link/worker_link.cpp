@@ -203,6 +203,9 @@ private:
     if (message.kv) {
       report(cluster::worker_kv_changed{std::move(*message.kv)});
     }
+    if (message.costs) {
+      report(cluster::worker_costs_changed{*message.costs});
+    }
     const auto has_answered = [&](std::optional<engine::sequence_id> probe) {
       return probe && std::ranges::count(message.updates, *probe, &engine::sequence_update::id) > 0;
     };

@@ -6,7 +6,7 @@
 namespace troupe::cluster {
 
 void sequence_progress::open(engine::sequence_id id, const engine::sequence_request& request) {
-  const rank place{request.priority, request.generated.empty(), arrivals_++};
+  const rank place{engine::precedence_of(request), request.generated.empty(), arrivals_++};
   ranks_.emplace(id, place);
   entries_.emplace(place, entry{{id, request.prompt.size() + request.generated.size()}});
 }
@@ -49,9 +49,9 @@ void sequence_progress::step(const engine::engine_report& report) {
 }
 
 bool sequence_progress::leads(const rank& place) const {
-  const auto oldest_new = entries_.lower_bound({.priority = place.priority, .is_new = true});
+  const auto oldest_new = entries_.lower_bound({.urgency = place.urgency, .is_new = true});
   return place == entries_.begin()->first &&
-         (oldest_new == entries_.end() || oldest_new->first.priority > place.priority ||
+         (oldest_new == entries_.end() || oldest_new->first.urgency > place.urgency ||
           oldest_new->first.arrival >= place.arrival);
 }
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "engine/types/engine_report.hpp"
+#include "engine/types/precedence.hpp"
 
 namespace troupe::cluster {
 
@@ -25,16 +26,17 @@ struct sequence_standing {
 ///
 /// Sequences rank as in the engine's scheduler. The first in rank to get nothing from a step had
 /// its turn if it is ahead of all others, or of one that got a token. All that can rightly keep it
-/// from output then is its own prompt. To be ahead of one of equal priority it must also be older,
-/// since it cannot take that one's blocks.
+/// from output then is its own prompt. To be ahead of one of equal precedence it must also be
+/// older, since it cannot take that one's blocks.
 class sequence_progress {
 public:
   /// In the order in which the engine gets them.
   void open(engine::sequence_id id, const engine::sequence_request& request);
   void close(engine::sequence_id id);
 
-  /// Takes the report of one step. It closes no sequence. Of transfers it does take the engine's
-  /// word, which the engine has to renew with each step.
+  /// Takes the report of one step. It closes no sequence. Of transfers, and of best effort that
+  /// waits its turn beside guaranteed work, it does take the engine's word, which the engine has to
+  /// renew with each step.
   void step(const engine::engine_report& report);
 
   [[nodiscard]] bool empty() const { return ranks_.empty(); }
@@ -44,7 +46,7 @@ public:
 
 private:
   struct rank {
-    std::int32_t priority = 0;
+    engine::precedence urgency;
     bool is_new = true;
     std::uint64_t arrival = 0;
 

@@ -28,13 +28,16 @@ void witness::submitted(engine::sequence_id id, const engine::sequence_request& 
 
 void witness::probed(engine::sequence_id id) {
   probes_.insert(id);
-  progress_.open(id, {.prompt = {0}, .priority = std::numeric_limits<std::int32_t>::min()});
+  progress_.open(
+      id,
+      {.prompt = {0}, .priority = std::numeric_limits<std::int32_t>::min(), .is_guaranteed = true});
 }
 
 void witness::reported(const engine::engine_report& report) {
   const std::optional<engine::step_timing>& step = report.step;
   // Transfers go on beside a step, so nothing else shows that it has ended.
-  gathered_.has_engine_reported = gathered_.has_engine_reported || step.has_value();
+  gathered_.has_engine_reported =
+      gathered_.has_engine_reported || step.has_value() || report.was_interrupted;
   if (step && facts_) {
     times_.record(*step);
     time_prompt(*step);

@@ -219,6 +219,12 @@ replica_effects replica_set::on(slot& replica, const worker_kv_changed& news, ti
   return effects;
 }
 
+replica_effects replica_set::on(slot& replica, const worker_costs_changed& news,
+                                time_point /*now*/) {
+  replica.view.costs = news.costs;
+  return {};
+}
+
 replica_effects replica_set::on(slot& replica, const worker_health_changed& news,
                                 time_point /*now*/) {
   replica.view.health = news.health;
@@ -247,6 +253,7 @@ replica_effects replica_set::on(slot& replica, const worker_ended& news, time_po
   view.last_error = news.error;
   view.pid.reset();
   view.facts.reset();
+  view.costs.reset();
   view.load = {};
   view.kv = {};
   view.health = {};

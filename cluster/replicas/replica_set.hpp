@@ -84,6 +84,7 @@ private:
   static replica_effects on(slot& replica, const worker_loaded& news, time_point now);
   static replica_effects on(slot& replica, const worker_load_changed& news, time_point now);
   static replica_effects on(slot& replica, const worker_kv_changed& news, time_point now);
+  static replica_effects on(slot& replica, const worker_costs_changed& news, time_point now);
   static replica_effects on(slot& replica, const worker_health_changed& news, time_point now);
   static replica_effects on(slot& replica, const worker_leaving& news, time_point now);
   static replica_effects on(slot& replica, const worker_ended& news, time_point now);

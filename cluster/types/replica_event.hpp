@@ -25,6 +25,10 @@ struct worker_kv_changed {
   engine::kv_status kv;
 };
 
+struct worker_costs_changed {
+  engine::step_costs costs;
+};
+
 struct worker_health_changed {
   replica_health health;
 };
@@ -57,6 +61,6 @@ struct worker_ended {
 /// What happens to a replica's worker. `worker_ended` comes last, and exactly once for each start.
 using replica_event =
     std::variant<worker_started, worker_loaded, worker_load_changed, worker_kv_changed,
-                 worker_health_changed, worker_leaving, worker_ended>;
+                 worker_costs_changed, worker_health_changed, worker_leaving, worker_ended>;
 
 } // namespace troupe::cluster

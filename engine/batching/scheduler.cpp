@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/batching/step_size.hpp"
 #include "engine/types/invariant.hpp"
 
 namespace troupe::engine {
@@ -23,7 +24,10 @@ sequence_update ending(sequence_id id, finish_reason reason, std::string detail 
 } // namespace
 
 scheduler::scheduler(const scheduler_limits& limits)
-    : limits_(limits), pool_(limits.kv_blocks), spare_block_(block_id{limits.kv_blocks}) {
+    : limits_(limits),
+      pool_(limits.kv_blocks),
+      spare_block_(block_id{limits.kv_blocks}),
+      costs_(usual_proportions(limits.step_tokens)) {
   invariant(limits.max_running > 0 && limits.max_running < limits.step_tokens,
             "a step has room for a token of each running sequence, and for a prompt");
   invariant(limits.max_waiting > 0, "every sequence passes through the queue");
@@ -34,10 +38,11 @@ std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_reques
     return ending(id, finish_reason::invalid, std::move(*fault));
   }
   const bool needs_only_output = !request.generated.empty() && !request.score_prompt;
-  const rank place{
-      .priority = request.priority, .is_new = request.generated.empty(), .arrival = arrivals_++};
+  const rank place{.urgency = precedence_of(request),
+                   .is_new = request.generated.empty(),
+                   .arrival = arrivals_++};
   invariant(ranks_.try_emplace(id, place).second, "a sequence id is used once");
-  const auto& sequence = waiting_.try_emplace(place, id, std::move(request)).first->second;
+  auto& sequence = waiting_.try_emplace(place, id, std::move(request)).first->second;
   waiting_tokens_ += sequence.source() ? 0 : sequence.size();
 
   // An earlier attempt may have failed between its last token and its end.
@@ -45,6 +50,7 @@ std::optional<sequence_update> scheduler::submit(sequence_id id, sequence_reques
     remove(id);
     return ending(id, *reason);
   }
+  note_newcomer(place, sequence);
   if (waiting_.size() <= limits_.max_waiting) {
     return std::nullopt;
   }
@@ -93,6 +99,7 @@ bool scheduler::is_held_up() const {
 
 const step_batch& scheduler::schedule() {
   invariant(chunks_.empty(), "a step is applied before the next is scheduled");
+  recalled_.reset();
   reserve_for_running();
   admit(true);
   fill_batch();
@@ -103,10 +110,7 @@ const step_batch& scheduler::schedule() {
 
 std::vector<sequence_update> scheduler::apply(std::vector<scored_token> results) {
   invariant(results.size() == batch_.readouts.size(), "each readout has a result");
-  const auto chunks = std::exchange(chunks_, {});
-  for (const auto id : std::exchange(cancelled_in_step_, {})) {
-    cancel(id);
-  }
+  const auto chunks = leave_step();
   std::vector<sequence_update> updates;
   std::span<scored_token> unclaimed = results;
   if (std::exchange(is_probing_, false)) {
@@ -134,6 +138,16 @@ std::vector<sequence_update> scheduler::apply(std::vector<scored_token> results)
   }
   steps_ += chunks.empty() ? 0 : 1;
   return updates;
+}
+
+std::vector<scheduler::chunk> scheduler::leave_step() {
+  auto chunks = std::exchange(chunks_, {});
+  for (const auto id : std::exchange(cancelled_in_step_, {})) {
+    cancel(id);
+  }
+  newcomers_.clear();
+  is_rationed_ = false;
+  return chunks;
 }
 
 void scheduler::reserve_for_running() {
@@ -171,7 +185,7 @@ bool scheduler::try_admit(rank place, sequence_state& candidate, bool is_between
   }
   candidate.reuse_prefix(pool_);
   const bool fetches = candidate.should_fetch();
-  if (fetches && awaits_fetch(candidate)) {
+  if (fetches && awaits_fetch(place, candidate)) {
     // A peer may take long over that prefix, and this device is free meanwhile.
     candidate.release(pool_);
     passed_over_.insert(candidate.id());
@@ -187,6 +201,9 @@ bool scheduler::try_admit(rank place, sequence_state& candidate, bool is_between
   if (!has_turn ||
       !(fits(candidate) || (is_between_steps && fits_by_preempting(place, candidate)))) {
     candidate.release(pool_);
+    if (has_turn && is_between_steps && !place.is_best_effort()) {
+      recall_fetch();
+    }
     return false;
   }
   while (!fits(candidate)) {
@@ -210,32 +227,55 @@ bool scheduler::try_admit(rank place, sequence_state& candidate, bool is_between
 void scheduler::fill_batch() {
   batch_.segments.clear();
   batch_.readouts.clear();
-  std::uint32_t rows = 0;
+  rows_ = 0;
   if (!probes_.empty()) {
     plan_probe();
-    ++rows;
   }
-  const auto add = [&](rank place, const sequence_state& sequence) {
-    const auto tokens = std::min<std::size_t>(sequence.uncomputed(), limits_.step_tokens - rows);
-    const auto readouts_before = batch_.readouts.size();
-    sequence.plan(batch_, rows, tokens);
-    chunks_.push_back({place, tokens, batch_.readouts.size() - readouts_before});
-    rows += static_cast<std::uint32_t>(tokens);
-  };
-  for (const auto& [place, sequence] : running_) {
+  const auto streams =
+      std::ranges::count_if(running_ | std::views::values, &sequence_state::decoding);
+  std::size_t prompt_room = limits_.step_tokens - rows_ - static_cast<std::size_t>(streams);
+  const auto best_effort = running_.lower_bound(rank::first_best_effort());
+  if (best_effort != running_.begin()) {
+    is_rationed_ = true;
+    add_within_allowance(best_effort, add_in_full(best_effort, prompt_room));
+    return;
+  }
+  saved_seconds_ = 0;
+  is_rationed_ = short_steps_ > 0 && !running_.empty();
+  if (is_rationed_) {
+    --short_steps_;
+    prompt_room = std::min<std::size_t>(prompt_room, (limits_.step_tokens + 3) / 4);
+  }
+  add_in_full(running_.end(), prompt_room);
+}
+
+std::size_t scheduler::add_in_full(ranking::iterator end, std::size_t prompt_room) {
+  const std::ranges::subrange sequences(running_.begin(), end);
+  for (const auto& [place, sequence] : sequences) {
     if (sequence.decoding()) {
-      add(place, sequence);
+      add_chunk(place, sequence, 1);
     }
   }
-  for (const auto& [place, sequence] : running_) {
-    if (rows < limits_.step_tokens && !sequence.decoding() && !awaits_prefix(place, sequence)) {
-      add(place, sequence);
+  for (const auto& [place, sequence] : sequences) {
+    if (prompt_room > 0 && !sequence.decoding() && !awaits_prefix(place, sequence)) {
+      const std::size_t tokens = std::min(sequence.uncomputed(), prompt_room);
+      add_chunk(place, sequence, tokens);
+      prompt_room -= tokens;
     }
   }
+  return prompt_room;
+}
+
+void scheduler::add_chunk(rank place, const sequence_state& sequence, std::size_t tokens) {
+  const auto readouts_before = batch_.readouts.size();
+  sequence.plan(batch_, rows_, tokens);
+  chunks_.push_back({place, tokens, batch_.readouts.size() - readouts_before});
+  rows_ += static_cast<std::uint32_t>(tokens);
 }
 
 void scheduler::plan_probe() {
   is_probing_ = true;
+  ++rows_;
   batch_.segments.push_back({.tokens = probe_prompt, .blocks = {&spare_block_, 1}});
   batch_.readouts.push_back(
       {.sampling = &probe_sampling_, .history = probe_prompt, .prompt_tokens = 1});
@@ -274,13 +314,13 @@ bool scheduler::fits(const sequence_state& candidate) const {
 
 // Asked first, so that no stream is stopped for a sequence that would have to wait all the same.
 bool scheduler::fits_by_preempting(rank place, const sequence_state& candidate) const {
-  if (running_.empty() || running_.rbegin()->first.priority <= place.priority) {
+  if (running_.empty() || running_.rbegin()->first.urgency <= place.urgency) {
     return false;
   }
   std::unordered_set<block_id> held(candidate.blocks().begin(), candidate.blocks().end());
   auto wanted = candidate.blocks_wanted() + parked_.size() + pool_.in_transfer();
   for (const auto& [other_place, other] : running_) {
-    if (other_place.priority <= place.priority) {
+    if (other_place.urgency <= place.urgency) {
       held.insert(other.blocks().begin(), other.blocks().end());
       wanted += other.blocks_wanted();
     }
@@ -317,6 +357,7 @@ void scheduler::remove(sequence_id id) {
   sequence.mapped().release(pool_);
   ranks_.erase(id);
   for_peers_.erase(id);
+  newcomers_.erase(place);
 }
 
 } // namespace troupe::engine

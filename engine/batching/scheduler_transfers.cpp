@@ -39,21 +39,25 @@ void scheduler::end_fetch(sequence_id id, block_table& table, fetched_tokens tok
   if (has_preempted_elder(place)) {
     enqueue(parked_.extract(place));
   } else {
-    running_.insert(parked_.extract(place));
+    note_newcomer(place, running_.insert(parked_.extract(place)).position->second);
   }
 }
 
 std::variant<sequence_id, std::string> scheduler::compute_for_peer(prefix wanted,
-                                                                   std::int32_t priority) {
-  if (waiting_.size() >= limits_.max_waiting) {
+                                                                   precedence urgency) {
+  if (urgency.is_best_effort && waiting_.size() >= limits_.max_waiting) {
     return fmt::format("{} sequences are waiting, which is the limit", waiting_.size());
   }
   const sequence_id id{first_own_id + arrivals_};
   auto refusal = submit(id, {.prompt = {wanted.tokens.begin(), wanted.tokens.end()},
-                             .priority = priority,
-                             .cache_scope = std::string(wanted.scope)});
-  if (refusal && refusal->end) {
+                             .priority = urgency.priority,
+                             .cache_scope = std::string(wanted.scope),
+                             .is_guaranteed = !urgency.is_best_effort});
+  if (refusal && refusal->id == id && refusal->end) {
     return std::move(refusal->end->detail);
+  }
+  if (refusal) {
+    news_.push_back(std::move(*refusal));
   }
   for_peers_.insert(id);
   return id;
@@ -99,6 +103,12 @@ std::vector<sequence_id> scheduler::excused() const {
   for (const auto& [place, sequence] : parked_) {
     ids.push_back(sequence.id());
   }
+  if (is_rationed_) {
+    for (auto entry = running_.lower_bound(rank::first_best_effort()); entry != running_.end();
+         ++entry) {
+      ids.push_back(entry->second.id());
+    }
+  }
   return ids;
 }
 
@@ -116,9 +126,11 @@ bool scheduler::has_preempted_elder(rank place) const {
   });
 }
 
-bool scheduler::awaits_fetch(const sequence_state& sequence) const {
+// A peer computes a best-effort prefix only when it has nothing better to do.
+bool scheduler::awaits_fetch(rank place, const sequence_state& sequence) const {
   return std::ranges::any_of(parked_, [&](const auto& other) {
-    return other.second.source() && sequence.can_share_work_of(other.second);
+    return (place.is_best_effort() || !other.first.is_best_effort()) && other.second.source() &&
+           sequence.can_share_work_of(other.second);
   });
 }
 

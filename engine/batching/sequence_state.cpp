@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/batching/step_size.hpp"
 #include "engine/types/invariant.hpp"
 
 namespace troupe::engine {
@@ -66,7 +67,7 @@ fetch_order sequence_state::begin_fetch(block_pool& pool) {
                     .source = *source(),
                     .scope = std::string(wanted.scope),
                     .tokens = {wanted.tokens.begin(), wanted.tokens.end()},
-                    .priority = request_.priority};
+                    .urgency = precedence_of(request_)};
   pool.share(order.table, table_, blocks_for(wanted.tokens.size()));
   release(pool);
   return order;
@@ -92,6 +93,14 @@ std::size_t sequence_state::holds(prefix wanted) const {
 
 void sequence_state::lend(block_pool& pool, block_table& loan, std::size_t tokens) const {
   pool.share(loan, table_, blocks_for(tokens));
+}
+
+step_size sequence_state::size_of_next(std::size_t count) const {
+  const auto end = computed_ + count;
+  const auto scores = std::clamp(end, scored_, scored_ + unscored()) - scored_;
+  step_size size{.readouts = static_cast<std::uint32_t>(scores + (end == tokens_.size() ? 1 : 0))};
+  add_run(size, computed_, count);
+  return size;
 }
 
 void sequence_state::plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const {

@@ -9,6 +9,8 @@
 
 #include "engine/batching/block_pool.hpp"
 #include "engine/device/step_batch.hpp"
+#include "engine/types/precedence.hpp"
+#include "engine/types/pulse.hpp"
 #include "engine/types/sequence.hpp"
 
 namespace troupe::engine {
@@ -20,7 +22,7 @@ struct fetch_order {
   std::string scope;
   /// From position 0.
   std::vector<token_id> tokens;
-  std::int32_t priority = 0;
+  precedence urgency;
   /// Has room for `tokens`. Its published blocks came from the cache, and the rest are empty.
   block_table table{block_owner::inbound_transfer};
 };
@@ -81,6 +83,8 @@ public:
   [[nodiscard]] std::size_t holds(prefix wanted) const;
   void lend(block_pool& pool, block_table& loan, std::size_t tokens) const;
 
+  /// What its next `count` tokens add to a step.
+  [[nodiscard]] step_size size_of_next(std::size_t count) const;
   /// Appends its next `count` tokens as the rows from `first_row` on.
   void plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const;
   /// Takes in the results of that plan's readouts. Returns an update if there is news.

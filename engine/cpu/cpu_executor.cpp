@@ -12,6 +12,7 @@
 #include "engine/cpu/weights/weight_cache.hpp"
 #include "engine/device/pool_size.hpp"
 #include "engine/sampling/sampler.hpp"
+#include "engine/types/invariant.hpp"
 
 namespace troupe::engine::cpu {
 namespace {
@@ -66,30 +67,45 @@ std::size_t active_weights(const packed_model& model) {
   return total;
 }
 
+/// About a fifth of a second's work, but always enough rows to hide the reading of the weights.
+std::uint32_t step_tokens_for(const packed_model& model, std::size_t threads) {
+  constexpr std::size_t products_per_thread = 30'000'000'000;
+  const std::size_t tokens = products_per_thread * threads / active_weights(model);
+  return std::clamp<std::size_t>(round_up(tokens, block_tokens), 128, 1024);
+}
+
+/// They take up memory only during a benchmark, and then hardly more than the pool may.
+std::uint32_t scratch_count(const replica_facts& facts) {
+  return std::clamp(facts.kv_blocks, 8U, 64U);
+}
+
 class cpu_executor final : public executor {
 public:
   explicit cpu_executor(const replica_spec& spec)
       : cpu_(choose_kernels(supported_kernels(), wanted_kernels()), spec.grant.threads),
         weights_(load_weights(spec)),
-        pool_(model_, facts_.kv_blocks + 1),
+        pool_(model_, facts_.kv_blocks + 1 + scratch_count(facts_)),
         forward_(model_, pool_, cpu_),
         samplers_(cpu_.threads.size()) {}
 
   [[nodiscard]] const replica_facts& facts() const override { return facts_; }
-
-  /// About a fifth of a second's work, but always enough rows to hide the reading of the weights.
-  [[nodiscard]] std::uint32_t step_tokens() const override {
-    constexpr std::size_t products_per_thread = 30'000'000'000;
-    const std::size_t tokens = products_per_thread * cpu_.threads.size() / active_weights(model_);
-    return std::clamp<std::size_t>(round_up(tokens, block_tokens), 128, 1024);
-  }
+  [[nodiscard]] std::uint32_t step_tokens() const override { return facts_.step_tokens; }
 
   [[nodiscard]] pool_memory pool() override {
     return {pool_.bytes(), facts_.kv_block_bytes, facts_.kv_blocks};
   }
 
   std::vector<scored_token> run(const step_batch& batch) override {
-    forward_.run(batch);
+    auto tokens = try_run(batch, [](double /*done*/) { return false; });
+    invariant(tokens.has_value(), "only an interruption ends a step early");
+    return std::move(*tokens);
+  }
+
+  std::optional<std::vector<scored_token>> try_run(const step_batch& batch,
+                                                   const interruption& should_stop) override {
+    if (!forward_.run(batch, should_stop)) {
+      return std::nullopt;
+    }
     std::vector<scored_token> tokens(batch.readouts.size());
     const std::size_t parts = divide_up(tokens.size(), max_logit_rows);
     for (std::size_t index = 0; index < parts; ++index) {
@@ -102,6 +118,14 @@ public:
     }
     return tokens;
   }
+
+  [[nodiscard]] std::vector<block_id> scratch_blocks() const override {
+    std::vector<block_id> blocks(scratch_count(facts_));
+    std::ranges::generate(blocks, [last = facts_.kv_blocks]() mutable { return block_id{++last}; });
+    return blocks;
+  }
+
+  void populate(block_id block) override { pool_.zero(block); }
 
   void discard(std::span<const block_id> blocks) override {
     for (const block_id block : blocks) {
@@ -131,6 +155,7 @@ private:
         map_weights(plan, key_of(spec, source), default_weight_folder(), cpu_.threads);
     plan.bind(weights.bytes.data());
     facts_.weights_id = weights_id_of(model_, weights.contents);
+    facts_.step_tokens = step_tokens_for(model_, cpu_.threads.size());
     model_.outliers = find_outlier_channels(
         source.final_norm, source.output ? *source.output : source.token_embedding);
     return std::move(weights.bytes);

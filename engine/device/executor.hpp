@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,6 +11,9 @@
 #include "engine/types/replica.hpp"
 
 namespace troupe::engine {
+
+/// Is asked between the parts of a step, with the share of it that is done. True gives it up.
+using interruption = std::function<bool(double done)>;
 
 /// A model loaded on one device, with its KV pool. It computes; it decides nothing. One thread at a
 /// time may call it.
@@ -32,6 +37,21 @@ public:
 
   /// Writes the keys and values of every token to its block. Returns one token for each readout.
   virtual std::vector<scored_token> run(const step_batch& batch) = 0;
+
+  /// The same, but absent if it was given up. It has then written to no position but those of its
+  /// own tokens, so any of them can be run again.
+  virtual std::optional<std::vector<scored_token>> try_run(const step_batch& batch,
+                                                           const interruption& /*should_stop*/) {
+    return run(batch);
+  }
+
+  /// Blocks beyond the pool, for a benchmark. It is never run beside a probe.
+  [[nodiscard]] virtual std::vector<block_id> scratch_blocks() const {
+    return {block_id{facts().kv_blocks}};
+  }
+
+  /// Gives a scratch block memory of its own, so that it takes as long to read as one in use.
+  virtual void populate(block_id /*block*/) {}
 
   /// Gives back the memory of blocks whose contents are no longer wanted. They stay usable.
   virtual void discard(std::span<const block_id> blocks) = 0;

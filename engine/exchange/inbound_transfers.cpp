@@ -66,6 +66,8 @@ void inbound_transfers::settle(transfer_time now) {
   for (auto& [token, each] : transfers_) {
     if (!each.ended_at && !terms_.sequences.holds(each.order.id)) {
       abort(each, {}, now);
+    } else if (!each.ended_at && terms_.sequences.is_recalled(each.order.id)) {
+      abort(each, {"a guaranteed request needed its room", true}, now);
     }
   }
 }
@@ -127,7 +129,8 @@ void inbound_transfers::on(const landing_opened& event, transfer_time now) {
     each->has_asked = true;
     each->heard_at = now;
     write(*each, {.ask = kv_ask{terms_.layout, order.source.purpose, order.scope, order.tokens,
-                                each->first_block(), order.priority, event.address}});
+                                each->first_block(), order.urgency.priority, event.address,
+                                !order.urgency.is_best_effort}});
   }
 }
 

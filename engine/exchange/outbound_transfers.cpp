@@ -134,7 +134,8 @@ std::optional<kv_abort> outbound_transfers::prepare(transfer& each) {
       sequences.awaits_prefill()) {
     return std::nullopt;
   }
-  const auto queued = sequences.compute_for_peer(each.wanted(), each.ask.priority);
+  const auto queued =
+      sequences.compute_for_peer(each.wanted(), {!each.ask.is_guaranteed, each.ask.priority});
   if (const auto* refusal = std::get_if<std::string>(&queued)) {
     return kv_abort{"the sender cannot compute the prompt: " + *refusal, true};
   }

@@ -60,6 +60,17 @@ void engine_core::end_step(std::vector<scored_token> results, const step_timing&
   report_.excused = std::move(excused_);
 }
 
+void engine_core::abandon_step() {
+  scheduler_.take_back();
+  step_ = {};
+  report_.was_interrupted = true;
+}
+
+void engine_core::set_costs(const step_costs& costs) {
+  scheduler_.set_costs(costs);
+  report_.costs = costs;
+}
+
 std::optional<engine_report> engine_core::take_report(transfer_time now) {
   outbound_.settle(now);
   inbound_.settle(now);
@@ -78,7 +89,7 @@ std::optional<engine_report> engine_core::take_report(transfer_time now) {
   report_.load.transfers = static_cast<std::uint32_t>(transfers());
   const bool has_shrunk = std::exchange(has_cancelled_, false) && report_.load != reported_load_;
   if (!has_shrunk && !report_.step && report_.updates.empty() && report_.letters.empty() &&
-      !report_.kv) {
+      !report_.kv && !report_.costs && !report_.was_interrupted) {
     return std::nullopt;
   }
   reported_load_ = report_.load;

@@ -59,6 +59,14 @@ public:
   [[nodiscard]] const step_batch* begin_step();
   void end_step(std::vector<scored_token> results, const step_timing& timing);
 
+  /// See `scheduler::interruptible_until`. Any input may change it.
+  [[nodiscard]] double interruptible_until() const { return scheduler_.interruptible_until(); }
+  /// In place of `end_step`, for one that was given up.
+  void abandon_step();
+
+  /// They go out with the next report.
+  void set_costs(const step_costs& costs);
+
   /// Absent if there is no news.
   [[nodiscard]] std::optional<engine_report> take_report(transfer_time now);
 

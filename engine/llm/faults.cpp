@@ -72,16 +72,45 @@ public:
   [[nodiscard]] std::uint32_t step_tokens() const override { return device_->step_tokens(); }
   [[nodiscard]] pool_memory pool() override { return device_->pool(); }
   void discard(std::span<const block_id> blocks) override { device_->discard(blocks); }
+  void populate(block_id block) override { device_->populate(block); }
+
+  [[nodiscard]] std::vector<block_id> scratch_blocks() const override {
+    return device_->scratch_blocks();
+  }
 
   std::vector<scored_token> run(const step_batch& batch) override {
-    for (const readout& row : batch.readouts) {
-      react_to(row.history.first(row.prompt_tokens));
-    }
-    std::this_thread::sleep_for(plan_.slow_step + plan_.slow_token * size_of(batch).tokens);
+    play(batch, [](double /*done*/) { return false; });
     return device_->run(batch);
   }
 
+  std::optional<std::vector<scored_token>> try_run(const step_batch& batch,
+                                                   const interruption& should_stop) override {
+    if (!play(batch, should_stop)) {
+      return std::nullopt;
+    }
+    // After a delay, the real work is the end of the step.
+    return plan_.slows() ? device_->run(batch) : device_->try_run(batch, should_stop);
+  }
+
 private:
+  /// Returns false if it was interrupted.
+  bool play(const step_batch& batch, const interruption& should_stop) {
+    using steady = std::chrono::steady_clock;
+    constexpr std::chrono::milliseconds nap{5};
+    for (const readout& row : batch.readouts) {
+      react_to(row.history.first(row.prompt_tokens));
+    }
+    const auto delay = plan_.slow_step + (plan_.slow_token * size_of(batch).tokens);
+    const steady::time_point start = steady::now();
+    for (steady::time_point now = start; now < start + delay; now = steady::now()) {
+      if (should_stop(std::chrono::duration<double>(now - start) / delay)) {
+        return false;
+      }
+      std::this_thread::sleep_until(std::min(now + nap, start + delay));
+    }
+    return true;
+  }
+
   void react_to(std::span<const token_id> prompt) const {
     if (holds(prompt, plan_.crash_on)) {
       fmt::print(stderr, "crashing on token {}, as told\n", *plan_.crash_on);

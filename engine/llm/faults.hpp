@@ -27,6 +27,7 @@ struct fault_plan {
   std::map<transfer_stage, token_id> stop_on;
 
   [[nodiscard]] bool stops_at(transfer_stage stage, std::span<const token_id> tokens) const;
+  [[nodiscard]] bool slows() const { return (slow_step + slow_token).count() > 0; }
   [[nodiscard]] bool stalls(const sequence_request& request) const;
 
   bool operator==(const fault_plan&) const = default;

@@ -1,5 +1,6 @@
 #include "engine/llm/llm_engine.hpp"
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <optional>
@@ -11,8 +12,9 @@
 #include <pthread.h>
 
 #include "engine/batching/step_size.hpp"
+#include "engine/calibration/calibrator.hpp"
+#include "engine/device/step_clock.hpp"
 #include "engine/llm/engine_core.hpp"
-#include "engine/llm/step_clock.hpp"
 
 namespace troupe::engine {
 namespace {
@@ -29,19 +31,22 @@ transfer_time steady_now() {
 } // namespace
 
 /// Inputs pass through one inbox, which either thread empties. Those that have to do with a
-/// transfer wake the exchange thread, so that they need not wait for the step under way.
+/// transfer or a guarantee wake the exchange thread, so that they need not wait for the step under
+/// way.
 class llm_engine::loop {
 public:
   enum class urgency : std::uint8_t { next_step, at_once };
 
   loop(std::unique_ptr<executor> device, const mover_factory& make_mover, listener on_report,
-       stage_listener on_stage)
+       stage_listener on_stage, std::optional<calibration_site> calibration)
       : device_(std::move(device)),
         facts_(device_->facts()),
         on_report_(std::move(on_report)),
         mover_(make_mover(device_->pool(),
                           [this](mover_event event) { post(std::move(event), urgency::at_once); })),
         core_({facts_, device_->step_tokens(), unguessable_number, std::move(on_stage)}, *mover_),
+        calibrator_(calibration ? std::make_unique<calibrator>(*device_, std::move(*calibration))
+                                : nullptr),
         stepper_([this](const std::stop_token& stop) { run_steps(stop); }),
         exchanger_([this](const std::stop_token& stop) { run_exchange(stop); }) {}
 
@@ -69,13 +74,39 @@ private:
     while (await_work(stop)) {
       while (!stop.stop_requested() && step()) {
       }
+      if (calibrator_ && calibrator_->needs_benchmark() && stays_idle(stop)) {
+        benchmark(stop);
+      }
+    }
+  }
+
+  /// A client that has just been answered is likely to ask again at once.
+  bool stays_idle(const std::stop_token& stop) {
+    constexpr std::chrono::milliseconds pause{50};
+    std::unique_lock lock(inbox_mutex_);
+    is_asleep_ = true;
+    return !wake_stepper_.wait_for(lock, stop, pause, [this] { return is_step_due_.load(); });
+  }
+
+  /// To the pulse, the engine is asleep meanwhile.
+  void benchmark(const std::stop_token& stop) {
+    calibrator_->run_benchmark(
+        [&](double /*done*/) { return is_step_due_ || stop.stop_requested(); });
+    const std::scoped_lock lock(core_mutex_);
+    take_costs();
+    report();
+  }
+
+  void take_costs() {
+    if (const auto costs = calibrator_ ? calibrator_->take_change() : std::nullopt) {
+      core_.set_costs(*costs);
     }
   }
 
   bool await_work(const std::stop_token& stop) {
     std::unique_lock lock(inbox_mutex_);
     is_asleep_ = true;
-    wake_stepper_.wait(lock, stop, [this] { return is_step_due_; });
+    wake_stepper_.wait(lock, stop, [this] { return is_step_due_.load(); });
     is_asleep_ = false;
     is_step_due_ = false;
     return !stop.stop_requested();
@@ -93,9 +124,21 @@ private:
       return false;
     }
     lock.unlock();
-    std::vector<scored_token> results = device_->run(*batch);
+    std::optional<std::vector<scored_token>> results =
+        device_->try_run(*batch, [this](double done) { return done < interruptible_until_; });
+    const step_size size = size_of(*batch);
+    // A probe alone finds the caches cold and the threads asleep.
+    if (results && calibrator_ && size.context > 1) {
+      calibrator_->record(size, clock.own_seconds(facts_.threads));
+    }
+    const step_timing timing = clock.read(size, facts_.threads);
     lock.lock();
-    core_.end_step(std::move(results), clock.read(size_of(*batch), facts_.threads));
+    if (results) {
+      core_.end_step(std::move(*results), timing);
+    } else {
+      core_.abandon_step();
+    }
+    take_costs();
     report();
     return true;
   }
@@ -120,7 +163,7 @@ private:
 
   bool await_exchange(const std::stop_token& stop, bool needs_ticks) {
     std::unique_lock lock(inbox_mutex_);
-    const auto is_due = [this] { return is_exchange_due_; };
+    const auto is_due = [this] { return is_exchange_due_.load(); };
     if (needs_ticks) {
       wake_exchanger_.wait_for(lock, stop, lease_renewal, is_due);
     } else {
@@ -143,6 +186,7 @@ private:
     if (std::optional<engine_report> news = core_.take_report(steady_now())) {
       on_report_(std::move(*news));
     }
+    interruptible_until_ = core_.interruptible_until();
   }
 
   void give_back_memory() {
@@ -157,8 +201,9 @@ private:
   std::condition_variable_any wake_exchanger_;
   /// Emptied into the scheduler's bounded queue before each step.
   std::vector<engine_input> inbox_;
-  bool is_step_due_ = false;
-  bool is_exchange_due_ = false;
+  /// A benchmark reads it without the lock.
+  std::atomic<bool> is_step_due_ = false;
+  std::atomic<bool> is_exchange_due_ = false;
   bool is_asleep_ = true;
 
   std::unique_ptr<executor> device_;
@@ -169,15 +214,20 @@ private:
   /// Not held while the device computes.
   std::mutex core_mutex_;
   engine_core core_;
+  /// A copy of the core's, for the step to read without the lock.
+  std::atomic<double> interruptible_until_ = 0;
+  /// The stepper's alone. May be null.
+  std::unique_ptr<calibrator> calibrator_;
   // Last, so that they are joined before anything that they use is destroyed.
   std::jthread stepper_;
   std::jthread exchanger_;
 };
 
 llm_engine::llm_engine(std::unique_ptr<executor> device, const mover_factory& make_mover,
-                       listener on_report, stage_listener on_stage)
+                       listener on_report, stage_listener on_stage,
+                       std::optional<calibration_site> calibration)
     : loop_(std::make_unique<loop>(std::move(device), make_mover, std::move(on_report),
-                                   std::move(on_stage))) {}
+                                   std::move(on_stage), std::move(calibration))) {}
 
 llm_engine::~llm_engine() = default;
 
@@ -186,7 +236,8 @@ const replica_facts& llm_engine::facts() const {
 }
 
 void llm_engine::submit(sequence_id id, sequence_request request) {
-  const auto when = request.source ? loop::urgency::at_once : loop::urgency::next_step;
+  const auto when =
+      request.source || request.is_guaranteed ? loop::urgency::at_once : loop::urgency::next_step;
   loop_->post(submit_order{id, std::move(request)}, when);
 }
 

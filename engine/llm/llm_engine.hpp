@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
+#include "engine/calibration/cost_file.hpp"
 #include "engine/device/executor.hpp"
 #include "engine/exchange/transfer_terms.hpp"
 #include "engine/ports/block_mover.hpp"
@@ -13,6 +15,9 @@ namespace troupe::engine {
 /// Loads a replica's model on the best device at hand. Throws `model_error`.
 std::unique_ptr<executor> load_executor(const replica_spec& spec);
 
+/// For that device. Its folder is the one with the packed weights.
+calibration_site calibration_site_for(const replica_spec& spec);
+
 /// Tokens in, tokens out: batches sequences continuously on a thread of its own, and sees to
 /// transfers on another. Both sleep while there is nothing to do. Any thread may call it, and no
 /// call waits for a step.
@@ -21,8 +26,10 @@ public:
   /// Called on those threads, one call at a time. It holds up both, so it must be quick.
   using listener = std::function<void(engine_report)>;
 
+  /// With a `calibration` it reports its step costs. Unless they are stored there, it measures them
+  /// in pauses, from the first after a step.
   llm_engine(std::unique_ptr<executor> device, const mover_factory& make_mover, listener on_report,
-             stage_listener on_stage = {});
+             stage_listener on_stage = {}, std::optional<calibration_site> calibration = {});
   llm_engine(const llm_engine&) = delete;
   llm_engine& operator=(const llm_engine&) = delete;
   /// Waits for the current step and drops all sequences.

@@ -65,4 +65,18 @@ std::uint64_t usable_memory_bytes(const fs::path& root) {
   return std::min(available, cgroup::memory_room_bytes(root).value_or(available));
 }
 
+std::string cpu_model(const std::filesystem::path& root) {
+  const std::string text = kernel_files::read(root / "proc/cpuinfo");
+  const std::vector<std::string_view> lines = kernel_files::split(text, "\n");
+  std::string model;
+  for (const std::string_view key :
+       {"model name\t: ", "cpu family\t: ", "model\t\t: ", "CPU implementer\t: ", "CPU part\t: "}) {
+    const auto line = std::ranges::find_if(lines, [&](auto each) { return each.starts_with(key); });
+    if (line != lines.end()) {
+      model.append(model.empty() ? "" : " ").append(line->substr(key.size()));
+    }
+  }
+  return model.empty() ? "an unknown CPU" : model;
+}
+
 } // namespace troupe::engine

@@ -19,13 +19,15 @@ struct engine_report {
   std::optional<step_timing> step;
   /// See `engine_pulse`. It is about that step.
   bool was_held_up = false;
-  /// The sequences that a transfer kept out of that step.
+  /// The sequences that a transfer, or the rule for guarantees, kept from their turn in that step.
   std::vector<sequence_id> excused;
   std::vector<addressed_letter> letters;
   /// Present if it has changed.
   std::optional<kv_status> kv;
   /// Present once they have been measured, and whenever they have changed by much.
   std::optional<step_costs> costs;
+  /// A step has been given up, for a guaranteed sequence.
+  bool was_interrupted = false;
 };
 
 } // namespace troupe::engine

@@ -46,6 +46,7 @@ struct kv_ask {
   std::int32_t priority = 0;
   /// Of its block mover.
   std::string address;
+  bool is_guaranteed = false;
 
   bool operator==(const kv_ask&) const = default;
 };

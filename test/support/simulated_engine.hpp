@@ -64,6 +64,7 @@ public:
 
   /// Only within a job.
   void take(engine::engine_input input) { core_.take(std::move(input), settings_.now()); }
+  void set_costs(const engine::step_costs& costs) { core_.set_costs(costs); }
 
   [[nodiscard]] engine::engine_pulse pulse() const { return core_.pulse(!is_stepping_); }
 

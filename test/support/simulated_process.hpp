@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -44,6 +45,8 @@ struct simulated_site {
   /// In each pool.
   std::uint32_t kv_blocks = 64;
   worker_hooks hooks;
+  /// What workers report once they have loaded. It does not change how long their steps take.
+  std::optional<engine::step_costs> costs;
 };
 
 /// What a test can see of a simulated worker, and do to it, from outside.

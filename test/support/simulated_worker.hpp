@@ -70,6 +70,9 @@ private:
     // Routers guess from it, until they have measured, that a full step takes about `step_time`.
     facts.weight_bytes = 6'000'000;
     write(transport::wire::model_loaded{facts});
+    if (site_.costs) {
+      engine_.set_costs(*site_.costs);
+    }
   }
 
   void receive(transport::wire::submit_sequences message) {

@@ -128,6 +128,7 @@ struct schema<engine::kv_ask> {
       field{"first_block", &type::first_block},
       field{"priority", &type::priority},
       field{"address", &type::address},
+      field{"is_guaranteed", &type::is_guaranteed},
   };
 };
 

@@ -136,10 +136,15 @@ struct schema<step_report> {
   using type = step_report;
   static constexpr std::string_view kind = "step_report";
   static constexpr std::tuple fields{
-      field{"updates", &type::updates}, field{"load", &type::load},
-      field{"step", &type::step},       field{"was_held_up", &type::was_held_up},
-      field{"letters", &type::letters}, field{"kv", &type::kv},
+      field{"updates", &type::updates},
+      field{"load", &type::load},
+      field{"step", &type::step},
+      field{"was_held_up", &type::was_held_up},
+      field{"letters", &type::letters},
+      field{"kv", &type::kv},
       field{"excused", &type::excused},
+      field{"costs", &type::costs},
+      field{"was_interrupted", &type::was_interrupted},
   };
 };
 

@@ -12,10 +12,17 @@ namespace troupe::engine::cpu {
 forward_pass::forward_pass(const packed_model& model, const kv_pool& pool, compute& cpu)
     : model_(model), cpu_(cpu), attention_(model, pool, cpu), feed_forward_(model, cpu) {}
 
-void forward_pass::run(const step_batch& batch) {
+bool forward_pass::run(const step_batch& batch, const interruption& should_stop) {
+  const auto stops_at = [&](std::size_t layer, double part) {
+    return should_stop((static_cast<double>(layer) + part) /
+                       static_cast<double>(model_.layers.size()));
+  };
   embed(batch);
   attention_.begin_step(rows_);
   for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
+    if (stops_at(layer, 0)) {
+      return false;
+    }
     attention_.project(layer, rows_, residual_);
     // Past the last keys and values, a row matters only for its logits.
     if (layer + 1 == model_.layers.size()) {
@@ -23,9 +30,13 @@ void forward_pass::run(const step_batch& batch) {
     }
     if (!rows_.empty()) {
       attention_.attend(layer, rows_, residual_);
+      if (stops_at(layer, 0.5)) {
+        return false;
+      }
       feed_forward_.add_to(layer, rows_.size(), residual_);
     }
   }
+  return true;
 }
 
 float_rows forward_pass::logits(index_range readouts) {

@@ -6,7 +6,7 @@
 
 #include "engine/cpu/forward/attention_block.hpp"
 #include "engine/cpu/forward/feed_forward_block.hpp"
-#include "engine/device/step_batch.hpp"
+#include "engine/device/executor.hpp"
 
 namespace troupe::engine::cpu {
 
@@ -15,8 +15,8 @@ class forward_pass {
 public:
   forward_pass(const packed_model& model, const kv_pool& pool, compute& cpu);
 
-  /// Runs the layers, and so fills the KV pool.
-  void run(const step_batch& batch);
+  /// Runs the layers, and so fills the KV pool. Returns false if it was given up.
+  [[nodiscard]] bool run(const step_batch& batch, const interruption& should_stop);
 
   /// The logits of some readouts of the last run, a row for each. The next call overwrites them.
   float_rows logits(index_range readouts);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "engine/cpu/system/mapping.hpp"
@@ -28,6 +29,10 @@ public:
   }
 
   [[nodiscard]] std::byte* bytes() const { return memory_.data(); }
+
+  void zero(block_id block) const {
+    std::fill_n(memory_.data() + offset(block), block_bytes_, std::byte{});
+  }
 
   void discard(block_id block) const { memory_.release({offset(block), block_bytes_}); }
 

@@ -96,10 +96,10 @@ void remove_stale(const fs::path& folder, const weight_key& key) {
   const fs::file_time_type oldest = fs::file_time_type::clock::now() - unused_file_life;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     std::error_code gone;
-    const bool outdated = entry.path().filename().string().starts_with(key.model + "-");
+    const std::string name = entry.path().filename().string();
     const bool ours =
-        entry.path().extension() == ".packed" || entry.path().extension() == ".partial";
-    if (ours && (outdated || entry.last_write_time(gone) < oldest)) {
+        name.ends_with(".packed") || name.ends_with(".partial") || name.ends_with(".costs.json");
+    if (ours && (name.starts_with(key.model + "-") || entry.last_write_time(gone) < oldest)) {
       fs::remove(entry.path(), gone);
     }
   }

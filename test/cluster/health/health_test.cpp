@@ -128,6 +128,12 @@ TEST_CASE("a stuck engine is found behind a live actor, and the verdict stands u
   CHECK(worker.watch(1min, [&] { worker.step({}); }) == "sound");
 }
 
+TEST_CASE("steps that are given up are no hang") {
+  trial worker;
+  worker.submit(1, 64);
+  CHECK(worker.watch(1min, [&] { worker.seen.reported({.was_interrupted = true}); }) == "sound");
+}
+
 TEST_CASE("a first large step gets a deadline for its size") {
   trial worker;
   worker.submit(1, 1000);
@@ -190,6 +196,10 @@ TEST_CASE("a sequence that waits its turn is not stuck") {
   }
   SECTION("behind a later and more urgent one") {
     worker.submit(2, 64, -1);
+    served = {2};
+  }
+  SECTION("behind a later and guaranteed one") {
+    worker.seen.submitted(sequence_id{2}, {.prompt = {1}, .priority = 9, .is_guaranteed = true});
     served = {2};
   }
   SECTION("behind a later one that was resumed") {

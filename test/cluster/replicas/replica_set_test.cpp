@@ -110,6 +110,8 @@ TEST_CASE("a crashed replica restarts at once and keeps nothing of its worker") 
   run.tell(0, worker_started{42});
   run.tell(0, worker_loaded{});
   run.tell(0, worker_load_changed{{.running = 2, .kv_blocks_held = 5}});
+  run.tell(0, worker_costs_changed{{.token_seconds = 1}});
+  CHECK(run.view(0).costs == engine::step_costs{.token_seconds = 1});
   CHECK(run.view(0).pid == 42);
   CHECK(run.view(0).load.running == 2);
 
@@ -117,6 +119,7 @@ TEST_CASE("a crashed replica restarts at once and keeps nothing of its worker") 
   CHECK(run.view(0).state == replica_state::failed);
   CHECK(run.view(0).load == engine::replica_load{});
   CHECK_FALSE(run.view(0).pid);
+  CHECK_FALSE(run.view(0).costs);
 
   CHECK(run.tick(0s) == "launch 0 on 3 threads");
   CHECK(run.view(0).restarts == 1);

@@ -308,6 +308,7 @@ sequence_request random_request(std::mt19937& random, std::uint32_t context) {
   request.score_prompt = below(5) == 0;
   request.priority = below(3) == 0 ? static_cast<std::int32_t>(below(5)) - 2 : 0;
   request.cache_scope = below(5) == 0 ? "other" : "";
+  request.is_guaranteed = below(6) == 0;
   return request;
 }
 
@@ -337,7 +338,12 @@ TEST_CASE("under any load each sequence ends once, as it would alone, and frees 
       if (below(100) == 0) {
         cancel_one();
       }
-      run.finish_step(batch);
+      if (below(20) == 0) {
+        run.device.run(batch);
+        run.scheduler.take_back();
+      } else {
+        run.finish_step(batch);
+      }
       const auto load = run.scheduler.load();
       REQUIRE(load.running <= limits.max_running);
       REQUIRE(load.running + load.waiting <= limits.max_running + limits.max_waiting);

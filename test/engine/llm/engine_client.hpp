@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -18,9 +19,12 @@ namespace troupe::test {
 /// An engine, with its reports added up so that a test can wait for them.
 class engine_client {
 public:
-  explicit engine_client(std::unique_ptr<engine::executor> device)
-      : engine_(std::move(device), lone_mover,
-                [this](const engine::engine_report& report) { take(report); }) {}
+  explicit engine_client(std::unique_ptr<engine::executor> device,
+                         std::optional<engine::calibration_site> calibration = {})
+      : engine_(
+            std::move(device), lone_mover,
+            [this](const engine::engine_report& report) { take(report); }, {},
+            std::move(calibration)) {}
 
   engine::sequence_id submit(engine::sequence_request request) {
     const std::scoped_lock lock(mutex_);
@@ -65,6 +69,20 @@ public:
     return load_;
   }
 
+  /// The first that it has reported.
+  engine::step_costs await_costs() {
+    const auto lock = await([&] { return !costs_.empty(); });
+    return costs_.front();
+  }
+
+  /// In all steps so far, by the wall clock.
+  double busy_seconds() {
+    const std::scoped_lock lock(mutex_);
+    return static_cast<double>(busy_microseconds_) / 1e6;
+  }
+
+  [[nodiscard]] engine::engine_pulse pulse() const { return engine_.pulse(); }
+
   outcome so_far(engine::sequence_id id) {
     const std::scoped_lock lock(mutex_);
     return outcomes_[id];
@@ -96,6 +114,10 @@ private:
       outcomes_[update.id].add(update);
     }
     load_ = report.load;
+    if (report.costs) {
+      costs_.push_back(*report.costs);
+    }
+    busy_microseconds_ += report.step ? report.step->microseconds : 0;
     changed_.notify_all();
   }
 
@@ -103,6 +125,8 @@ private:
   std::condition_variable changed_;
   std::map<engine::sequence_id, outcome> outcomes_;
   engine::replica_load load_;
+  std::vector<engine::step_costs> costs_;
+  std::uint64_t busy_microseconds_ = 0;
   std::uint64_t next_id_ = 0;
   engine::llm_engine engine_;
 };

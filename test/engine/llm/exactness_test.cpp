@@ -83,8 +83,10 @@ public:
   [[nodiscard]] pool_memory pool() override { return device_->pool(); }
   void discard(std::span<const block_id> blocks) override { device_->discard(blocks); }
 
-private:
+protected:
   std::unique_ptr<executor> device_;
+
+private:
   std::uint32_t tokens_;
 };
 
@@ -112,6 +114,30 @@ TEST_CASE("answers are bit-equal however prompts are cut") {
     engine_client client(std::make_unique<small_steps>(spec, step_tokens));
     check_same(client.run_together(workload()), alone);
   }
+}
+
+/// Gives up every other step, each at another point.
+class fickle_steps : public small_steps {
+public:
+  using small_steps::small_steps;
+
+  std::optional<std::vector<scored_token>> try_run(const step_batch& batch,
+                                                   const interruption& /*should_stop*/) override {
+    const double end = ++steps_ % 2 == 0 ? 1 : (steps_ % 7) / 8.0;
+    return device_->try_run(batch, [&](double done) { return done >= end; });
+  }
+
+private:
+  int steps_ = 0;
+};
+
+TEST_CASE("answers are bit-equal though steps are given up") {
+  const auto spec = each_model();
+  CAPTURE(spec.source.folder, spec.quantize);
+  engine_client client(std::make_unique<fickle_steps>(spec, 100));
+  auto requests = workload();
+  requests[2].is_guaranteed = true;
+  check_same(client.run_together(requests), run_alone(spec, workload()));
 }
 
 TEST_CASE("scoring a text as a prompt gives the bits that decoding it gave") {

@@ -89,6 +89,38 @@ TEST_CASE("no call waits for a step, and a cancellation comes before the next") 
   CHECK(client.so_far(queued).tokens.empty());
 }
 
+/// Its first step lasts until it is given up.
+class endless_first_step : public toy_executor {
+public:
+  explicit endless_first_step(controls& shared) : toy_executor(16, 100), controls_(&shared) {}
+
+  std::optional<std::vector<scored_token>> try_run(const step_batch& batch,
+                                                   const interruption& should_stop) override {
+    if (controls_ == nullptr) {
+      return run(batch);
+    }
+    std::exchange(controls_, nullptr)->steps_begun.release();
+    while (!should_stop(0.5)) {
+      std::this_thread::yield();
+    }
+    return std::nullopt;
+  }
+
+private:
+  controls* controls_;
+};
+
+TEST_CASE("a guaranteed sequence does not wait out a long step of best effort") {
+  controls shared;
+  engine_client client(std::make_unique<endless_first_step>(shared));
+  const sequence_request slow{.prompt = text(500, 1), .max_tokens = 3};
+  const sequence_request urgent{.prompt = text(10, 2), .max_tokens = 3, .is_guaranteed = true};
+  const auto interrupted = client.submit(slow);
+  shared.steps_begun.acquire();
+  CHECK(client.run(urgent).same_answer(toy_executor::expected(urgent)));
+  CHECK(client.await_end(interrupted).same_answer(toy_executor::expected(slow)));
+}
+
 TEST_CASE("going idle discards the blocks that are not cached") {
   controls shared;
   shared.steps_allowed.release(100);

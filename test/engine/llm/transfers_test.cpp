@@ -43,6 +43,34 @@ TEST_CASE("a split prompt is computed by the sender, up to its last token") {
   CHECK(pair.sender.kv.links.at(0).bytes_sent == pair.receiver.kv.links.at(0).bytes_received);
 }
 
+TEST_CASE("a guaranteed prompt keeps its rank at the sender, and waits for no other's fetch") {
+  engine_pair pair(128);
+  const auto flood = pair.sender.submit({.prompt = text(4000, 2), .max_tokens = 1});
+  pair.receiver.submit(from_sender(pair, {.prompt = text(300, 1), .max_tokens = 1}));
+  pair.run_for(engine_pair::step_time);
+  const auto request =
+      from_sender(pair, {.prompt = text(300, 1), .max_tokens = 2, .is_guaranteed = true});
+  const auto id = pair.receiver.submit(request);
+  CHECK(answers(pair, id, request));
+  CHECK(pair.receiver.fetched[id].bytes > 0);
+  CHECK_FALSE(pair.sender.outcomes.contains(flood));
+}
+
+TEST_CASE("a best-effort fetch gives up its room to a guaranteed sequence") {
+  engine_pair pair(12);
+  pair.sender.freeze();
+  const auto parked = from_sender(pair, {.prompt = text(600, 1), .max_tokens = 2});
+  const auto parked_id = pair.receiver.submit(parked);
+  REQUIRE(pair.run_until([&] { return pair.receiver.load.kv_blocks_inbound == 10; }));
+  const transfer_time start = pair.now;
+  const sequence_request urgent{.prompt = text(400, 2), .max_tokens = 2, .is_guaranteed = true};
+  CHECK(answers(pair, pair.receiver.submit(urgent), urgent));
+  CHECK(pair.now - start < 200ms);
+  CHECK(answers(pair, parked_id, parked));
+  CHECK(pair.receiver.fetched[parked_id].error == "a guaranteed request needed its room");
+  CHECK_FALSE(pair.receiver.kv.links.at(0).error);
+}
+
 TEST_CASE("blocks leave while later chunks are computed, and each has one owner") {
   engine_pair pair;
   pair.receiver.submit(from_sender(pair, {.prompt = text(641, 1), .max_tokens = 1}));

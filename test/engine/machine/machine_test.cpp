@@ -156,5 +156,14 @@ TEST_CASE("the real machine's cores are within the real affinity") {
   CHECK(usable_memory_bytes() > 0);
 }
 
+TEST_CASE("a CPU's model has the numbers of its generation") {
+  const fake_machine machine;
+  CHECK(cpu_model(machine.root()) == "an unknown CPU");
+  machine.write("proc/cpuinfo", "cpu family\t: 25\nmodel\t\t: 17\nmodel name\t: AMD EPYC\n");
+  CHECK(cpu_model(machine.root()) == "AMD EPYC 25 17");
+  machine.write("proc/cpuinfo", "CPU implementer\t: 0x41\nCPU part\t: 0xd40\n");
+  CHECK(cpu_model(machine.root()) == "0x41 0xd40");
+}
+
 } // namespace
 } // namespace troupe::engine

@@ -51,6 +51,16 @@ TEST_CASE("sequences and their output arrive unchanged") {
   CHECK(through_the_wire(full_report()).load == full_report().load);
 }
 
+TEST_CASE("what calibration and guarantees add to a report arrives") {
+  const step_report sent{.letters = {{.letter = {.ask = engine::kv_ask{.is_guaranteed = true}}}},
+                         .costs = engine::step_costs{1, 2, 3, 4, 5e-9, 6},
+                         .was_interrupted = true};
+  const step_report arrived = through_the_wire(sent);
+  CHECK(arrived.letters == sent.letters);
+  CHECK(arrived.costs == sent.costs);
+  CHECK(arrived.was_interrupted);
+}
+
 TEST_CASE("NaN arrives as NaN") {
   step_report report = full_report();
   report.updates[0].tokens[0].logprob = std::nanf("");

@@ -1,4 +1,4 @@
-#include "engine/llm/step_clock.hpp"
+#include "engine/device/step_clock.hpp"
 
 #include <sys/resource.h>
 
@@ -42,6 +42,15 @@ step_timing step_clock::read(const step_size& size, std::uint32_t threads) const
   return {.size = size,
           .microseconds = whole_microseconds(wall),
           .waiting_microseconds = has_slept ? 0 : whole_microseconds(wall - std::min(wall, cpu))};
+}
+
+// A thread that keeps its core does the work of one that has lost its own, so only their mean
+// leaves out all the time that other programs took.
+double step_clock::own_seconds(std::uint32_t threads) const {
+  const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start_;
+  const std::chrono::duration<double> cpu =
+      (read_cpu_clock(CLOCK_PROCESS_CPUTIME_ID) - process_cpu_) / std::max(threads, 1U);
+  return (count_sleeps() != sleeps_ ? wall : std::min(wall, cpu)).count();
 }
 
 } // namespace troupe::engine
