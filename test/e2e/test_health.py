@@ -4,6 +4,7 @@ Deadlines take real seconds, so the cases that wait for them run side by side.
 """
 
 import contextlib
+import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -150,3 +151,19 @@ def test_a_mistyped_fault_is_refused(faults, complaint):
     result = run_troupe("serve", tiny_model("llama"), "--port", 0, env=variables)
     assert result.returncode == 1
     assert f"in TROUPE_WORKER_FAULTS, {complaint}" in result.stderr
+
+
+def test_step_costs_are_stored_and_a_damaged_file_is_replaced(serve, tmp_path):
+    def stored():
+        return [json.loads(file.read_text()) for file in tmp_path.glob("weights/*.costs.json")]
+
+    server = serve(tiny_model("llama"), env={"TROUPE_CACHE_DIR": tmp_path})
+    (costs,) = wait_until(stored, "the costs are stored")
+    assert costs["token_seconds"] > 0
+    assert {"description", "step_tokens", "kv_blocks", "max_context"} <= costs.keys()
+
+    (file,) = tmp_path.glob("weights/*.costs.json")
+    file.write_text("{}")
+    server.workers()[0].kill()
+    server.wait_for_replica(state="ready", restarts=1)
+    wait_until(lambda: stored()[0].get("subject") == costs["subject"], "they are measured again")
