@@ -56,6 +56,7 @@ troupe_test(actors troupe_actors)
 # Its seeded runs repeat their bodies a thousand times.
 target_compile_options(test_actors PRIVATE -O1)
 troupe_test(tools/bench troupe_bench)
+troupe_test(tools/sim troupe_sim)
 troupe_test(tools/trace troupe_trace)
 
 add_executable(resolve_model support/resolve_model_main.cpp)
@@ -68,6 +69,11 @@ add_executable(transfer_benchmark benchmarks/transfer_benchmark.cpp)
 target_link_libraries(transfer_benchmark PRIVATE troupe_transport)
 # It fills and checks gigabytes.
 target_compile_options(transfer_benchmark PRIVATE -O2)
+
+add_executable(routing_benchmark benchmarks/routing_benchmark.cpp)
+target_link_libraries(routing_benchmark PRIVATE troupe_sim)
+# It makes up millions of block hashes.
+target_compile_options(routing_benchmark PRIVATE -O2)
 
 add_executable(text_probe support/text_probe.cpp)
 target_link_libraries(text_probe PRIVATE troupe_engine)

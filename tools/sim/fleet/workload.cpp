@@ -2,10 +2,27 @@
 
 #include <algorithm>
 #include <random>
+#include <span>
 #include <unordered_map>
 #include <utility>
 
 namespace troupe::tools::sim {
+
+void spread_arrivals(trace& coarse) {
+  seconds tick{};
+  for (std::span rest(coarse.requests); !rest.empty();) {
+    const seconds start = rest.front().arrival;
+    const auto later = std::ranges::upper_bound(rest, start, {}, &trace_request::arrival);
+    if (later != rest.end()) {
+      tick = later->arrival - start;
+    }
+    const auto count = static_cast<std::size_t>(later - rest.begin());
+    for (std::size_t index = 0; index < count; ++index) {
+      rest[index].arrival += tick * static_cast<double>(index) / static_cast<double>(count);
+    }
+    rest = rest.subspan(count);
+  }
+}
 
 workload::workload(trace original, std::uint32_t seed)
     : trace_(std::move(original)), first_token_(std::mt19937(seed)()) {

@@ -10,6 +10,10 @@
 
 namespace troupe::tools::sim {
 
+/// Spreads the requests of each timestamp evenly up to the next one, for a trace whose clock was
+/// coarse. Those of the last get as long as those before them.
+void spread_arrivals(trace& coarse);
+
 /// A trace's requests as a worker would get them, over and over. They are numbered from 0 through
 /// all passes, and no two passes share a prefix.
 class workload {

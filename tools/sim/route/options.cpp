@@ -35,6 +35,8 @@ void add_trace_flags(flag_group flags, route_options& options) {
   flags.count("--requests", options.requests, 1, std::numeric_limits<std::uint32_t>::max(),
               "Use only its first N requests");
   add_length_flags(flags, options.scaling, trace);
+  flags.toggle("--spread", options.spreads_arrivals,
+               "Spread the requests of one timestamp evenly up to the next");
 }
 
 void add_cluster_flags(flag_group flags, route_options& options) {

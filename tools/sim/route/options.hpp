@@ -18,6 +18,7 @@ struct route_options {
   trace_scaling scaling;
   /// Absent for the whole trace.
   std::optional<std::uint32_t> requests;
+  bool spreads_arrivals = false;
 
   named_policy router = policies.front();
   std::uint32_t replicas = 1;

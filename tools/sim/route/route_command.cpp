@@ -24,6 +24,9 @@ trace read_requests(const route_options& options) {
         "Mooncake JSONL file",
         options.trace_file.string()));
   }
+  if (options.spreads_arrivals) {
+    spread_arrivals(*listed);
+  }
   if (options.requests && *options.requests < listed->requests.size()) {
     listed->requests.resize(*options.requests);
   }
