@@ -65,6 +65,21 @@ TEST_CASE("wrong JSON is refused by key") {
   CHECK_THROWS_WITH(endpoint_from_json(json::parse(text), "chat"), Catch::Contains(complaint));
 }
 
+TEST_CASE("terms and targets read back as equal, and empty ones stay mentioned") {
+  const json full = json::parse(R"({"endpoints": ["a", "b"], "provisioned": {"a": 0.1},
+      "limits": {"requests": 600, "tokens": 10000000000, "model_units": 12.5}})");
+  const json empty = json::parse(R"({"endpoints": "*", "limits": {}, "provisioned": {}})");
+  for (json object : {full, empty, json{{"endpoints", json::array()}}, json::object()}) {
+    object.update({{"name", "t"}, {"key_sha256", sha256_hex("abc")}});
+    CHECK(tenant_to_json(tenant_from_json(object)).dump() == object.dump());
+  }
+  const auto time = GENERATE(as<std::string>{}, R"("300ms")", R"("0.3 S")", R"("0.3")", "0.3");
+  const json targets{{"first_token", json::parse(time)}, {"tokens_per_second", 20}};
+  const endpoint_settings endpoint = endpoint_from_json({{"model", "m"}, {"targets", targets}});
+  CHECK(endpoint.targets == target_settings{0.3, 20});
+  CHECK(endpoint_from_json(endpoint_to_json(endpoint)) == endpoint);
+}
+
 TEST_CASE("a tenant in JSON has a hash, and cannot name a variable") {
   const tenant_settings tenant{"search", sha256_hex("abc")};
   CHECK(tenant.key_sha256 == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
