@@ -51,6 +51,7 @@ public:
   void compute(std::size_t replica, std::string_view letters) {
     const prompt_tokens tokens = blocks(letters);
     std::vector<engine::block_id> ids;
+    ids.reserve(letters.size());
     for (std::uint32_t id = 0; id < letters.size(); ++id) {
       ids.push_back(engine::block_id{id});
     }

@@ -192,6 +192,7 @@ TEST_CASE("requests of one timestamp can be spread up to the next") {
   trace coarse{.requests = {{0s}, {0s}, {0s}, {3s}, {5s}, {5s}}};
   spread_arrivals(coarse);
   std::vector<double> arrivals;
+  arrivals.reserve(coarse.requests.size());
   for (const trace_request& request : coarse.requests) {
     arrivals.push_back(request.arrival.count());
   }

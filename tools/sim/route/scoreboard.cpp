@@ -51,7 +51,7 @@ void scoreboard::hear(std::size_t replica, const engine::sequence_update& update
   if (!window_) {
     score_.elapsed = now - dawn;
   }
-  if (now - dawn <= score_.elapsed) {
+  if (!window_ || now - dawn <= *window_) {
     score_.input_done += is_first ? traffic_.shape(number).input_tokens : 0;
     ++score_.output_done;
   }
