@@ -12,23 +12,25 @@ std::size_t tokens_in(const engine::sequence_request& sequence) {
   return sequence.prompt.size() + sequence.generated.size();
 }
 
+/// The same on every node.
 std::optional<cluster::shard_key> key_of(const cluster::request_claim& claim,
-                                         const cluster::prompt_outline& prompt) {
+                                         const engine::sequence_request& sequence) {
   if (!claim.session.empty()) {
     return cluster::shard_key{engine::hash_block(std::as_bytes(std::span(claim.session)), 0)};
   }
   // A prompt of less than a block leaves nothing in a cache to come back to.
-  if (prompt.blocks.empty()) {
+  if (sequence.prompt.size() < engine::block_tokens) {
     return std::nullopt;
   }
-  return cluster::shard_key{prompt.blocks.front()};
+  const auto start = std::span(sequence.prompt).first(engine::block_tokens);
+  return cluster::shard_key{engine::block_hashes({sequence.cache_scope, start}).front()};
 }
 
 } // namespace
 
 cluster::route_request outline_request(cluster::attempt_id attempt, std::string endpoint,
                                        std::span<const engine::sequence_request> sequences,
-                                       cluster::route_wishes wishes) {
+                                       cluster::route_wishes wishes, std::string_view salt) {
   const engine::sequence_request& longest = *std::ranges::max_element(sequences, {}, tokens_in);
   cluster::route_request request{
       .attempt = attempt,
@@ -52,9 +54,9 @@ cluster::route_request outline_request(cluster::attempt_id attempt, std::string 
   if (!longest.score_prompt) {
     std::vector<engine::token_id> tokens = longest.prompt;
     tokens.insert(tokens.end(), longest.generated.begin(), longest.generated.end());
-    request.prompt.blocks = engine::block_hashes({longest.cache_scope, tokens});
+    request.prompt.blocks = engine::block_hashes({std::string(salt) + longest.cache_scope, tokens});
   }
-  request.key = key_of(request.wishes.claim, request.prompt);
+  request.key = key_of(request.wishes.claim, longest);
   return request;
 }
 

@@ -1,6 +1,7 @@
 #include "actors/router_shard/router_shard.hpp"
 
 #include <algorithm>
+#include <random>
 #include <set>
 
 #include <fmt/core.h>
@@ -51,7 +52,7 @@ public:
       self_->monitor(work.client);
     }
     cluster::route_request request =
-        outline_request(work.attempt, work.endpoint, work.sequences, work.wishes);
+        outline_request(work.attempt, work.endpoint, work.sequences, work.wishes, salt_);
     request.alone = work.alone;
     const bool is_new = attempts_.try_emplace(request.attempt, held_attempt{work.client}).second;
     invariant(is_new, "an attempt is dispatched once");
@@ -119,7 +120,7 @@ public:
 
   void handle_down(const caf::down_msg& down) {
     if (relay_.has_ended(down)) {
-      perform(router_.lose_all("this node's relay has failed"));
+      perform(router_.lose_all("this node's relay has failed", now()));
       return;
     }
     clients_.erase(down.source);
@@ -198,6 +199,7 @@ private:
   address<shard_load_sink> sharder_;
   std::optional<address<decision_sink>> journal_;
   cluster::router router_;
+  std::string salt_ = fmt::format("{:x}{:x}", std::random_device()(), std::random_device()());
   cluster::quarantine quarantine_;
   std::map<cluster::attempt_id, held_attempt> attempts_;
   std::set<caf::actor_addr> clients_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cluster/cost/endpoint_terms.hpp"
+#include "cluster/cost/seconds.hpp"
 #include "cluster/types/dispatch.hpp"
 
 namespace troupe::cluster {
@@ -9,9 +11,6 @@ namespace {
 
 /// By then a prompt shows in its replica's load, or has turned out to be cached.
 constexpr std::chrono::seconds report_delay{1};
-
-/// What one thread gets through in a prompt, until the replica has been measured.
-constexpr double usual_weight_bytes_per_second = 5e10;
 
 } // namespace
 
@@ -25,40 +24,34 @@ void kv_outlook::follow(const replica_view& replica, const node_view& node, time
     unreported_tokens_ = 0;
   }
   load_ = replica.load;
+  const std::uint32_t timed = load_.nanoseconds_per_prompt_token;
+  seconds_per_token_ = timed > 0 ? timed * 1e-9 : costs_of(replica).token_seconds;
+  is_timed_ = timed > 0 || replica.costs;
 }
 
 void kv_outlook::reset() {
-  cache_.clear();
+  cache_.trim(0);
   unreported_tokens_ = 0;
 }
 
 time_point kv_outlook::expect_work(const prompt_outline& prompt, time_point now) {
-  const prompt_standing before = standing(prompt, now);
+  const prompt_standing before = standing(match(prompt, now));
   const std::uint64_t work = prompt.tokens - before.cached_tokens;
   unreported_tokens_ += work;
   expected_at_ = now;
-  const std::chrono::duration<double> wait(static_cast<double>(before.queued_tokens + work) *
-                                           before.seconds_per_token);
-  return now + std::chrono::ceil<duration>(wait);
+  return seconds_after(now, static_cast<double>(before.queued_tokens + work) * seconds_per_token_);
 }
 
-void kv_outlook::expect_blocks(const prompt_outline& prompt, time_point ready_at) {
-  cache_.add(prompt.blocks, facts_.kv_blocks, ready_at);
+void kv_outlook::hold(const prompt_outline& prompt, time_point ready_at) {
+  cache_.hold(prompt.blocks, ready_at);
 }
 
-std::uint64_t kv_outlook::cached_tokens(const prompt_outline& prompt) const {
-  return cache_.match(prompt.blocks) * engine::block_tokens;
-}
-
-prompt_standing kv_outlook::standing(const prompt_outline& prompt, time_point now) const {
-  const double guess = static_cast<double>(facts_.weight_bytes) /
-                       (usual_weight_bytes_per_second * std::max(facts_.threads, 1U));
-  const std::uint32_t measured = load_.nanoseconds_per_prompt_token;
-  return {.cached_tokens = cached_tokens(prompt),
-          .ready_tokens = cache_.match(prompt.blocks, now) * engine::block_tokens,
+prompt_standing kv_outlook::standing(const prefix_match& match) const {
+  return {.cached_tokens = match.cached * engine::block_tokens,
+          .ready_tokens = match.ready * engine::block_tokens,
           .queued_tokens = load_.prompt_tokens + unreported_tokens_,
-          .seconds_per_token = measured > 0 ? measured * 1e-9 : guess,
-          .is_timed = measured > 0,
+          .seconds_per_token = seconds_per_token_,
+          .is_timed = is_timed_,
           .streams = load_.running};
 }
 

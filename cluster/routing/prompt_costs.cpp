@@ -21,13 +21,13 @@ constexpr std::array<usual_way, 3> usual_ways{{{0.0002, 2e9}, {0.0005, 1e9}, {0.
 /// A sender that lacks more of a prompt than the receiver may compute this many times as much.
 constexpr std::uint64_t most_rework = 2;
 
+} // namespace
+
 double seconds_to_move(std::uint64_t tokens, const transfer_way& way) {
   const usual_way& usual = usual_ways.at(static_cast<std::size_t>(way.distance));
   return usual.latency_seconds + (static_cast<double>(tokens) * way.bytes_per_token /
                                   way.bytes_per_second.value_or(usual.bytes_per_second));
 }
-
-} // namespace
 
 std::optional<double> prompt_costs::by_prefill(const prompt_standing& sender,
                                                const transfer_way& way) const {

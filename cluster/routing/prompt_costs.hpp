@@ -31,6 +31,8 @@ struct transfer_way {
   std::optional<double> bytes_per_second;
 };
 
+double seconds_to_move(std::uint64_t tokens, const transfer_way& way);
+
 /// Prices, in seconds, the ways for a replica to get one prompt's blocks. For n uncached tokens at
 /// t seconds each, with q tokens queued ahead:
 ///
@@ -46,6 +48,9 @@ public:
       : tokens_(tokens), receiver_(receiver) {}
 
   [[nodiscard]] double alone() const { return compute(uncached()); }
+
+  /// Until the first token, if it computes the prompt itself.
+  [[nodiscard]] double own_wait() const { return own_time(receiver_.queued_tokens + uncached()); }
 
   /// Each is absent if it does not pay.
   [[nodiscard]] std::optional<double> by_prefill(const prompt_standing& sender,

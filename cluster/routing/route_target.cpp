@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "cluster/cost/endpoint_terms.hpp"
+#include "cluster/cost/prices.hpp"
+
 namespace troupe::cluster {
 
-void route_target::follow(const replica_view& replica, const node_view& node, time_point now) {
+void route_target::follow(const replica_view& replica, const node_view& node,
+                          const latency_targets& targets, time_point now) {
   if (incarnation_ != node.status.incarnation || pid_ != replica.pid) {
     trust();
     kv_.reset();
@@ -17,26 +21,54 @@ void route_target::follow(const replica_view& replica, const node_view& node, ti
   numerics_id_ = replica.facts ? replica.facts->numerics_id : "";
   incarnation_ = node.status.incarnation;
   pid_ = replica.pid;
-  if (replica.load != reported_) {
-    // The report was taken at some moment since the last one. Subtracting the most that we had
-    // there in that time keeps our own finished work from passing for another's.
-    reported_ = replica.load;
-    const std::uint64_t total = std::uint64_t{reported_.running} + reported_.waiting;
-    foreign_load_ = total - std::min(total, own_peak_);
-    own_peak_ = own_load_;
-  }
+  const engine::step_costs costs = costs_of(replica);
+  rates_ = seconds_on(costs);
+  work_.follow(costs, kv_.pool_blocks(), targets.token_seconds);
+  work_.follow(replica.load);
 }
 
-void route_target::take(std::uint64_t cost, bool alone, std::uint64_t turn) {
-  own_load_ += cost;
-  own_peak_ = std::max(own_peak_, own_load_);
-  suspects_ += alone ? 1 : 0;
+void route_target::follow(const ingress_company& company) {
+  work_.follow(company);
+  cache_share_ = 1 / (1 + company.echo);
+}
+
+void route_target::line_up(const route_request& request, const line_ticket& ticket,
+                           double seconds) {
+  line_.add(ticket, request.attempt, seconds);
+  coming_.hold(request.prompt.blocks);
+}
+
+void route_target::leave_line(const route_request& request, const line_ticket& ticket) {
+  line_.remove(ticket);
+  coming_.release(request.prompt.blocks);
+  coming_.trim(0);
+}
+
+void route_target::take(const route_request& request, const attempt_demand& demand,
+                        time_point ready_at, std::uint64_t turn, time_point now) {
+  work_.add(request.attempt, demand, now);
+  kv_.hold(request.prompt, ready_at);
+  const auto share = static_cast<std::uint64_t>(cache_share_ * kv_.pool_blocks());
+  kv_.trim(share - std::min(share, work_.private_blocks()));
+  suspects_ += request.alone ? 1 : 0;
   last_turn_ = turn;
 }
 
-void route_target::release(std::uint64_t cost, bool alone) {
-  own_load_ -= cost;
-  suspects_ -= alone ? 1 : 0;
+void route_target::release(const route_request& request, time_point now) {
+  work_.remove(request.attempt, now);
+  work_.recount();
+  kv_.release(request.prompt);
+  suspects_ -= request.alone ? 1 : 0;
+}
+
+prefix_match route_target::expected_match(const prompt_outline& prompt, time_point now) const {
+  prefix_match match = kv_.match(prompt, now);
+  if (!line_.empty()) {
+    const std::size_t coming = coming_.match(prompt.blocks).cached;
+    match.cached = std::max(match.cached, coming);
+    match.held = std::max(match.held, coming);
+  }
+  return match;
 }
 
 void route_target::shun(time_point now) {

@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "cluster/fairness/fair_line.hpp"
 #include "cluster/routing/kv_outlook.hpp"
+#include "cluster/routing/workload.hpp"
 #include "cluster/types/cluster_view.hpp"
 #include "cluster/types/time.hpp"
 
@@ -23,13 +25,28 @@ inline constexpr std::chrono::seconds target_doubt_time{8};
 /// new worker.
 class route_target {
 public:
+  /// `serial` is not 0, and is never given to another.
+  route_target(replica_location location, std::uint32_t serial)
+      : serial_(serial), location_(std::move(location)) {}
+
   /// The view shows it ready, or draining.
-  void follow(const replica_view& replica, const node_view& node, time_point now);
+  void follow(const replica_view& replica, const node_view& node, const latency_targets& targets,
+              time_point now);
   /// It keeps its attempts and gets no more.
   void close() { state_.reset(); }
 
-  void take(std::uint64_t cost, bool alone, std::uint64_t turn);
-  void release(std::uint64_t cost, bool alone);
+  /// An attempt waits for it at the router, or no longer does.
+  void line_up(const route_request& request, const line_ticket& ticket, double seconds);
+  void leave_line(const route_request& request, const line_ticket& ticket);
+
+  /// It has been sent an attempt, whose blocks it will have by `ready_at`.
+  void take(const route_request& request, const attempt_demand& demand, time_point ready_at,
+            std::uint64_t turn, time_point now);
+  void release(const route_request& request, time_point now);
+  void follow(const ingress_company& company);
+
+  /// With the prompts in its line.
+  [[nodiscard]] prefix_match expected_match(const prompt_outline& prompt, time_point now) const;
 
   void shun(time_point now);
   void trust() { setback_.reset(); }
@@ -39,8 +56,8 @@ public:
   [[nodiscard]] bool serves(const std::string& model) const;
   /// It takes no new request, but still runs those that it has.
   [[nodiscard]] bool finishes(const std::string& model) const;
-  [[nodiscard]] bool has_attempts() const { return own_load_ > 0; }
-  [[nodiscard]] bool is_unused() const { return !state_ && !has_attempts(); }
+  [[nodiscard]] bool has_attempts() const { return work_.has_attempts(); }
+  [[nodiscard]] bool is_unused() const { return !state_ && !has_attempts() && line_.empty(); }
   [[nodiscard]] bool is_in_doubt(time_point now) const;
   [[nodiscard]] bool is_on_draining_node() const { return is_on_draining_node_; }
   [[nodiscard]] bool is_prefill() const { return role_ == replica_role::prefill; }
@@ -53,10 +70,22 @@ public:
   [[nodiscard]] const kv_outlook& kv() const { return kv_; }
   [[nodiscard]] bool runs_suspects() const { return suspects_ > 0; }
   [[nodiscard]] const std::string& numerics_id() const { return numerics_id_; }
-  /// In sequences, those of other ingresses included.
-  [[nodiscard]] std::uint64_t load() const { return own_load_ + foreign_load_; }
+  [[nodiscard]] const replica_location& location() const { return location_; }
+  [[nodiscard]] std::uint32_t serial() const { return serial_; }
+  [[nodiscard]] workload& work() { return work_; }
+  [[nodiscard]] const workload& work() const { return work_; }
+  [[nodiscard]] const fair_line& line() const { return line_; }
+  /// In seconds of its time.
+  [[nodiscard]] const price_list& rates() const { return rates_; }
   /// The number of the placement that last chose it.
   [[nodiscard]] std::uint64_t last_turn() const { return last_turn_; }
+
+  /// Its position among its region's sites, while it is one.
+  std::optional<std::uint32_t> site;
+  /// When it last took an attempt while others still waited, and that attempt's seconds.
+  std::optional<std::pair<time_point, double>> busy_since;
+  /// Not before then does it look into other lines again.
+  time_point next_look;
 
 private:
   struct setback {
@@ -75,15 +104,18 @@ private:
   std::uint64_t incarnation_ = 0;
   std::optional<std::int32_t> pid_;
   std::optional<setback> setback_;
-  kv_outlook kv_;
-
-  engine::replica_load reported_;
-  std::uint64_t own_load_ = 0;
-  /// Since `reported_` last changed.
-  std::uint64_t own_peak_ = 0;
-  std::uint64_t foreign_load_ = 0;
   std::uint64_t suspects_ = 0;
   std::uint64_t last_turn_ = 0;
+  std::uint32_t serial_;
+  price_list rates_;
+  workload work_;
+  fair_line line_;
+  kv_outlook kv_;
+  /// The prompts in `line_`.
+  prefix_index coming_;
+  /// Of its pool, the part that this router's prompts are thought to have.
+  double cache_share_ = 1;
+  replica_location location_;
 };
 
 } // namespace troupe::cluster

@@ -265,7 +265,7 @@ TEST_CASE("under random events every attempt ends exactly once") {
     rig.now += 500ms;
     observe(rig.routes.expire(rig.now));
   }
-  observe(rig.routes.lose_all("gone"));
+  observe(rig.routes.lose_all("gone", rig.now));
   observe(rig.routes.expire(rig.now + 3s));
   CHECK(live.empty());
 }

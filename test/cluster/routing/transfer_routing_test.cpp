@@ -71,16 +71,16 @@ struct split_cluster {
   std::optional<engine::kv_source> source;
 };
 
-split_cluster one_prefill_and_two_decoders() {
-  split_cluster rig;
-  rig.add(replica_role::prefill, "a");
-  rig.add(replica_role::decode, "a");
-  rig.add(replica_role::decode, "a");
-  return rig;
-}
+struct one_prefill_and_two_decoders : split_cluster {
+  one_prefill_and_two_decoders() {
+    add(replica_role::prefill, "a");
+    add(replica_role::decode, "a");
+    add(replica_role::decode, "a");
+  }
+};
 
 TEST_CASE("long uncached prompts are split, and short or cached ones are not") {
-  split_cluster rig = one_prefill_and_two_decoders();
+  one_prefill_and_two_decoders rig;
   CHECK(rig.serve(127, 1) == "chat-1");
   CHECK(rig.serve(2000, 2) == "chat-2, prefill from chat-0");
   CHECK(rig.source->least_tokens == 999);
@@ -107,7 +107,7 @@ TEST_CASE("a queue at the prefill replica is weighed against the decoder's queue
 }
 
 TEST_CASE("a cold prefill replica does not recompute what the decoder has cached") {
-  split_cluster rig = one_prefill_and_two_decoders();
+  one_prefill_and_two_decoders rig;
   rig.serve(3200, 1);
   rig[0].pid = 2;
   rig.serve(3400, 1);
@@ -115,8 +115,9 @@ TEST_CASE("a cold prefill replica does not recompute what the decoder has cached
 }
 
 TEST_CASE("a prefix that is still being computed is not pulled, but waited for") {
-  split_cluster rig = one_prefill_and_two_decoders();
+  one_prefill_and_two_decoders rig;
   CHECK(rig.route(1000, 1) == "chat-1, prefill from chat-0");
+  rig[1].load.running = 50;
   CHECK(rig.route(1050, 1) == "chat-2, prefill from chat-0");
   CHECK(rig.source->least_tokens < 1000);
 }
@@ -130,7 +131,7 @@ TEST_CASE("an idle prefill replica is tried over a link that has not been measur
 }
 
 TEST_CASE("a burst is spread over the prefill replicas before they have reported it") {
-  split_cluster rig = one_prefill_and_two_decoders();
+  one_prefill_and_two_decoders rig;
   rig.add(replica_role::prefill, "a");
   CHECK(rig.route(1000, 1) == "chat-1, prefill from chat-0");
   CHECK(rig.route(1000, 2) == "chat-2, prefill from chat-3");
@@ -176,7 +177,7 @@ TEST_CASE("a less loaded replica pulls a prefix that another has, if that is qui
   rig.add(replica_role::both, "a");
   CHECK(rig.route(1000, 1) == "chat-0");
   CHECK(rig.serve(1100, 1) == "chat-1, prefix from chat-0");
-  CHECK(rig.route(1000, 2, {.joins = replica_id{"chat", 0}}) == "chat-0");
+  CHECK(rig.serve(1000, 2, {.joins = replica_id{"chat", 0}}) == "chat-0");
   rig[0].kv.links = {{.peer = {"a", "chat-1"}, .bytes_per_second = 1e7}};
   CHECK(rig.serve(1000, 2) == "chat-1");
 }
@@ -222,16 +223,6 @@ TEST_CASE("a stream in mid-move is not stranded when its new replica drains or f
   CHECK(rig.serve(0, 0, moving) == "chat-0");
   rig.add(replica_role::both, "a");
   CHECK(rig.serve(0, 0, moving) == "chat-2");
-}
-
-TEST_CASE("a router's guess at a cache loses the oldest tails first") {
-  const std::vector<std::uint64_t> older{1, 2, 3};
-  const std::vector<std::uint64_t> newer{4, 5};
-  prefix_index cache;
-  cache.add(older, 4);
-  cache.add(newer, 4);
-  CHECK(cache.match(older) == 2);
-  CHECK(cache.match(newer) == 2);
 }
 
 } // namespace

@@ -1,0 +1,36 @@
+#include "cluster/fairness/overload_guard.hpp"
+
+#include <algorithm>
+
+#include "cluster/cost/seconds.hpp"
+
+namespace troupe::cluster {
+
+bool overload_guard::is_in_crowd(std::size_t attempts, double calm_seconds, time_point now) {
+  // A client's next request may overtake the news that its last one has finished.
+  constexpr std::size_t overlap = 2;
+  if (is_flooded(now)) {
+    return false;
+  }
+  if (now >= crowded_until_) {
+    gathered_at_ = now + gathering;
+    crowd_ = 0;
+  }
+  crowded_until_ = seconds_after(now, calm_seconds);
+  if (now < gathered_at_) {
+    crowd_ = std::max(crowd_, attempts + overlap);
+  }
+  return attempts <= crowd_;
+}
+
+std::chrono::milliseconds overload_guard::refuse(double excess_seconds, double turn_seconds,
+                                                 double calm_seconds, time_point now) {
+  flooded_until_ = seconds_after(now, calm_seconds);
+  const time_point turn =
+      std::max(seconds_after(now, excess_seconds),
+               std::min(promised_until_, seconds_after(now, longest_retry_seconds)));
+  promised_until_ = seconds_after(turn, turn_seconds);
+  return std::chrono::ceil<std::chrono::milliseconds>(turn - now);
+}
+
+} // namespace troupe::cluster

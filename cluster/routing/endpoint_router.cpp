@@ -1,0 +1,427 @@
+#include "cluster/routing/endpoint_router.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "cluster/cost/prices.hpp"
+
+// An attempt's life: how it gets a replica, and how it ends. Its time in a line is in
+// endpoint_lines.cpp.
+
+namespace troupe::cluster {
+namespace {
+
+/// From suggesting a move until the next suggestion for the same attempt.
+constexpr std::chrono::seconds move_retry{2};
+
+bool skips_lines(const route_request& request) {
+  return request.wishes.is_resumed || request.wishes.leaves || request.wishes.joins ||
+         request.alone;
+}
+
+std::string reason_for(const route_request& request, const replica_choice& choice) {
+  const replica_offer& best = choice.best();
+  if (request.wishes.leaves || request.wishes.joins) {
+    return "the stream moves here with its blocks";
+  }
+  if (choice.is_abroad) {
+    return "the ingress's own region is full or has no replica";
+  }
+  if (choice.offers.size() == 1) {
+    return "no other replica was as fit";
+  }
+  const replica_offer& next = choice.offers[1];
+  if (next.is_late() && !best.is_late()) {
+    return "no other replica would give the first token in time";
+  }
+  if (best.cached_tokens > next.cached_tokens) {
+    return "it has the most of the prompt cached, and room for it";
+  }
+  if (best.owns_key != next.owns_key) {
+    return best.owns_key ? "it owns the request's key, and has room for it"
+                         : "the owner of the request's key would cost more";
+  }
+  return best.ties(next) ? "it was its turn among equals" : "it has the lowest predicted cost";
+}
+
+} // namespace
+
+void endpoint_router::follow(std::span<const sighted_replica> replicas, const endpoint_terms& terms,
+                             const router_place& place, bool is_shared, time_point now) {
+  terms_ = terms;
+  is_shared_ = is_shared;
+  fleet_.follow(replicas, terms, place, now);
+  dissolve_closed_lines(now);
+  rehome(now);
+  if (!lines_.empty()) {
+    for (auto& [location, target] : fleet_.targets()) {
+      for (const attempt_id attempt : target.line().ends()) {
+        refuse_if_overdue(jobs_.at(attempt), now);
+      }
+      feed(target, now);
+    }
+  }
+  suggest_moves(now);
+}
+
+void endpoint_router::route(route_request request, time_point now) {
+  const attempt_id attempt = request.attempt;
+  const request_claim& claim = request.wishes.claim;
+  line_ticket ticket{{!claim.is_guaranteed(), claim.tenant}, request.priority, ++arrivals_};
+  job& entry =
+      jobs_.emplace(attempt, job{std::move(request), std::move(ticket), now}).first->second;
+  if (assign(entry, true, now)) {
+    return;
+  }
+  const route_wishes& wishes = entry.request.wishes;
+  const auto waiting = homeless_counts_.find(entry.ticket.account);
+  if (wishes.leaves) {
+    fail(entry, {attempt, dispatch_failure::no_replica, "no replica can take the stream over"},
+         now);
+  } else if (!wishes.is_resumed && waiting != homeless_counts_.end() &&
+             waiting->second >= limits_.queue_length) {
+    // A resumed request was let in once already, and its client cannot repeat it.
+    fail(entry,
+         {attempt, dispatch_failure::queue_full,
+          fmt::format("no replica of {} is ready, and the limit of {} waiting requests is reached; "
+                      "try again shortly",
+                      endpoint_, limits_.queue_length)},
+         now);
+  } else {
+    make_homeless(entry, now);
+  }
+}
+
+void endpoint_router::progress(std::span<const attempt_progress> news, time_point now) {
+  std::vector<route_target*> targets;
+  work_cost used;
+  for (const attempt_progress& each : news) {
+    job& entry = jobs_.at(each.attempt);
+    if (entry.at != stage::placed) {
+      continue;
+    }
+    const route_request& request = entry.request;
+    token_work work =
+        output_work(request.prompt.tokens + (entry.output / request.sequences), each.tokens);
+    if (entry.used == 0 && !request.has_source) {
+      const std::uint64_t tokens = request.prompt.tokens;
+      const std::uint64_t cached = std::min<std::uint64_t>(each.cached_tokens.value_or(0), tokens);
+      work += prompts_of(request, cached);
+      if (const std::uint64_t known = entry.expected_cached_tokens; entry.owns_key) {
+        unknown_tokens_.add(static_cast<double>(tokens - known), now);
+        surprising_tokens_.add(static_cast<double>(cached - std::min(cached, known)), now);
+      }
+    }
+    const work_cost price = terms_.prices.of(work);
+    used = {used.prefill + price.prefill, used.decode + price.decode};
+    entry.output += each.tokens;
+    entry.used += price.total();
+    charge(entry, std::max(entry.charged, entry.used));
+    entry.target->work().progress(each, now);
+    if (std::ranges::count(targets, entry.target) == 0) {
+      targets.push_back(entry.target);
+    }
+  }
+  prefill_units_.add(used.prefill, now);
+  decode_units_.add(used.decode, now);
+  for (route_target* target : targets) {
+    target->work().recount();
+    feed(*target, now);
+  }
+}
+
+void endpoint_router::finish(attempt_id attempt, time_point now) {
+  const job& entry = jobs_.at(attempt);
+  // During a pause it may be older news than the loss, and attempts may be waiting for its end.
+  if (entry.at == stage::placed && !entry.target->paused_until()) {
+    entry.target->trust();
+  }
+  cancel(attempt, now);
+}
+
+void endpoint_router::cancel(attempt_id attempt, time_point now) {
+  if (route_target* target = remove(jobs_.at(attempt), now)) {
+    feed(*target, now);
+  }
+}
+
+replica_location endpoint_router::lose(attempt_id attempt, dispatch_failure reason,
+                                       const std::string& detail, time_point now) {
+  job& entry = jobs_.at(attempt);
+  replica_location location = entry.target->location();
+  fail(entry, {attempt, reason, detail}, now);
+  return location;
+}
+
+void endpoint_router::shun(const replica_location& failed, loss_kind kind, time_point now) {
+  for (auto& [location, target] : fleet_.targets()) {
+    if (kind == loss_kind::node ? location.node == failed.node : location == failed) {
+      target.shun(now);
+      wake(*target.paused_until(), target.serial());
+    }
+  }
+  dissolve_closed_lines(now);
+}
+
+void endpoint_router::lose_all(const std::string& detail, time_point now) {
+  std::vector<attempt_id> placed;
+  for (const auto& [attempt, entry] : jobs_) {
+    if (entry.at == stage::placed) {
+      placed.push_back(attempt);
+    }
+  }
+  for (const attempt_id attempt : placed) {
+    lose(attempt, dispatch_failure::replica_lost, detail, now);
+  }
+  fleet_.follow({}, terms_, {}, now);
+  dissolve_closed_lines(now);
+}
+
+void endpoint_router::expire(time_point now) {
+  while (!alarms_.empty() && alarms_.begin()->first <= now) {
+    if (route_target* target = fleet_.find(alarms_.extract(alarms_.begin()).value().second)) {
+      target->end_pause_if_due(now);
+      feed(*target, now);
+    }
+  }
+  rehome(now);
+}
+
+std::optional<time_point> endpoint_router::next_deadline() const {
+  return alarms_.empty() ? std::nullopt : std::optional(alarms_.begin()->first);
+}
+
+bool endpoint_router::is_placed(attempt_id attempt) const {
+  return jobs_.at(attempt).at == stage::placed;
+}
+
+work_cost endpoint_router::use(time_point now) const {
+  constexpr double minute = 60;
+  return {minute * prefill_units_.per_second(now), minute * decode_units_.per_second(now)};
+}
+
+offer_terms endpoint_router::terms_for(const job& entry, time_point now) const {
+  constexpr double tokens_to_be_sure = 4096;
+  return {
+      .request = entry.request,
+      .ticket = entry.ticket,
+      .targets = terms_.targets,
+      .pace = pace(now),
+      .owner_hit_share = surprising_tokens_.at(now) / (unknown_tokens_.at(now) + tokens_to_be_sure),
+      .workers_heed_priority = !is_shared_,
+      .now = now};
+}
+
+bool endpoint_router::assign(job& entry, bool is_new, time_point now) {
+  const route_request& request = entry.request;
+  const double uncached_price = terms_.prices.of(work_of(request, 0)).total();
+  const std::optional<replica_choice> choice =
+      fleet_.choose(terms_for(entry, now), waiting_units(entry) + uncached_price);
+  if (!choice) {
+    return false;
+  }
+  const replica_offer& best = choice->best();
+  route_target& target = *best.target;
+  entry.decision = {.reason = reason_for(request, *choice),
+                    .expected_price = terms_.prices.of(work_of(request, best.cached_tokens)),
+                    .targets = terms_.targets,
+                    .subset = choice->subset};
+  for (const replica_offer& offer : choice->offers) {
+    entry.decision.replicas.push_back(offer.summary());
+  }
+  entry.owns_key = best.owns_key;
+
+  const double first_token = terms_.targets.first_token_seconds;
+  const bool may_refuse = is_new && !skips_lines(request);
+  const bool is_late = best.is_late() && entry.ticket.account.is_best_effort;
+  const bool is_crowd = may_refuse && is_late && !terms_.is_wait_stated &&
+                        best.wait_seconds < static_cast<double>(limits_.patience.count()) &&
+                        guard_.is_in_crowd(jobs_.size() - 1, first_token, now);
+  const bool is_full = target.line().length(entry.ticket.account) >= limits_.line_length;
+  const bool is_refused = may_refuse && (is_full || (is_late && !is_crowd));
+  fleet_.note(request, target, may_refuse ? entry.decision.expected_price.total() : 0, !is_refused,
+              now);
+  if (is_refused) {
+    refuse(entry, best,
+           is_full ? fmt::format("{} requests wait for each replica already, which is the limit",
+                                 limits_.line_length)
+                   : fmt::format("this request would wait {:.1f} s, and its first token is due "
+                                 "within {:.3g} s",
+                                 best.wait_seconds, first_token),
+           now);
+    return true;
+  }
+  if (skips_lines(request) ||
+      (target.line().empty() &&
+       target.work().opening_for(best.demand, target.kv().held_blocks(), now) == now)) {
+    place(entry, *choice, now);
+    return true;
+  }
+  entry.senders.clear();
+  for (const possible_sender& sender : choice->senders) {
+    entry.senders.push_back(sender.target->serial());
+  }
+  // Only what was promised a first token in time is given up when that can no longer be.
+  entry.deadline =
+      may_refuse && !best.is_late() && entry.ticket.account.is_best_effort
+          ? seconds_after(now, std::max(first_token - best.prompt_seconds, first_token / 2))
+          : time_point::max();
+  line_up(entry, best);
+  feed_from_line(target, now);
+  return true;
+}
+
+void endpoint_router::make_homeless(job& entry, time_point now) {
+  entry.at = stage::homeless;
+  entry.target = nullptr;
+  entry.deadline = now + limits_.patience;
+  homeless_.emplace(entry.homeless_turn(), entry.request.attempt);
+  ++homeless_counts_[entry.ticket.account];
+  wake(entry.deadline, 0);
+}
+
+void endpoint_router::leave_homeless(const job& entry) {
+  if (homeless_.erase(entry.homeless_turn()) > 0 && --homeless_counts_[entry.ticket.account] == 0) {
+    homeless_counts_.erase(entry.ticket.account);
+  }
+}
+
+void endpoint_router::rehome(time_point now) {
+  // Those of one model stand or fall together, but for a stream in mid-move.
+  std::set<std::string> unserved;
+  for (auto next = homeless_.begin(); next != homeless_.end();) {
+    job& entry = jobs_.at((next++)->second);
+    const route_wishes& wishes = entry.request.wishes;
+    if ((wishes.joins || !unserved.contains(wishes.model)) && assign(entry, false, now)) {
+      leave_homeless(entry);
+      continue;
+    }
+    unserved.insert(wishes.model);
+    if (entry.deadline <= now) {
+      fail(entry,
+           {entry.request.attempt, dispatch_failure::no_replica,
+            fmt::format("no replica of {} became ready within {} s; /admin/v1/replicas says why",
+                        endpoint_, limits_.patience.count())},
+           now);
+    }
+  }
+}
+
+void endpoint_router::place(job& entry, const replica_choice& choice, time_point now) {
+  const replica_offer& offer = choice.best();
+  const route_request& request = entry.request;
+  route_target& target = *offer.target;
+  prompt_arrangement prompt = arrange_prompt(request, target, offer.help, choice.senders, now);
+  target.take(request, offer.demand, prompt.ready_at, ++turns_, now);
+  entry.at = stage::placed;
+  entry.target = &target;
+  entry.expected_cached_tokens = offer.help ? offer.help->tokens : offer.cached_tokens;
+  entry.decision.queued_seconds = seconds_between(entry.arrived_at, now);
+  charge(entry, entry.decision.expected_price.total());
+  effects_.emplace_back(place_attempt{request.attempt, target.location(), std::move(prompt.source),
+                                      offer.demand.is_guaranteed, offer.demand.priority,
+                                      std::move(entry.decision)});
+  if (request.alone) {
+    const std::string replica = to_string(target.location().replica);
+    effects_.emplace_back(
+        event{"request_isolated", replica,
+              fmt::format("request {:016x} has been present at repeated crashes, and runs alone on "
+                          "replica {}",
+                          static_cast<std::uint64_t>(request.attempt.request), replica)});
+  }
+}
+
+void endpoint_router::refuse(job& entry, const replica_offer& offer, const std::string& reason,
+                             time_point now) {
+  if (!guard_.is_flooded(now)) {
+    effects_.emplace_back(
+        event{"endpoint_overloaded", endpoint_,
+              fmt::format("{} has begun to refuse requests: for request {:016x}, {}", endpoint_,
+                          static_cast<std::uint64_t>(entry.request.attempt.request), reason)});
+  }
+  const std::chrono::milliseconds retry_after =
+      guard_.refuse(std::max(offer.wait_seconds - offer.allowed_wait_seconds, 0.0),
+                    pace(now) * offer.busy_seconds / std::max(entry.decision.subset, 1U),
+                    terms_.targets.first_token_seconds, now);
+  entry.decision.reason = reason;
+  entry.decision.queued_seconds = seconds_between(entry.arrived_at, now);
+  fail(entry,
+       {entry.request.attempt, dispatch_failure::queue_full,
+        fmt::format("The endpoint {} is overloaded: {}. Try again in {} s.", endpoint_, reason,
+                    std::max<std::int64_t>(
+                        std::chrono::ceil<std::chrono::seconds>(retry_after).count(), 1)),
+        retry_after, std::move(entry.decision)},
+       now);
+}
+
+void endpoint_router::fail(job& entry, fail_attempt failure, time_point now) {
+  effects_.emplace_back(std::move(failure));
+  remove(entry, now);
+}
+
+route_target* endpoint_router::remove(job& entry, time_point now) {
+  route_target* target = entry.target;
+  switch (entry.at) {
+    case stage::homeless:
+      leave_homeless(entry);
+      break;
+    case stage::lined_up:
+      leave_line(entry);
+      break;
+    case stage::placed:
+      target->release(entry.request, now);
+      // One that ends before any output may have used all that was expected of its prompt.
+      charge(entry, entry.used > 0 ? entry.used : entry.charged);
+      break;
+  }
+  jobs_.erase(attempt_id(entry.request.attempt));
+  return target;
+}
+
+void endpoint_router::charge(job& entry, double units) {
+  if (const double more = units - std::exchange(entry.charged, units); more != 0) {
+    const request_claim& claim = entry.request.wishes.claim;
+    shares_.charge(entry.ticket.account,
+                   more / (claim.is_guaranteed() ? claim.guaranteed_units_per_minute : 1));
+  }
+}
+
+void endpoint_router::suggest_moves(time_point now) {
+  const auto sheds = [](const auto& each) {
+    return each.second.sheds_streams() && each.second.has_attempts();
+  };
+  if (std::ranges::none_of(fleet_.targets(), sheds)) {
+    return;
+  }
+  std::map<replica_location, std::size_t> first_suggestions;
+  for (auto& [attempt, entry] : jobs_) {
+    const auto could_take = [from = entry.target](const auto& each) {
+      return fleet::can_succeed(each.second, *from);
+    };
+    const bool is_due = !entry.suggested_at || now >= *entry.suggested_at + move_retry;
+    if (entry.at == stage::placed && entry.target->sheds_streams() && !entry.request.alone &&
+        is_due && std::ranges::any_of(fleet_.targets(), could_take)) {
+      if (!std::exchange(entry.suggested_at, now)) {
+        ++first_suggestions[entry.target->location()];
+      }
+      effects_.emplace_back(suggest_move{attempt, entry.target->location()});
+    }
+  }
+  for (const auto& [location, count] : first_suggestions) {
+    const std::string replica = to_string(location.replica);
+    const bool is_prefill = fleet_.targets().at(location).is_prefill();
+    effects_.emplace_back(event{"requests_moving", replica,
+                                fmt::format("{} {} replica {} with {} KV blocks, as it {}", count,
+                                            count == 1 ? "request leaves" : "requests leave",
+                                            replica, count == 1 ? "its" : "their",
+                                            is_prefill ? "is a prefill replica" : "is draining")});
+  }
+}
+
+void endpoint_router::wake(time_point when, std::uint32_t serial) {
+  alarms_.emplace(when, serial);
+}
+
+} // namespace troupe::cluster
