@@ -96,12 +96,11 @@ engine::request_error queue_is_full(std::size_t capacity_bytes) {
 } // namespace
 
 front_desk::front_desk(route_context context, admin_context admin, credentials secrets,
-                       const transport::telemetry::node_metrics& metrics,
-                       std::size_t max_body_bytes)
+                       node_books& books, std::size_t max_body_bytes)
     : context_(std::move(context)),
       admin_(std::move(admin)),
       secrets_(std::move(secrets)),
-      metrics_(metrics),
+      books_(books),
       max_body_bytes_(max_body_bytes),
       random_(seeded_generator()),
       last_id_(random_()),
@@ -124,7 +123,9 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
                    : "This port serves only /metrics and the admin API, below /admin/v1.");
     }
     if (is_scrape) {
-      client.send(request.method == "GET" ? metrics_.scrape() : wrong_method(request, {"GET"}));
+      books_.post_usage();
+      client.send(request.method == "GET" ? books_.metrics().scrape()
+                                          : wrong_method(request, {"GET"}));
     } else if (is_admin) {
       handle_admin(std::move(request), client);
     } else {

@@ -9,12 +9,12 @@
 #include <string>
 #include <string_view>
 
+#include "actors/accounts/node_books.hpp"
 #include "actors/framework/work_queue.hpp"
 #include "actors/ingress/access.hpp"
 #include "actors/ingress/admin_routes.hpp"
 #include "actors/ingress/endpoint_directory.hpp"
 #include "actors/ingress/routes.hpp"
-#include "transport/telemetry/node_metrics.hpp"
 
 namespace troupe::actors {
 
@@ -25,8 +25,8 @@ enum class port_use : std::uint8_t { both, inference, admin };
 /// it on a thread that suits its size.
 class front_desk {
 public:
-  front_desk(route_context context, admin_context admin, credentials secrets,
-             const transport::telemetry::node_metrics& metrics, std::size_t max_body_bytes);
+  front_desk(route_context context, admin_context admin, credentials secrets, node_books& books,
+             std::size_t max_body_bytes);
 
   void handle(port_use port, transport::http::request request,
               std::shared_ptr<transport::http::reply> reply);
@@ -42,7 +42,7 @@ private:
   route_context context_;
   admin_context admin_;
   credentials secrets_;
-  const transport::telemetry::node_metrics& metrics_;
+  node_books& books_;
   std::size_t max_body_bytes_;
   /// For the one thread that takes inference requests.
   std::mt19937_64 random_;

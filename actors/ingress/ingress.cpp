@@ -65,14 +65,13 @@ public:
       : self_(self),
         router_(settings.router),
         parent_(settings.parent),
-        metrics_(settings.metrics),
-        meter_(settings.meter),
+        books_(settings.books),
         opener_(directory_, now()),
         loader_({.thread_name = "troupe-load"}),
-        desk_({directory_, starter(), meter_},
+        desk_({directory_, starter(), {books_, &books_->meter()}},
               {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
                settings.accounts},
-              settings.secrets, *metrics_, http::limits().body_bytes),
+              settings.secrets, *books_, http::limits().body_bytes),
         server_(settings.listener->socket.get(),
                 service(settings.admin_listener ? port_use::inference : port_use::both), {},
                 settings.https) {
@@ -91,7 +90,7 @@ public:
     // First, so that a client that has its answer finds it counted.
     for (const cluster::attempt_update& each : news.updates) {
       if (each.update.fetched) {
-        metrics_->kv().count(*each.update.fetched);
+        books_->metrics().kv().count(*each.update.fetched);
       }
     }
     if (router_.get()) {
@@ -132,8 +131,8 @@ public:
 
   void handle(view_changed news) {
     // First, so that no tenant's key works before its limits do.
-    meter_->with([&](cluster::meter& books, cluster::time_point time) {
-      books.follow(*news.view, time, unix_time_now());
+    books_->meter().with([&](cluster::meter& meter, cluster::time_point time) {
+      meter.follow(*news.view, time, unix_time_now());
     });
     directory_.set_view(std::move(news.view));
     follow_view();
@@ -243,8 +242,7 @@ private:
   whole_interface::pointer self_;
   watched_address<dispatcher> router_;
   address<ingress_parent> parent_;
-  std::shared_ptr<transport::telemetry::node_metrics> metrics_;
-  std::shared_ptr<node_meter> meter_;
+  std::shared_ptr<node_books> books_;
   endpoint_directory directory_;
   endpoint_opener opener_;
   stream_table streams_;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "actors/accounts/node_meter.hpp"
+#include "actors/accounts/node_books.hpp"
 #include "actors/accounts/protocol.hpp"
 #include "actors/admin_desk/protocol.hpp"
 #include "actors/framework/address.hpp"
@@ -13,7 +13,6 @@
 #include "actors/router_shard/dispatch.hpp"
 #include "actors/sharder/shard_board.hpp"
 #include "transport/socket/listener.hpp"
-#include "transport/telemetry/node_metrics.hpp"
 #include "transport/tls/context.hpp"
 
 namespace troupe::actors {
@@ -31,10 +30,8 @@ struct ingress_settings {
   address<ingress_parent> parent;
   /// Null: plain HTTP.
   transport::tls::context https;
-  /// The node keeps them, so that counters outlive any one ingress.
-  std::shared_ptr<transport::telemetry::node_metrics> metrics;
+  std::shared_ptr<node_books> books;
   std::shared_ptr<const shard_board> shards;
-  std::shared_ptr<node_meter> meter;
   address<inquiry_desk> accounts;
 };
 

@@ -106,32 +106,32 @@ void add_limit_headers(const cluster::limit_reading& limit, return_address& clie
 } // namespace
 
 struct request_tab::account {
-  account(std::shared_ptr<node_meter> at, request_id of) : meter(std::move(at)), id(of) {}
+  account(std::shared_ptr<node_meter> at, request_id of) : owner(std::move(at)), id(of) {}
   account(const account&) = delete;
   account& operator=(const account&) = delete;
 
   ~account() {
     static const engine::request_error dropped(engine::request_fault::unavailable, "",
                                                "The ingress failed; its node's log says why.");
-    meter->with([&](cluster::meter& books, time_point now) { books.fail(id, dropped, now); });
+    owner->with([&](cluster::meter& meter, time_point now) { meter.fail(id, dropped, now); });
   }
 
-  std::shared_ptr<node_meter> meter;
+  std::shared_ptr<node_meter> owner;
   request_id id;
 };
 
 template <class Use>
 void request_tab::tell(const Use& use) const {
   if (account_) {
-    account_->meter->with(
-        [&](cluster::meter& books, time_point now) { use(books, account_->id, now); });
+    account_->owner->with(
+        [&](cluster::meter& meter, time_point now) { use(meter, account_->id, now); });
   }
 }
 
-request_tab::request_tab(std::shared_ptr<node_meter> meter, cluster::request_arrival arrival)
-    : account_(std::make_shared<account>(std::move(meter), arrival.id)) {
-  tell([&](cluster::meter& books, request_id /*id*/, time_point now) {
-    books.open(std::move(arrival), now);
+request_tab::request_tab(std::shared_ptr<node_meter> owner, cluster::request_arrival arrival)
+    : account_(std::make_shared<account>(std::move(owner), arrival.id)) {
+  tell([&](cluster::meter& meter, request_id /*id*/, time_point now) {
+    meter.open(std::move(arrival), now);
   });
 }
 
@@ -140,8 +140,8 @@ void request_tab::admit(const std::string& endpoint, const engine::completion_re
   const cluster::request_size guess =
       request != nullptr ? guess_size(*request) : cluster::request_size{};
   cluster::admission verdict;
-  tell([&](cluster::meter& books, request_id id, time_point now) {
-    verdict = books.admit(id, endpoint, guess, now);
+  tell([&](cluster::meter& meter, request_id id, time_point now) {
+    verdict = meter.admit(id, endpoint, guess, now);
   });
   for (const cluster::limit_reading& limit : verdict.limits) {
     add_limit_headers(limit, client);
@@ -155,20 +155,20 @@ cluster::request_claim request_tab::claim(const engine::completion_plan& plan,
                                           std::string session) const {
   const cluster::request_size size = planned_size(plan);
   cluster::request_claim made;
-  tell([&](cluster::meter& books, request_id id, time_point now) {
-    made = books.claim(id, size, std::move(session), now);
+  tell([&](cluster::meter& meter, request_id id, time_point now) {
+    made = meter.claim(id, size, std::move(session), now);
   });
   return made;
 }
 
 void request_tab::placed() const {
-  tell([](cluster::meter& books, request_id id, time_point now) { books.placed(id, now); });
+  tell([](cluster::meter& meter, request_id id, time_point now) { meter.placed(id, now); });
 }
 
 void request_tab::advance(const engine::completion_progress& progress) const {
   const work_so_far used = work_in(progress, false);
-  tell([&](cluster::meter& books, request_id id, time_point now) {
-    books.progress(id, used.work, used.longest_choice, now);
+  tell([&](cluster::meter& meter, request_id id, time_point now) {
+    meter.progress(id, used.work, used.longest_choice, now);
   });
 }
 
@@ -179,23 +179,23 @@ void request_tab::complete(const engine::completion_progress* progress) const {
       lengths.push_back(static_cast<std::uint32_t>(choice.generated_tokens()));
     }
   }
-  tell([&](cluster::meter& books, request_id id, time_point now) {
-    books.complete(id, lengths, now);
+  tell([&](cluster::meter& meter, request_id id, time_point now) {
+    meter.complete(id, lengths, now);
   });
 }
 
 void request_tab::cancel(const engine::completion_progress* progress) const {
   const work_so_far used = progress != nullptr ? work_in(*progress, true) : work_so_far{};
-  tell([&](cluster::meter& books, request_id id, time_point now) {
+  tell([&](cluster::meter& meter, request_id id, time_point now) {
     if (used.work != cluster::token_work{}) {
-      books.progress(id, used.work, used.longest_choice, now);
+      meter.progress(id, used.work, used.longest_choice, now);
     }
-    books.cancel(id, now);
+    meter.cancel(id, now);
   });
 }
 
 void request_tab::fail(const engine::request_error& error) const {
-  tell([&](cluster::meter& books, request_id id, time_point now) { books.fail(id, error, now); });
+  tell([&](cluster::meter& meter, request_id id, time_point now) { meter.fail(id, error, now); });
 }
 
 } // namespace troupe::actors

@@ -14,7 +14,7 @@ namespace troupe::actors {
 class request_tab {
 public:
   request_tab() = default;
-  request_tab(std::shared_ptr<node_meter> meter, cluster::request_arrival arrival);
+  request_tab(std::shared_ptr<node_meter> owner, cluster::request_arrival arrival);
 
   /// Before any tokenizing. Gives `client` the headers that tell of its limits, and throws
   /// `engine::request_error` if one of them is reached. Null: it asks for no model work.

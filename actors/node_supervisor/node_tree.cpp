@@ -1,5 +1,6 @@
 #include "actors/node_supervisor/node_tree.hpp"
 
+#include "actors/accounts/accounts.hpp"
 #include "actors/admin_desk/admin_desk.hpp"
 #include "actors/controller/controller.hpp"
 #include "actors/ingress/ingress.hpp"
@@ -56,6 +57,7 @@ public:
     root.children.push_back(admin_desk());
     root.children.push_back(sharder());
     if (setup_.http_listener) {
+      root.children.push_back(accounts());
       root.children.push_back(router());
       root.children.push_back(ingress());
     }
@@ -77,18 +79,19 @@ private:
   }
 
   [[nodiscard]] child_spec network() const {
+    std::map<channel, address<peer_listener>> listeners{
+        {channel::membership, membership_}, {channel::relay, relay_}, {channel::admin, desk_},
+        {channel::events, recorder_},       {channel::kv, courier_},  {channel::shards, sharder_}};
+    if (setup_.http_listener) {
+      listeners.emplace(channel::accounts, accounts_);
+    }
     return leaf("peer_network", network_,
                 stand_ins_ ? stand_ins_->spawn_network : spawn_peer_network,
                 {.cluster = setup_.cluster.name,
                  .node = setup_.self.name,
                  .listener = setup_.peer_listener,
                  .tls = setup_.peer_tls,
-                 .listeners = {{channel::membership, membership_},
-                               {channel::relay, relay_},
-                               {channel::admin, desk_},
-                               {channel::events, recorder_},
-                               {channel::kv, courier_},
-                               {channel::shards, sharder_}},
+                 .listeners = std::move(listeners),
                  .recorder = recorder_});
   }
 
@@ -99,6 +102,7 @@ private:
     if (setup_.http_listener) {
       watchers.emplace_back(router_);
       watchers.emplace_back(ingress_);
+      watchers.emplace_back(accounts_);
     }
     if (setup_.self.controller) {
       watchers.emplace_back(controller_);
@@ -153,7 +157,19 @@ private:
   }
 
   [[nodiscard]] child_spec router() const {
-    return leaf("router_shard", router_, spawn_router_shard, {relay_, recorder_, sharder_});
+    return leaf("router_shard", router_, spawn_router_shard,
+                {relay_, recorder_, sharder_, accounts_});
+  }
+
+  [[nodiscard]] child_spec accounts() const {
+    return leaf("accounts", accounts_, spawn_accounts, {setup_.self.name, books_, network_});
+  }
+
+  [[nodiscard]] std::shared_ptr<node_books> make_books() const {
+    const auto folder = setup_.state_dir ? setup_.state_dir : setup_.usage_dir;
+    return std::make_shared<node_books>(
+        incarnation_, [accounts = accounts_] { accounts.send(leases_due{}); }, setup_.self.name,
+        folder ? std::filesystem::absolute(*folder) / "usage.sqlite" : std::filesystem::path());
   }
 
   [[nodiscard]] child_spec sharder() const {
@@ -186,9 +202,9 @@ private:
          .router = router_,
          .parent = parent_,
          .https = setup_.https,
-         .metrics = std::make_shared<transport::telemetry::node_metrics>(),
+         .books = books_,
          .shards = shards_,
-         .meter = meter_});
+         .accounts = accounts_});
   }
 
   /// A controller acts on an election that only its own keeper has won.
@@ -262,7 +278,8 @@ private:
   address<ingress_actor> ingress_;
   address<store_keeper_actor> store_;
   address<controller_actor> controller_;
-  std::shared_ptr<node_meter> meter_ = std::make_shared<node_meter>(incarnation_, [] {});
+  address<accounts_actor> accounts_;
+  std::shared_ptr<node_books> books_ = make_books();
 };
 
 } // namespace

@@ -56,7 +56,9 @@ void lease_book::follow(const lease_terms& terms, time_point now) {
   });
   if (!entries_.empty()) {
     for (const std::string& name : terms.peers) {
-      peers_.try_emplace(name, peer_state{.silent_since = now});
+      if (peers_.try_emplace(name, peer_state{.silent_since = now}).second) {
+        next_round_ = time_point::min();
+      }
     }
   }
   apply_standings(now);

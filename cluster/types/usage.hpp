@@ -116,7 +116,7 @@ struct usage_query {
 };
 
 /// The most rows that a query may give.
-inline constexpr std::size_t max_usage_rows = 20'000;
+inline constexpr std::size_t max_usage_rows = 10'000;
 
 struct missing_part {
   std::string node;

@@ -4,6 +4,7 @@
 
 #include "transport/http/message.hpp"
 #include "transport/telemetry/kv_metrics.hpp"
+#include "transport/telemetry/usage_metrics.hpp"
 
 namespace troupe::transport::telemetry {
 
@@ -12,6 +13,7 @@ namespace troupe::transport::telemetry {
 class node_metrics {
 public:
   [[nodiscard]] kv_metrics& kv() { return kv_; }
+  [[nodiscard]] usage_metrics& usage() { return usage_; }
 
   /// In Prometheus's text format.
   [[nodiscard]] http::response scrape() const;
@@ -19,6 +21,7 @@ public:
 private:
   prometheus::Registry registry_;
   kv_metrics kv_{registry_};
+  usage_metrics usage_{registry_};
 };
 
 } // namespace troupe::transport::telemetry
