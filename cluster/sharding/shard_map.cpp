@@ -1,8 +1,8 @@
 #include "cluster/sharding/shard_map.hpp"
 
 #include <algorithm>
+#include <utility>
 
-#include "cluster/sharding/key_space.hpp"
 #include "cluster/sharding/plan_check.hpp"
 
 namespace troupe::cluster {
@@ -25,6 +25,17 @@ void shard_map::adopt(shard_plan plan) {
   for (std::size_t index = 0; index < plan_.tenants.size(); ++index) {
     planned_.emplace(plan_.tenants[index].tenant, index);
   }
+  for (auto& [tenant, state] : tenants_) {
+    look_up_in_plan(tenant, state);
+  }
+}
+
+void shard_map::look_up_in_plan(const std::string& tenant, tenant_state& state) const {
+  state.replicated.clear();
+  const auto found = planned_.find(tenant);
+  state.planned = found != planned_.end() ? std::optional(found->second) : std::nullopt;
+  state.plan_index =
+      state.planned ? slice_index(plan_.tenants[*state.planned].slices) : slice_index();
 }
 
 shard_map::tenant_state& shard_map::state_of(const std::string& tenant, time_point now) {
@@ -35,43 +46,55 @@ shard_map::tenant_state& shard_map::state_of(const std::string& tenant, time_poi
     tenants_.erase(std::ranges::min_element(
         tenants_, {}, [](const auto& entry) { return entry.second.subset.last_used(); }));
   }
-  return tenants_.emplace(tenant, tenant_state{{tenant, now}}).first->second;
+  tenant_state& state = tenants_.emplace(tenant, tenant_state{{tenant, now}}).first->second;
+  look_up_in_plan(tenant, state);
+  return state;
+}
+
+std::span<const std::uint32_t> shard_map::planned_owners(tenant_state& state, shard_key key) {
+  if (!state.planned) {
+    return {};
+  }
+  const key_slice& slice = state.plan_index.find(plan_.tenants[*state.planned].slices, key);
+  owners_.clear();
+  std::vector<std::uint32_t>& owners =
+      slice.owners.size() > 1 ? state.replicated[slice.first] : owners_;
+  if (owners.empty()) {
+    for (const std::uint32_t owner : slice.owners) {
+      const std::optional<std::uint32_t> site = positions_[owner];
+      if (site && state.subset.contains(*site)) {
+        owners.push_back(*site);
+      }
+    }
+  }
+  return owners;
 }
 
 shard_reach shard_map::find(const std::string& tenant, std::optional<shard_key> key,
                             double waiting_units, time_point now) {
-  const auto planned = planned_.find(tenant);
-  const tenant_shards* shards =
-      planned != planned_.end() ? &plan_.tenants[planned->second] : nullptr;
-
-  auto& [subset, ring] = state_of(tenant, now);
+  tenant_state& state = state_of(tenant, now);
+  tenant_subset& subset = state.subset;
   if (is_load(waiting_units) && waiting_units > 0) {
     subset.note_waiting(waiting_units, now);
-    tally_.note_waiting(tenant, waiting_units);
+    state.waiting_units = std::max(state.waiting_units, waiting_units);
   }
-  if (subset.settle(table_, shards != nullptr ? shards->subset.size() : 0, now)) {
-    ring.clear();
+  const std::size_t planned_size = state.planned ? plan_.tenants[*state.planned].subset.size() : 0;
+  if (subset.settle(table_, planned_size, now)) {
+    state.ring.clear();
+    state.replicated.clear();
   }
   if (!key || subset.members().empty()) {
     return {subset.members()};
   }
 
-  owners_.clear();
-  if (shards != nullptr) {
-    for (const std::uint32_t owner : shards->slices[slice_holding(shards->slices, *key)].owners) {
-      if (const std::optional<std::uint32_t> site = positions_[owner];
-          site && subset.contains(*site)) {
-        owners_.push_back(*site);
-      }
-    }
+  if (const std::span<const std::uint32_t> owners = planned_owners(state, *key); !owners.empty()) {
+    return {subset.members(), owners};
   }
-  if (owners_.empty()) {
-    if (ring.empty()) {
-      ring = table_.ring(subset.members());
-    }
-    owners_.push_back(ring[slice_holding(ring, *key)].site);
+  if (state.ring.empty()) {
+    state.ring = table_.ring(subset.members());
+    state.ring_index = slice_index(state.ring);
   }
-  return {subset.members(), owners_};
+  return {subset.members(), {&state.ring_index.find(state.ring, *key).site, 1}};
 }
 
 void shard_map::charge(const std::string& tenant, std::optional<shard_key> key, double units,
@@ -88,6 +111,11 @@ shard_load shard_map::take_load(time_point now) {
   std::erase_if(tenants_, [&](const auto& entry) {
     return now - entry.second.subset.last_used() > idle_tenant_life;
   });
+  for (auto& [tenant, state] : tenants_) {
+    if (state.waiting_units > 0) {
+      tally_.note_waiting(tenant, std::exchange(state.waiting_units, 0));
+    }
+  }
   const std::chrono::duration<double> covered = now - tallied_since_.value_or(now);
   tallied_since_ = now;
   return {domain_, plan_.generation, covered.count(), tally_.take()};

@@ -9,6 +9,7 @@
 
 #include "cluster/sharding/load_tally.hpp"
 #include "cluster/sharding/site_table.hpp"
+#include "cluster/sharding/slice_index.hpp"
 #include "cluster/sharding/tenant_subset.hpp"
 #include "cluster/types/shards.hpp"
 #include "cluster/types/time.hpp"
@@ -48,9 +49,20 @@ private:
     tenant_subset subset;
     /// Of that subset. Empty until it is needed.
     key_ring ring;
+    slice_index ring_index;
+    /// Its position in the plan's tenants.
+    std::optional<std::size_t> planned;
+    slice_index plan_index;
+    /// The usable owners of its replicated slices, by first key. A hot key may have hundreds.
+    std::unordered_map<shard_key, std::vector<std::uint32_t>> replicated;
+    /// The most since the last report.
+    double waiting_units = 0;
   };
 
   tenant_state& state_of(const std::string& tenant, time_point now);
+  void look_up_in_plan(const std::string& tenant, tenant_state& state) const;
+  /// Those of the plan's that are in the subset.
+  std::span<const std::uint32_t> planned_owners(tenant_state& state, shard_key key);
 
   shard_domain domain_;
   site_table table_;
@@ -62,7 +74,7 @@ private:
   std::unordered_map<std::string, tenant_state> tenants_;
   load_tally tally_;
   std::optional<time_point> tallied_since_;
-  /// What the last `find` has returned.
+  /// What `find` has last returned for a slice with one owner.
   std::vector<std::uint32_t> owners_;
 };
 
