@@ -104,10 +104,17 @@ public:
   void handle(report_replicas report) {
     const bool is_minor = differ_only_in_load(roster_.own().replicas, report.replicas);
     roster_.own().replicas = std::move(report.replicas);
-    if (!is_minor) {
+    if (is_minor) {
+      publish_soon();
+    } else {
       publish_promptly();
-    } else if (!std::exchange(is_late_view_due_, true)) {
-      self_->delayed_send(self_, load_delay, view_due{});
+    }
+  }
+
+  void handle(report_use report) {
+    if (report.use != roster_.own().use) {
+      roster_.own().use = std::move(report.use);
+      publish_soon();
     }
   }
 
@@ -163,6 +170,12 @@ private:
   void publish_promptly() {
     if (!std::exchange(is_prompt_view_due_, true)) {
       self_->send(self_, view_due{true});
+    }
+  }
+
+  void publish_soon() {
+    if (!std::exchange(is_late_view_due_, true)) {
+      self_->delayed_send(self_, load_delay, view_due{});
     }
   }
 

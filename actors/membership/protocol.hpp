@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "actors/membership/report_use.hpp"
 #include "actors/peer_network/protocol.hpp"
 #include "actors/supervisor/supervisor.hpp"
 
@@ -31,8 +32,9 @@ struct report_leadership {
 struct report_stopping {};
 
 /// Exchanges statuses with all peers, takes the leader's orders, and sends its watchers the view.
-using membership_actor = peer_listener::extend_with<
-    accepts<report_replicas, report_models, report_leadership, report_stopping, child_restarted>>;
+using membership_actor =
+    peer_listener::extend_with<accepts<report_replicas, report_models, report_leadership,
+                                       report_stopping, report_use, child_restarted>>;
 
 } // namespace troupe::actors
 

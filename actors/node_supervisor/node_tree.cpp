@@ -158,7 +158,7 @@ private:
 
   [[nodiscard]] child_spec router() const {
     return leaf("router_shard", router_, spawn_router_shard,
-                {relay_, recorder_, sharder_, accounts_});
+                {relay_, recorder_, sharder_, accounts_, membership_});
   }
 
   [[nodiscard]] child_spec accounts() const {

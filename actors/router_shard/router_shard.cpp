@@ -18,17 +18,22 @@ namespace troupe::actors {
 
 struct queue_deadline {};
 
+struct lines_due {};
+
 } // namespace troupe::actors
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::queue_deadline)
+TROUPE_LOCAL_MESSAGE(troupe::actors::lines_due)
 
 namespace troupe::actors {
 namespace {
 
-using self_type = router_shard_actor::extend_with<accepts<queue_deadline>>;
+using self_type = router_shard_actor::extend_with<accepts<queue_deadline, lines_due>>;
 
 /// Repeating the quarantine reaches the ingresses that were away or have been restarted.
 constexpr std::chrono::seconds share_interval{2};
+/// While requests wait, the node's status says how many at this interval.
+constexpr std::chrono::milliseconds lines_interval{100};
 
 class router_shard {
 public:
@@ -37,7 +42,8 @@ public:
         relay_(settings.relay),
         recorder_(settings.recorder),
         sharder_(settings.sharder),
-        journal_(settings.journal) {}
+        journal_(settings.journal),
+        membership_(settings.membership) {}
 
   void handle(dispatch work) {
     if (const auto left = quarantine_.time_left(work.wishes.input, now())) {
@@ -110,12 +116,21 @@ public:
     if (now() >= next_report_) {
       next_report_ = now() + shard_report_interval;
       sharder_.send(report_shard_loads{router_.take_loads(now())});
+      membership_.send(report_use{router_.use(now())});
     }
   }
 
   void handle(queue_deadline /*tick*/) {
     alarm_.rang();
     perform(router_.expire(now()));
+  }
+
+  void handle(lines_due /*tick*/) {
+    membership_.send(report_use{router_.use(now())});
+    is_reporting_lines_ = router_.has_lines();
+    if (is_reporting_lines_) {
+      self_->delayed_send(self_, lines_interval, lines_due{});
+    }
   }
 
   void handle_down(const caf::down_msg& down) {
@@ -157,6 +172,9 @@ private:
       std::visit([this](const auto& details) { carry_out(details); }, effect);
     }
     alarm_.set(self_, router_.next_deadline());
+    if (!is_reporting_lines_ && router_.has_lines()) {
+      handle(lines_due{});
+    }
   }
 
   void explain(cluster::attempt_id attempt, const cluster::route_decision& decision) const {
@@ -198,6 +216,7 @@ private:
   address<event_sink> recorder_;
   address<shard_load_sink> sharder_;
   std::optional<address<decision_sink>> journal_;
+  address<accepts<report_use>> membership_;
   cluster::router router_;
   std::string salt_ = fmt::format("{:x}{:x}", std::random_device()(), std::random_device()());
   cluster::quarantine quarantine_;
@@ -206,6 +225,7 @@ private:
   alarm_clock<queue_deadline> alarm_;
   cluster::time_point next_share_ = cluster::time_point::min();
   cluster::time_point next_report_ = cluster::time_point::min();
+  bool is_reporting_lines_ = false;
 };
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "actors/membership/report_use.hpp"
 #include "actors/recorder/protocol.hpp"
 #include "actors/router_shard/protocol.hpp"
 
@@ -12,6 +13,7 @@ struct router_shard_settings {
   address<event_sink> recorder;
   address<shard_load_sink> sharder;
   std::optional<address<decision_sink>> journal;
+  address<accepts<report_use>> membership;
 };
 
 router_shard_actor spawn_router_shard(caf::actor_system& system, router_shard_settings settings);

@@ -53,8 +53,10 @@ public:
   endpoint_supply(const endpoint_record& endpoint, const desired_state& state,
                   const cluster_view& view)
       : endpoint_(&endpoint) {
+    const auto rated =
+        std::ranges::find(endpoint.ratings, settings().model, &replica_rating::model);
     if (!endpoint.ratings.empty()) {
-      usual_ = endpoint.ratings.front();
+      usual_ = rated != endpoint.ratings.end() ? *rated : endpoint.ratings.front();
     }
     for (const node_view& node : view.nodes) {
       for (const assignment& each : node.status.assignments) {

@@ -1,6 +1,7 @@
 #include "cluster/routing/endpoint_router.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include <fmt/core.h>
@@ -197,9 +198,18 @@ bool endpoint_router::is_placed(attempt_id attempt) const {
   return jobs_.at(attempt).at == stage::placed;
 }
 
-work_cost endpoint_router::use(time_point now) const {
-  constexpr double minute = 60;
-  return {minute * prefill_units_.per_second(now), minute * decode_units_.per_second(now)};
+// Rounded, so that a status stops changing once the traffic has.
+endpoint_use endpoint_router::use(time_point now) const {
+  const auto per_minute = [&](const fading_sum& units) {
+    return std::round(units.per_second(now) * 60 * 100) / 100;
+  };
+  endpoint_use result{endpoint_, per_minute(prefill_units_), per_minute(decode_units_)};
+  for (const std::uint32_t serial : lines_) {
+    const route_target& target = *fleet_.find(serial);
+    const auto& [replica, node] = target.location();
+    result.lines.push_back({replica.index, node, target.sequences_in_line()});
+  }
+  return result;
 }
 
 offer_terms endpoint_router::terms_for(const job& entry, time_point now) const {

@@ -58,8 +58,8 @@ public:
   [[nodiscard]] bool is_placed(attempt_id attempt) const;
   [[nodiscard]] bool is_unused() const { return jobs_.empty() && fleet_.targets().empty(); }
   [[nodiscard]] fleet& replicas() { return fleet_; }
-  /// In model units a minute, lately.
-  [[nodiscard]] work_cost use(time_point now) const;
+  [[nodiscard]] bool has_lines() const { return !lines_.empty(); }
+  [[nodiscard]] endpoint_use use(time_point now) const;
 
 private:
   enum class stage : std::uint8_t { homeless, lined_up, placed };

@@ -35,11 +35,13 @@ void route_target::follow(const ingress_company& company) {
 void route_target::line_up(const route_request& request, const line_ticket& ticket,
                            double seconds) {
   line_.add(ticket, request.attempt, seconds);
+  sequences_in_line_ += request.sequences;
   coming_.hold(request.prompt.blocks);
 }
 
 void route_target::leave_line(const route_request& request, const line_ticket& ticket) {
   line_.remove(ticket);
+  sequences_in_line_ -= request.sequences;
   coming_.release(request.prompt.blocks);
   coming_.trim(0);
 }

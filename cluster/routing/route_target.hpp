@@ -75,6 +75,7 @@ public:
   [[nodiscard]] workload& work() { return work_; }
   [[nodiscard]] const workload& work() const { return work_; }
   [[nodiscard]] const fair_line& line() const { return line_; }
+  [[nodiscard]] std::uint32_t sequences_in_line() const { return sequences_in_line_; }
   /// In seconds of its time.
   [[nodiscard]] const price_list& rates() const { return rates_; }
   /// The number of the placement that last chose it.
@@ -110,6 +111,7 @@ private:
   price_list rates_;
   workload work_;
   fair_line line_;
+  std::uint32_t sequences_in_line_ = 0;
   kv_outlook kv_;
   /// The prompts in `line_`.
   prefix_index coming_;

@@ -151,6 +151,20 @@ std::vector<shard_load> router::take_loads(time_point now) {
   return loads;
 }
 
+bool router::has_lines() const {
+  return std::ranges::any_of(endpoints_, [](const auto& each) { return each.second.has_lines(); });
+}
+
+std::vector<endpoint_use> router::use(time_point now) const {
+  std::vector<endpoint_use> all;
+  for (const auto& [name, routes] : endpoints_) {
+    if (endpoint_use own = routes.use(now); own != endpoint_use{name}) {
+      all.push_back(std::move(own));
+    }
+  }
+  return all;
+}
+
 endpoint_router& router::endpoint(const std::string& name) {
   return endpoints_.try_emplace(name, name, limits_, effects_).first->second;
 }

@@ -52,6 +52,11 @@ public:
 
   [[nodiscard]] std::vector<shard_load> take_loads(time_point now);
 
+  /// Whether any attempt waits for a replica that is ready.
+  [[nodiscard]] bool has_lines() const;
+  /// Leaves out the endpoints that are idle.
+  [[nodiscard]] std::vector<endpoint_use> use(time_point now) const;
+
 private:
   endpoint_router& endpoint(const std::string& name);
   /// Hands over what the call has gathered.

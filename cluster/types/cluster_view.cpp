@@ -3,6 +3,19 @@
 #include <algorithm>
 
 namespace troupe::cluster {
+namespace {
+
+/// `replicas` is sorted by id.
+void count_lines(const endpoint_use& use, std::vector<replica_view>& replicas) {
+  for (const replica_line& line : use.lines) {
+    const replica_id id{use.endpoint, line.index};
+    for (replica_view& replica : std::ranges::equal_range(replicas, id, {}, &replica_view::id)) {
+      replica.load.waiting += replica.node == line.node ? line.sequences : 0;
+    }
+  }
+}
+
+} // namespace
 
 const desired_state& cluster_view::desired() const {
   static const desired_state nothing;
@@ -22,6 +35,12 @@ std::vector<replica_view> cluster_view::replicas() const {
     }
   }
   std::ranges::stable_sort(all, {}, &replica_view::id);
+  for (const node_view& node : nodes) {
+    for (const endpoint_use& use :
+         node.is_alive() ? node.status.use : std::vector<endpoint_use>()) {
+      count_lines(use, all);
+    }
+  }
   return all;
 }
 

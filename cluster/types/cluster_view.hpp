@@ -43,7 +43,8 @@ struct cluster_view {
   [[nodiscard]] const desired_state& desired() const;
   [[nodiscard]] const node_view* find_node(std::string_view name) const;
   [[nodiscard]] const node_status& own() const { return find_node(self)->status; }
-  /// Those of live nodes, and the pending ones, sorted by id.
+  /// Those of live nodes, and the pending ones, sorted by id. What waits for one at a router is
+  /// among its `waiting`.
   [[nodiscard]] std::vector<replica_view> replicas() const;
   /// Whether every replica is on a node that is down, as far as this one can tell.
   [[nodiscard]] bool is_cut_off() const;

@@ -41,11 +41,22 @@ struct actor_view {
   bool operator==(const actor_view&) const = default;
 };
 
-/// The model units a minute that one ingress has charged for an endpoint lately.
+/// The sequences that wait at one router for one replica of an endpoint.
+struct replica_line {
+  std::uint32_t index = 0;
+  std::string node;
+  std::uint32_t sequences = 0;
+
+  bool operator==(const replica_line&) const = default;
+};
+
+/// What one ingress asks of an endpoint.
 struct endpoint_use {
   std::string endpoint;
+  /// In model units a minute, lately.
   double prefill = 0;
   double decode = 0;
+  std::vector<replica_line> lines;
 
   bool operator==(const endpoint_use&) const = default;
 };

@@ -141,7 +141,10 @@ MISTAKES = [
             ("provisioned = { Qwen2.5 = 1 }", "provisioned.Qwen2: .*put quotes around"),
         ]
     ),
-    (SELLER + "replicas = '1:2'", ":9: .* 250 model units .* 2 replicas gives 200; raise that to 3"),
+    (
+        SELLER + "replicas = '1:2'",
+        ":9: .* 250 model units .* 2 replicas gives 200; raise that to 3",
+    ),
     (SELLER + "prefill = 4\ndecode = 2", ":9: .*maximum of 2 decode replicas"),
     (SELLER + "replicas = 3.5", ":12: endpoints.replicas"),
     (

@@ -67,7 +67,7 @@ def shell(url, *arguments):
     [
         *["status", "nodes", "endpoints", "replicas", "workers", "tree", "events", "top"],
         *["show plain", "logs plain", "deploy m", "undrain plain", "chat plain hello"],
-        *[f"wait '{TEXT}' --timeout 1", "tenants", f"'{TEXT}'"],
+        *[f"wait '{TEXT}' --timeout 1", "tenants", "capacity", f"'{TEXT}'"],
     ],
 )
 def test_control_characters_are_spelled_out(url, command):

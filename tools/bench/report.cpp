@@ -95,6 +95,7 @@ json distribution_json(const std::optional<distribution>& values) {
   return {{"mean", values->mean},
           {"p50", values->p50},
           {"p90", values->p90},
+          {"p95", values->p95},
           {"p99", values->p99},
           {"max", values->max}};
 }

@@ -120,6 +120,7 @@ std::optional<distribution> distribution_of(std::vector<double> samples) {
   return distribution{.mean = std::accumulate(samples.begin(), samples.end(), 0.0) / size,
                       .p50 = percentile(0.5),
                       .p90 = percentile(0.9),
+                      .p95 = percentile(0.95),
                       .p99 = percentile(0.99),
                       .max = samples.back()};
 }

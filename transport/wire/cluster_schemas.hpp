@@ -344,12 +344,23 @@ struct schema<cluster::actor_view> {
 };
 
 template <>
+struct schema<cluster::replica_line> {
+  using type = cluster::replica_line;
+  static constexpr std::tuple fields{
+      field{"index", &type::index},
+      field{"node", &type::node},
+      field{"sequences", &type::sequences},
+  };
+};
+
+template <>
 struct schema<cluster::endpoint_use> {
   using type = cluster::endpoint_use;
   static constexpr std::tuple fields{
       field{"endpoint", &type::endpoint},
       field{"prefill", &type::prefill},
       field{"decode", &type::decode},
+      field{"lines", &type::lines},
   };
 };
 

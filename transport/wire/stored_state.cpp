@@ -7,11 +7,37 @@ namespace {
 
 using stored_record = std::variant<cluster::desired_state>;
 
+/// Whether a reader makes the same of the field's absence. A tenant's `endpoints = []` says more.
+bool says_nothing(const msgpack::object_kv& field) {
+  const msgpack::object& value = field.val;
+  return value.is_nil() || (value.type == msgpack::type::MAP && value.via.map.size == 0) ||
+         (value.type == msgpack::type::ARRAY && value.via.array.size == 0 &&
+          field.key.as<std::string_view>() != "endpoints");
+}
+
+/// Otherwise each added setting would grow a state that does not use it, and one that filled its
+/// store could not be saved after an upgrade.
+void drop_unused_fields(msgpack::object& value) {
+  if (value.type == msgpack::type::ARRAY) {
+    std::ranges::for_each(std::span(value.via.array.ptr, value.via.array.size), drop_unused_fields);
+  } else if (value.type == msgpack::type::MAP) {
+    const std::span fields(value.via.map.ptr, value.via.map.size);
+    std::ranges::for_each(fields, drop_unused_fields, &msgpack::object_kv::val);
+    value.via.map.size -=
+        static_cast<std::uint32_t>(std::ranges::remove_if(fields, says_nothing).size());
+  }
+}
+
 } // namespace
 
 std::string encode_state(const cluster::desired_state& state) {
   const frame bytes = frame_writer::encode(stored_record(state));
-  return {bytes.begin(), bytes.end()};
+  const msgpack::object_handle tree = msgpack::unpack(bytes.data(), bytes.size());
+  msgpack::object record = tree.get();
+  drop_unused_fields(record);
+  msgpack::sbuffer packed;
+  msgpack::pack(packed, record);
+  return {packed.data(), packed.size()};
 }
 
 cluster::desired_state decode_state(std::string_view bytes) {

@@ -118,6 +118,16 @@ TEST_CASE("the floor counts each replica at its own rate, and comes to rest") {
   }
 }
 
+TEST_CASE_METHOD(leader_bench,
+                 "further replicas of another model are expected to be like its first") {
+  slowness = {{"a", 1}};
+  step();
+  slowness = {{"a", 4}, {"b", 4}};
+  change_chat([](auto& settings) { settings.model = "other"; });
+  settle();
+  CHECK(survey_capacity(view).at(0).sellable == Approx(100));
+}
+
 TEST_CASE_METHOD(leader_bench, "only decoders count towards what is sold") {
   change_chat([](auto& settings) { config::set_split(settings, {{1, 1}, {1, 2}}); });
   CHECK_THAT(sell("search", {{"chat", 201}}), Contains("maximum of 2 decode replicas gives 200"));

@@ -33,6 +33,23 @@ TEST_CASE("a prompt waits at the router until its replica has one step's worth l
   }
 }
 
+TEST_CASE("the view shows what waits at routers, and the model units that are used") {
+  priced_cluster rig(2);
+  for (int request = 0; request < 5; ++request) {
+    rig.route({.tokens = 2000});
+  }
+  rig.view.nodes[1].status.use = rig.routes.use(rig.now);
+  CHECK(rig.view.replicas()[0].load.waiting == 2);
+  CHECK(rig.view.replicas()[1].load.waiting == 1);
+  for (std::uint64_t request = 0; request < 120; ++request) {
+    rig.output(request);
+    rig.finish(request);
+    rig.pass(2040ms);
+    rig.route({.tokens = 2000});
+  }
+  CHECK(rig.routes.use(rig.now + 1ms).at(0).prefill == Approx(100).epsilon(0.1));
+}
+
 TEST_CASE("a prompt waits while it would make a stream miss its target") {
   priced_cluster rig(1, {20, 20});
   CHECK(rig.route({.tokens = 10, .output = 50}) == "0 to 0");

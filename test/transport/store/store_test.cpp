@@ -60,6 +60,23 @@ cluster::desired_state format_1_state() {
           .tokens = {{"pager", std::string(64, 'b'), cluster::admin_role::operate}}};
 }
 
+/// Likewise, of the release that brought format 2.
+const fs::path format_2 = format_1.parent_path() / "format-2";
+
+cluster::desired_state format_2_state() {
+  cluster::desired_state state = format_1_state();
+  cluster::endpoint_record& endpoint = state.endpoints[0];
+  endpoint.settings.targets = {1.5, 20};
+  endpoint.reference = {"chat-0 on a", {0.1, 0.2, 0.3, 0.4, 0.5, 256}, {1, 2, 3, 4, 5, 6.5}};
+  endpoint.ratings = {{"a", "maker/model@main", config::quantize_choice::int8, 4, 87.5}};
+  config::tenant_settings& tenant = state.tenants[0];
+  tenant.keys = {{"ci", std::string(64, 'c'), 1'800'000'000}, {"ci", std::string(64, 'd')}};
+  tenant.endpoints = {"chat"};
+  tenant.limits = {600, 100'000, 50.5};
+  tenant.provisioned = {{"chat", 100}};
+  return state;
+}
+
 std::string contents_of(const fs::path& file) {
   const std::vector<char> bytes = read_file_if_any(file).value();
   return {bytes.begin(), bytes.end()};
@@ -83,8 +100,11 @@ struct in_sqlite {
   }
 
   void fill_with_format_1() const { fs::copy_file(format_1 / "store.sqlite", file); }
-  void raise_format() const { execute("PRAGMA user_version = 2"); }
+  void raise_format() const { execute("PRAGMA user_version = 3"); }
   [[nodiscard]] std::string everything() const { return contents_of(file); }
+
+  /// The last byte of `user_version` in the file's header.
+  [[nodiscard]] bool has_format(int format) const { return everything().at(63) == format; }
 
   void execute(const char* sql) const {
     sqlite3* database = nullptr;
@@ -135,13 +155,18 @@ struct in_etcd {
     call("/v3/kv/txn", nlohmann::json::parse(contents_of(format_1 / "etcd.json")));
   }
 
-  /// Sets `/troupe/format` to 2.
+  /// Sets `/troupe/format` to 3.
   static void raise_format() {
-    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "Mg=="}});
+    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "Mw=="}});
   }
 
   [[nodiscard]] static std::string everything() {
     return call("/v3/kv/range", {{"key", "Lw=="}, {"range_end", "MA=="}}).at("kvs").dump();
+  }
+
+  [[nodiscard]] static bool has_format(int format) {
+    const nlohmann::json found = call("/v3/kv/range", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}});
+    return found.at("kvs").at(0).at("value") == (format == 1 ? "MQ==" : "Mg==");
   }
 
   static nlohmann::json call(const std::string& path, const nlohmann::json& request) {
@@ -212,12 +237,35 @@ TEMPLATE_TEST_CASE("a store of format 1 opens", "", in_sqlite, in_etcd) {
   CHECK(load_state(*leader_in(place, "a")) == format_1_state());
 }
 
+TEMPLATE_TEST_CASE("a store has format 2 only while its state needs it", "", in_sqlite, in_etcd) {
+  const TestType place;
+  place.fill_with_format_1();
+  cluster::desired_state calibrated = format_1_state();
+  calibrated.endpoints[0].reference = format_2_state().endpoints[0].reference;
+  leader_in(place, "a")->save(changes_for(calibrated));
+  CHECK(place.has_format(1));
+  leader_in(place, "a")->save(changes_for(format_2_state()));
+  CHECK(load_state(*leader_in(place, "b")) == format_2_state());
+  CHECK(place.has_format(2));
+  leader_in(place, "a")->save(changes_for(format_1_state()));
+  CHECK(place.has_format(1));
+}
+
+TEST_CASE("a SQLite store and a backup of format 2 open") {
+  const in_sqlite place;
+  fs::copy_file(format_2 / "store.sqlite", place.file);
+  CHECK(load_state(*leader_in(place, "a")) == format_2_state());
+  CHECK(decode_backup(contents_of(format_2 / "cluster.backup")) == format_2_state());
+  CHECK_THAT(encode_backup(format_2_state()), Catch::StartsWith("troupe-backup 2 "));
+  CHECK_THAT(encode_backup(format_1_state()), Catch::StartsWith("troupe-backup 1 "));
+}
+
 TEMPLATE_TEST_CASE("a store of a later format is refused untouched", "", in_sqlite, in_etcd) {
   const TestType place;
   place.fill_with_format_1();
   place.raise_format();
   const std::string before = place.everything();
-  const auto refusal = Contains("has format 2, and this release reads format 1");
+  const auto refusal = Contains("has format 3, and this release reads up to 2");
   CHECK_THROWS_WITH(place.open("a")->campaign(), refusal);
   CHECK_THROWS_WITH(place.open("a")->list(""), refusal);
   CHECK(place.everything() == before);
@@ -339,6 +387,16 @@ TEST_CASE("an import overwrites no change, and leaves a backup instead") {
   CHECK(load_state(*leader) == changed);
 }
 
+TEST_CASE("settings that are not used take no room, and empty ones that say something stay") {
+  cluster::desired_state state{.endpoints = {{}}, .tenants = {{"all"}, {"none"}}};
+  state.tenants[1].endpoints.emplace();
+  CHECK(decode_backup(encode_backup(state)) == state);
+
+  // As many as the first release could store.
+  state.tenants.assign(11'000, {"tenant-1234", std::string(64, 'a')});
+  CHECK(encode_backup(state).size() < max_save_bytes);
+}
+
 TEST_CASE("a backup of format 1 opens") {
   CHECK(decode_backup(contents_of(format_1 / "cluster.backup")) == format_1_state());
 }
@@ -352,7 +410,7 @@ TEST_CASE("a backup is read whole or refused") {
     CHECK_THROWS_AS(decode_backup(flipped), backup_error);
     CHECK_THROWS_AS(decode_backup(file.substr(0, index)), backup_error);
   }
-  CHECK_THROWS_WITH(decode_backup("troupe-backup 2 of another shape"), Contains("has format 2"));
+  CHECK_THROWS_WITH(decode_backup("troupe-backup 3 of another shape"), Contains("has format 3"));
 }
 
 } // namespace
