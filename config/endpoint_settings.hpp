@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "config/runtime_settings.hpp"
+
 namespace troupe::config {
 
 enum class device_choice : std::uint8_t { automatic, cpu };
@@ -67,6 +69,7 @@ struct endpoint_settings {
   /// Present: the endpoint has these replicas, and `replicas` is not used.
   std::optional<split_replicas> split;
   target_settings targets;
+  runtime_settings runtime;
 
   bool operator==(const endpoint_settings&) const = default;
 };

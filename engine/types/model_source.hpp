@@ -4,14 +4,21 @@
 #include <optional>
 #include <stdexcept>
 
+#include "config/runtime_settings.hpp"
+
 namespace troupe::engine {
 
 /// A model whose files are all on this machine.
 struct model_source {
-  /// Holds `config.json` and the safetensors files.
+  /// Holds `config.json` and the safetensors files, or `MLmodel`, or `file`. Empty for a runtime
+  /// that needs no files of ours.
   std::filesystem::path folder;
   /// A PEFT LoRA folder to merge onto it. Its tokenizer files, if any, take precedence.
   std::optional<std::filesystem::path> adapter;
+  /// The `.onnx` or `.gguf` file to run, if there is one.
+  std::optional<std::filesystem::path> file;
+  /// The one that these files call for. An endpoint may name another.
+  config::runtime_kind runtime = config::runtime_kind::troupe;
 };
 
 /// A model cannot be fetched, read or run. The text is one line for the user that names the file

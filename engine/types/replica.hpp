@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "config/runtime_settings.hpp"
 #include "engine/types/kv_transfer.hpp"
 #include "engine/types/model_source.hpp"
 
@@ -31,6 +32,7 @@ struct replica_spec {
   /// Overrides the size of the KV pool that the grant would give.
   std::optional<std::uint32_t> kv_blocks;
   transfer_site site;
+  config::runtime_settings runtime;
 };
 
 /// What a replica knows about itself once it has loaded.

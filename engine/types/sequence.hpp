@@ -39,6 +39,17 @@ struct sampling_params {
   bool operator==(const sampling_params&) const = default;
 };
 
+/// Work for a runtime that takes no tokens. Only the ingress and the worker look inside.
+struct opaque_job {
+  std::string payload;
+  /// Rows, or tokens of text: what routing and prices count in place of a prompt's tokens.
+  std::uint32_t size = 1;
+  /// Jobs with the same one are likely to share a cached prefix.
+  std::optional<std::uint64_t> affinity;
+
+  bool operator==(const opaque_job&) const = default;
+};
+
 /// Everything needed to produce one choice. With `generated` it is the whole state of a stream, so
 /// any replica can take one over.
 struct sequence_request {
@@ -62,6 +73,8 @@ struct sequence_request {
   std::optional<kv_source> source;
   /// It runs on provisioned capacity: it outranks all that do not, whatever their priority.
   bool is_guaranteed = false;
+  /// Present: this is the work, and `prompt` is empty.
+  std::optional<opaque_job> job;
 
   bool operator==(const sequence_request&) const = default;
 };
@@ -91,6 +104,10 @@ enum class finish_reason : std::uint8_t {
   overloaded,
   /// Refused: it can never run on this replica, say because it outgrows the KV pool.
   invalid,
+  /// A job has been answered.
+  done,
+  /// A job has failed through no fault of its input. Another replica, or a later try, may do it.
+  failed,
 };
 
 struct sequence_end {
@@ -99,6 +116,15 @@ struct sequence_end {
   std::string detail;
 
   bool operator==(const sequence_end&) const = default;
+};
+
+/// The whole or the next part of the answer to a job.
+struct job_output {
+  std::string payload;
+  /// Tokens that an outside LLM has generated for this part.
+  std::uint32_t tokens = 0;
+
+  bool operator==(const job_output&) const = default;
 };
 
 /// What one step added to one sequence.
@@ -113,6 +139,7 @@ struct sequence_update {
   std::optional<sequence_end> end;
   /// For a sequence with a source that is not refused: in an update of its own, before all others.
   std::optional<fetch_result> fetched;
+  std::optional<job_output> output;
 
   bool operator==(const sequence_update&) const = default;
 };

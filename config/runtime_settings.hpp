@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace troupe::config {
+
+/// What runs a model.
+enum class runtime_kind : std::uint8_t {
+  /// Our own, for LLMs.
+  troupe,
+  /// ONNX Runtime: a file, MLflow's ONNX flavor, or a Hugging Face encoder.
+  onnx,
+  /// An MLflow model, in its own Python environment.
+  mlflow,
+  // Outside engines, which are spoken to over HTTP.
+  llama_cpp,
+  vllm,
+  triton,
+  command,
+  remote,
+};
+
+enum class outside_protocol : std::uint8_t { openai, open_inference };
+
+/// A request that an outside engine can answer only if it works.
+struct probe_settings {
+  std::string path;
+  /// JSON, sent by POST. Empty: it is a GET.
+  std::string body;
+
+  bool operator==(const probe_settings&) const = default;
+};
+
+struct runtime_settings {
+  /// Absent: chosen from the model's files.
+  std::optional<runtime_kind> kind;
+  /// Whether requests may be merged. Absent: by the model's flavor.
+  std::optional<bool> independent_rows;
+
+  /// The program and its arguments, for `command`; further arguments, for a preset.
+  std::vector<std::string> command;
+  outside_protocol protocol = outside_protocol::openai;
+  /// Absent: the protocol's own.
+  std::optional<probe_settings> probe;
+  /// How many requests an outside engine works on at once. Absent: the runtime's usual number.
+  std::optional<std::uint32_t> slots;
+
+  /// Of a `remote` model: its API's base, and the node's variable that holds its key.
+  std::string url;
+  std::string key_env;
+
+  bool operator==(const runtime_settings&) const = default;
+};
+
+} // namespace troupe::config
