@@ -12,6 +12,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+# Where tools/run puts the libstdc++ that ONNX Runtime needs, if the system's is older.
+set(CMAKE_BUILD_RPATH $ORIGIN/onnxruntime/newer)
 
 # Exactness needs every rounding to be the one that the source spells out, so the compiler may not
 # fuse a multiply with an add.

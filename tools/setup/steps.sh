@@ -71,6 +71,50 @@ unpack_package() {
   (cd -- "$2" && apt-get download -qq "$1" </dev/null >&2 && dpkg -x "$1"_*.deb .)
 }
 
+# install_from_conda NAME: puts the packages of conda/NAME.specs into build/NAME.
+install_from_conda() {
+  local -r specs=$root/tools/setup/conda/$1.specs prefix=$build/$1
+  if cmp -s -- "$specs" "$prefix/installed.specs"; then
+    return
+  fi
+  say "installing $1 from conda-forge into $prefix"
+  rm -rf -- "$prefix"
+  if ! create_conda_prefix "$specs" "$prefix" </dev/null >&2; then
+    rm -rf -- "$prefix"
+    return 1
+  fi
+  cp -- "$specs" "$prefix/installed.specs"
+}
+
+# create_conda_prefix SPECS FOLDER
+create_conda_prefix() {
+  local -r conda=$root/tools/setup/conda client=$build/conda-client
+  if command -v micromamba >/dev/null; then
+    micromamba create --yes --quiet --override-channels --channel conda-forge \
+      --prefix "$2" --file "$1"
+  else
+    install_packages "$conda/client.packages" &&
+      venv=$client install_requirements "$conda/requirements.txt" &&
+      "$client/bin/python" "$conda/install.py" "$1" "$2"
+  fi
+}
+
+# A process can hold only one libstdc++, and conda-forge's ONNX Runtime needs a newer one than many
+# systems have. The programs look in `newer` first, which is filled only on such a system.
+install_onnxruntime() {
+  install_from_conda onnxruntime || return
+  local -r prefix=$build/onnxruntime
+  local system brought
+  system=$(realpath -- "$(g++ -print-file-name=libstdc++.so.6)")
+  brought=$(realpath -- "$prefix/lib/libstdc++.so.6")
+  if printf '%s\n' "${brought##*/}" "${system##*/}" | sort --version-sort --check=quiet; then
+    rm -rf -- "$prefix/newer"
+  elif [[ ! -d $prefix/newer ]]; then
+    mkdir -- "$prefix/newer"
+    ln -s -- ../lib/{libstdc++.so.6,libgcc_s.so.1} "$prefix/newer"
+  fi
+}
+
 # install_requirements FILE: installs pinned Python packages into the virtual environment.
 install_requirements() {
   local installed=$venv/${1//\//_}
@@ -80,10 +124,10 @@ install_requirements() {
   say "installing the Python packages of ${1#"$root"/}"
   # An environment does not survive a move, and pip's first line tells where it was made.
   if [[ ! -x $venv/bin/python ]] || ! grep -qsF -- "$venv/" "$venv/bin/pip"; then
-    python3 -m venv --clear "$venv" >&2
+    python3 -m venv --clear "$venv" >&2 || return
   fi
-  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1" >&2
-  cp -- "$1" "$installed"
+  "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --requirement "$1" >&2 &&
+    cp -- "$1" "$installed"
 }
 
 # Prints the first line of the first of these files that exists.
