@@ -108,6 +108,8 @@ struct cluster_settings {
   std::vector<node_settings> nodes;
   std::vector<endpoint_settings> endpoints;
   std::vector<tenant_settings> tenants;
+  /// It answers `/invocations`. Empty: the first that is deployed.
+  std::string default_endpoint;
 };
 
 } // namespace troupe::config

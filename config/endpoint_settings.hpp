@@ -52,7 +52,8 @@ struct target_settings {
 /// One model, served under one name.
 struct endpoint_settings {
   std::string name;
-  /// A Hugging Face id with an optional `@revision`, or a folder.
+  /// A Hugging Face id with an optional `@revision`, a folder, a file or a URL. For a `remote`
+  /// runtime it is what the host calls the model.
   std::string model;
   replica_range replicas;
   device_choice device = device_choice::automatic;

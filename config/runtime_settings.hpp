@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace troupe::config {
@@ -23,6 +25,23 @@ enum class runtime_kind : std::uint8_t {
   remote,
 };
 
+/// As users write them, in the order of `runtime_kind`.
+inline constexpr std::array<std::string_view, 8> runtime_names{
+    "troupe", "onnx", "mlflow", "llama.cpp", "vllm", "triton", "command", "remote"};
+
+constexpr std::string_view to_string(runtime_kind kind) {
+  return runtime_names.at(static_cast<std::size_t>(kind));
+}
+
+/// Whether our batcher runs it, as an `engine::predictor`.
+constexpr bool is_batched(runtime_kind kind) {
+  return kind == runtime_kind::onnx || kind == runtime_kind::mlflow;
+}
+
+constexpr bool is_outside(runtime_kind kind) {
+  return kind != runtime_kind::troupe && !is_batched(kind);
+}
+
 enum class outside_protocol : std::uint8_t { openai, open_inference };
 
 /// A request that an outside engine can answer only if it works.
@@ -39,9 +58,12 @@ struct runtime_settings {
   std::optional<runtime_kind> kind;
   /// Whether requests may be merged. Absent: by the model's flavor.
   std::optional<bool> independent_rows;
+  /// No batch or probe counts as hung before this. Absent: derived from their times so far.
+  std::optional<double> hang_timeout_seconds;
 
   /// The program and its arguments, for `command`; further arguments, for a preset.
   std::vector<std::string> command;
+  /// Of a `command`. A preset has its own.
   outside_protocol protocol = outside_protocol::openai;
   /// Absent: the protocol's own.
   std::optional<probe_settings> probe;

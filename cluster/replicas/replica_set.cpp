@@ -24,12 +24,18 @@ engine::transfer_site site_of(const config::node_settings& node) {
 engine::replica_spec spec_of(const assignment& order, const engine::model_source& source,
                              const engine::transfer_site& site) {
   const bool is_int8 = order.settings.quantize == config::quantize_choice::int8;
+  config::runtime_settings runtime = order.settings.runtime;
+  runtime.kind = runtime.kind.value_or(source.runtime);
   return {.source = source,
           .quantize = is_int8 ? engine::quantization::int8 : engine::quantization::none,
           .max_context = order.settings.max_context,
           .grant = order.grant,
           .kv_blocks = order.settings.kv_blocks,
-          .site = site};
+          .site = site,
+          .runtime = std::move(runtime),
+          .endpoint = order.settings.name,
+          .model = order.settings.model,
+          .is_cpu_only = order.settings.device == config::device_choice::cpu};
 }
 
 } // namespace
@@ -229,6 +235,11 @@ replica_effects replica_set::on(slot& replica, const worker_health_changed& news
                                 time_point /*now*/) {
   replica.view.health = news.health;
   return {};
+}
+
+replica_effects replica_set::on(slot& replica, const worker_notice& news, time_point /*now*/) {
+  const std::string id = to_string(replica.view.id);
+  return {event{"replica_notice", id, fmt::format("replica {} {}", id, news.words)}};
 }
 
 replica_effects replica_set::on(slot& replica, const worker_leaving& news, time_point /*now*/) {

@@ -86,6 +86,7 @@ private:
   static replica_effects on(slot& replica, const worker_kv_changed& news, time_point now);
   static replica_effects on(slot& replica, const worker_costs_changed& news, time_point now);
   static replica_effects on(slot& replica, const worker_health_changed& news, time_point now);
+  static replica_effects on(slot& replica, const worker_notice& news, time_point now);
   static replica_effects on(slot& replica, const worker_leaving& news, time_point now);
   static replica_effects on(slot& replica, const worker_ended& news, time_point now);
 

@@ -77,6 +77,8 @@ struct desired_state {
   std::vector<endpoint_record> endpoints;
   std::vector<config::tenant_settings> tenants;
   std::vector<token_record> tokens;
+  /// It answers `/invocations`. Empty in a state from an earlier release, until the next change.
+  std::string default_endpoint;
 
   /// No operator has changed it in this store, so a later version from elsewhere loses nothing.
   [[nodiscard]] bool is_untouched() const { return version <= 1 || version == recalled_version; }

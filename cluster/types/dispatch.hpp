@@ -65,6 +65,8 @@ struct route_wishes {
   /// The replica that has its precopy.
   std::optional<replica_id> joins;
   request_claim claim;
+  /// The replica on which its last attempt ended in `failed`.
+  std::optional<replica_id> avoids;
 };
 
 /// What one step added to one sequence of an attempt.

@@ -34,6 +34,8 @@ struct assignment {
   /// The part of the grant that replicas of one model on one node share.
   std::uint64_t weight_bytes = 0;
   replica_role role = replica_role::both;
+  /// The one that its settings name, or else the one that its files call for.
+  config::runtime_kind runtime = config::runtime_kind::troupe;
 
   bool operator==(const assignment&) const = default;
 };

@@ -23,6 +23,10 @@ struct model_summary {
   std::uint64_t parameters = 0;
   /// Present: the latest try failed.
   std::optional<std::string> error;
+  /// The one that its files call for.
+  config::runtime_kind runtime = config::runtime_kind::troupe;
+  /// Of the files that a worker loads. It is not needed where `parameters` are counted.
+  std::uint64_t file_bytes = 0;
 
   bool operator==(const model_summary&) const = default;
 };

@@ -33,6 +33,11 @@ struct worker_health_changed {
   replica_health health;
 };
 
+struct worker_notice {
+  /// To follow "replica ID ".
+  std::string words;
+};
+
 /// It will stop once its sequences have finished.
 struct worker_leaving {
   /// It is being drained for being slow.
@@ -59,8 +64,8 @@ struct worker_ended {
 };
 
 /// What happens to a replica's worker. `worker_ended` comes last, and exactly once for each start.
-using replica_event =
-    std::variant<worker_started, worker_loaded, worker_load_changed, worker_kv_changed,
-                 worker_costs_changed, worker_health_changed, worker_leaving, worker_ended>;
+using replica_event = std::variant<worker_started, worker_loaded, worker_load_changed,
+                                   worker_kv_changed, worker_costs_changed, worker_health_changed,
+                                   worker_notice, worker_leaving, worker_ended>;
 
 } // namespace troupe::cluster

@@ -11,7 +11,8 @@ namespace troupe::cluster {
 inline constexpr std::uint32_t latest_format = 2;
 
 /// The lowest that holds all that operators have asked for, so that a cluster that uses nothing new
-/// can still go back a release. Format 2 has targets, and tenants with more than a name and a key.
+/// can still go back a release. Format 2 has targets, runtimes, and tenants with more than a name
+/// and a key.
 std::uint32_t format_of(const desired_state& state);
 
 } // namespace troupe::cluster

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "engine/types/kv_letter.hpp"
@@ -28,6 +29,8 @@ struct engine_report {
   std::optional<step_costs> costs;
   /// A step has been given up, for a guaranteed sequence.
   bool was_interrupted = false;
+  /// For the operator, as an event: words to follow "replica ID ".
+  std::optional<std::string> notice;
 };
 
 } // namespace troupe::engine

@@ -37,6 +37,8 @@ struct engine_pulse {
   std::uint32_t prompt_tokens_per_step = 1;
   /// Transfers, or prompts computed for peers, may be keeping its sequences from their turn.
   bool is_held_up = false;
+  /// An engine that takes jobs may know that the work under way can rightly take this long.
+  std::uint32_t patience_seconds = 0;
 
   bool operator==(const engine_pulse&) const = default;
 };

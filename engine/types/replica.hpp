@@ -32,7 +32,12 @@ struct replica_spec {
   /// Overrides the size of the KV pool that the grant would give.
   std::optional<std::uint32_t> kv_blocks;
   transfer_site site;
+  /// A node always fills in its `kind`.
   config::runtime_settings runtime;
+  /// As the endpoint's settings have them.
+  std::string endpoint;
+  std::string model;
+  bool is_cpu_only = false;
 };
 
 /// What a replica knows about itself once it has loaded.
@@ -49,6 +54,12 @@ struct replica_facts {
   std::string weights_id;
   /// The most that a step holds. 0 from a release that did not tell.
   std::uint32_t step_tokens = 0;
+  /// Any other takes jobs, and has no KV blocks.
+  config::runtime_kind runtime = config::runtime_kind::troupe;
+  /// How many jobs an outside engine works on at once, beside its probes.
+  std::uint32_t slots = 0;
+  /// Its jobs are sized in rows, not in tokens.
+  bool counts_rows = false;
 
   bool operator==(const replica_facts&) const = default;
 };

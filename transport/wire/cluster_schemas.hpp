@@ -129,6 +129,7 @@ struct schema<config::endpoint_settings> {
       field{"env", &type::env},
       field{"split", &type::split},
       field{"targets", &type::targets},
+      field{"runtime", &type::runtime},
   };
 };
 
@@ -238,6 +239,7 @@ struct schema<cluster::desired_state> {
       field{"tenants", &type::tenants},
       field{"tokens", &type::tokens},
       field{"recalled_version", &type::recalled_version},
+      field{"default_endpoint", &type::default_endpoint},
   };
 };
 
@@ -298,6 +300,7 @@ struct schema<cluster::assignment> {
       field{"replica", &type::replica},           field{"revision", &type::revision},
       field{"settings", &type::settings},         field{"grant", &type::grant},
       field{"weight_bytes", &type::weight_bytes}, field{"role", &type::role},
+      field{"runtime", &type::runtime},
   };
 };
 
@@ -325,9 +328,9 @@ template <>
 struct schema<cluster::model_summary> {
   using type = cluster::model_summary;
   static constexpr std::tuple fields{
-      field{"model", &type::model},
-      field{"parameters", &type::parameters},
-      field{"error", &type::error},
+      field{"model", &type::model},           field{"parameters", &type::parameters},
+      field{"error", &type::error},           field{"runtime", &type::runtime},
+      field{"file_bytes", &type::file_bytes},
   };
 };
 

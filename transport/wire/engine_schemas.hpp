@@ -19,7 +19,42 @@ struct schema<engine::quantization> {
 
 template <>
 struct schema<engine::finish_reason> {
-  static constexpr auto last = engine::finish_reason::invalid;
+  static constexpr auto last = engine::finish_reason::failed;
+};
+
+template <>
+struct schema<config::runtime_kind> {
+  static constexpr auto last = config::runtime_kind::remote;
+};
+
+template <>
+struct schema<config::outside_protocol> {
+  static constexpr auto last = config::outside_protocol::open_inference;
+};
+
+template <>
+struct schema<config::probe_settings> {
+  using type = config::probe_settings;
+  static constexpr std::tuple fields{
+      field{"path", &type::path},
+      field{"body", &type::body},
+  };
+};
+
+template <>
+struct schema<config::runtime_settings> {
+  using type = config::runtime_settings;
+  static constexpr std::tuple fields{
+      field{"kind", &type::kind},
+      field{"independent_rows", &type::independent_rows},
+      field{"hang_timeout_seconds", &type::hang_timeout_seconds},
+      field{"command", &type::command},
+      field{"protocol", &type::protocol},
+      field{"probe", &type::probe},
+      field{"slots", &type::slots},
+      field{"url", &type::url},
+      field{"key_env", &type::key_env},
+  };
 };
 
 template <>
@@ -28,6 +63,8 @@ struct schema<engine::model_source> {
   static constexpr std::tuple fields{
       field{"folder", &type::folder},
       field{"adapter", &type::adapter},
+      field{"file", &type::file},
+      field{"runtime", &type::runtime},
   };
 };
 
@@ -44,9 +81,16 @@ template <>
 struct schema<engine::replica_spec> {
   using type = engine::replica_spec;
   static constexpr std::tuple fields{
-      field{"source", &type::source},           field{"quantize", &type::quantize},
-      field{"max_context", &type::max_context}, field{"grant", &type::grant},
-      field{"kv_blocks", &type::kv_blocks},     field{"site", &type::site},
+      field{"source", &type::source},
+      field{"quantize", &type::quantize},
+      field{"max_context", &type::max_context},
+      field{"grant", &type::grant},
+      field{"kv_blocks", &type::kv_blocks},
+      field{"site", &type::site},
+      field{"runtime", &type::runtime},
+      field{"endpoint", &type::endpoint},
+      field{"model", &type::model},
+      field{"is_cpu_only", &type::is_cpu_only},
   };
 };
 
@@ -63,6 +107,9 @@ struct schema<engine::replica_facts> {
       field{"threads", &type::threads},
       field{"weights_id", &type::weights_id},
       field{"step_tokens", &type::step_tokens},
+      field{"runtime", &type::runtime},
+      field{"slots", &type::slots},
+      field{"counts_rows", &type::counts_rows},
   };
 };
 
@@ -124,6 +171,16 @@ struct schema<engine::sampling_params> {
 };
 
 template <>
+struct schema<engine::opaque_job> {
+  using type = engine::opaque_job;
+  static constexpr std::tuple fields{
+      field{"payload", &type::payload},
+      field{"size", &type::size},
+      field{"affinity", &type::affinity},
+  };
+};
+
+template <>
 struct schema<engine::sequence_request> {
   using type = engine::sequence_request;
   static constexpr std::tuple fields{
@@ -138,6 +195,7 @@ struct schema<engine::sequence_request> {
       field{"cache_scope", &type::cache_scope},
       field{"source", &type::source},
       field{"is_guaranteed", &type::is_guaranteed},
+      field{"job", &type::job},
   };
 };
 
@@ -170,6 +228,15 @@ struct schema<engine::sequence_end> {
 };
 
 template <>
+struct schema<engine::job_output> {
+  using type = engine::job_output;
+  static constexpr std::tuple fields{
+      field{"payload", &type::payload},
+      field{"tokens", &type::tokens},
+  };
+};
+
+template <>
 struct schema<engine::sequence_update> {
   using type = engine::sequence_update;
   static constexpr std::tuple fields{
@@ -179,6 +246,7 @@ struct schema<engine::sequence_update> {
       field{"tokens", &type::tokens},
       field{"end", &type::end},
       field{"fetched", &type::fetched},
+      field{"output", &type::output},
   };
 };
 

@@ -10,9 +10,24 @@ using stored_record = std::variant<cluster::desired_state>;
 /// Whether a reader makes the same of the field's absence. A tenant's `endpoints = []` says more.
 bool says_nothing(const msgpack::object_kv& field) {
   const msgpack::object& value = field.val;
+  const auto name = field.key.as<std::string_view>();
   return value.is_nil() || (value.type == msgpack::type::MAP && value.via.map.size == 0) ||
-         (value.type == msgpack::type::ARRAY && value.via.array.size == 0 &&
-          field.key.as<std::string_view>() != "endpoints");
+         (value.type == msgpack::type::ARRAY && value.via.array.size == 0 && name != "endpoints");
+}
+
+bool is_empty_text(const msgpack::object_kv& field) {
+  return field.val.type == msgpack::type::STR && field.val.via.str.size == 0;
+}
+
+/// Within an endpoint's `runtime`, an empty text and the first protocol are defaults too.
+bool is_unset_for_runtime(const msgpack::object_kv& field) {
+  return is_empty_text(field) ||
+         (field.key.as<std::string_view>() == "protocol" && field.val.as<int>() == 0);
+}
+
+void drop_fields(msgpack::object& map, bool (*is_unused)(const msgpack::object_kv&)) {
+  const std::span fields(map.via.map.ptr, map.via.map.size);
+  map.via.map.size -= static_cast<std::uint32_t>(std::ranges::remove_if(fields, is_unused).size());
 }
 
 /// Otherwise each added setting would grow a state that does not use it, and one that filled its
@@ -21,10 +36,13 @@ void drop_unused_fields(msgpack::object& value) {
   if (value.type == msgpack::type::ARRAY) {
     std::ranges::for_each(std::span(value.via.array.ptr, value.via.array.size), drop_unused_fields);
   } else if (value.type == msgpack::type::MAP) {
-    const std::span fields(value.via.map.ptr, value.via.map.size);
-    std::ranges::for_each(fields, drop_unused_fields, &msgpack::object_kv::val);
-    value.via.map.size -=
-        static_cast<std::uint32_t>(std::ranges::remove_if(fields, says_nothing).size());
+    for (msgpack::object_kv& field : std::span(value.via.map.ptr, value.via.map.size)) {
+      if (field.val.type == msgpack::type::MAP && field.key.as<std::string_view>() == "runtime") {
+        drop_fields(field.val, is_unset_for_runtime);
+      }
+      drop_unused_fields(field.val);
+    }
+    drop_fields(value, says_nothing);
   }
 }
 
@@ -35,6 +53,7 @@ std::string encode_state(const cluster::desired_state& state) {
   const msgpack::object_handle tree = msgpack::unpack(bytes.data(), bytes.size());
   msgpack::object record = tree.get();
   drop_unused_fields(record);
+  drop_fields(record.via.array.ptr[2], is_empty_text);
   msgpack::sbuffer packed;
   msgpack::pack(packed, record);
   return {packed.data(), packed.size()};

@@ -34,6 +34,7 @@ struct schema<engine::engine_pulse> {
       field{"step", &type::step},
       field{"prompt_tokens_per_step", &type::prompt_tokens_per_step},
       field{"is_held_up", &type::is_held_up},
+      field{"patience_seconds", &type::patience_seconds},
   };
 };
 
@@ -145,6 +146,7 @@ struct schema<step_report> {
       field{"excused", &type::excused},
       field{"costs", &type::costs},
       field{"was_interrupted", &type::was_interrupted},
+      field{"notice", &type::notice},
   };
 };
 
