@@ -8,7 +8,7 @@
 namespace troupe::actors {
 namespace {
 
-std::uint64_t size_of(const engine::tensor& matrix) {
+std::uint64_t size_of(const engine::weight_tensor& matrix) {
   return std::uint64_t{matrix.rows} * matrix.columns;
 }
 

@@ -14,7 +14,7 @@ namespace troupe::engine {
 
 /// A weight matrix of [rows][columns], read on demand from the model's mapped files, whatever its
 /// stored type and orientation, and with any adapter merged in. A vector has one row.
-struct tensor {
+struct weight_tensor {
   std::uint32_t rows = 0;
   std::uint32_t columns = 0;
   /// Fills `out`, of `columns` floats. Any thread may call it. It keeps the files mapped.
@@ -23,13 +23,13 @@ struct tensor {
 
 /// y = weight x + bias, so the weight has one row for each output.
 struct linear_weights {
-  tensor weight;
-  std::optional<tensor> bias;
+  weight_tensor weight;
+  std::optional<weight_tensor> bias;
 };
 
 struct norm_weights {
-  tensor scale;
-  std::optional<tensor> bias;
+  weight_tensor scale;
+  std::optional<weight_tensor> bias;
 };
 
 struct feed_forward_weights {
@@ -59,13 +59,13 @@ struct layer_weights {
 struct checkpoint {
   architecture shape;
   /// [vocabulary_size][hidden_size]
-  tensor token_embedding;
+  weight_tensor token_embedding;
   /// [max_context][hidden_size], without rotary positions only.
-  std::optional<tensor> position_embedding;
+  std::optional<weight_tensor> position_embedding;
   std::vector<layer_weights> layers;
   norm_weights final_norm;
   /// Absent: tied to `token_embedding`.
-  std::optional<tensor> output;
+  std::optional<weight_tensor> output;
   /// Hex digits that change whenever a file of the model or its adapter does.
   std::string fingerprint;
 };

@@ -117,7 +117,7 @@ float scale_of(const settings& config, const std::string& module, std::uint32_t 
   return static_cast<float>(alpha / (stabilized ? std::sqrt(rank) : rank));
 }
 
-std::vector<float> read_all(const tensor& matrix) {
+std::vector<float> read_all(const weight_tensor& matrix) {
   std::vector<float> values(std::size_t{matrix.rows} * matrix.columns);
   for (std::uint32_t row = 0; row < matrix.rows; ++row) {
     matrix.read_row(row,
@@ -141,7 +141,7 @@ std::vector<float> read_all(const tensor& matrix) {
 /// scale * left right, of [rows][rank] and [rank][columns]. The factors are read at first use.
 class low_rank_update {
 public:
-  low_rank_update(tensor left, tensor right, float scale)
+  low_rank_update(weight_tensor left, weight_tensor right, float scale)
       : left_(std::move(left)), right_(std::move(right)), scale_(scale) {}
 
   void add_to_row(std::size_t row, std::span<float> out) {
@@ -157,8 +157,8 @@ public:
   }
 
 private:
-  tensor left_;
-  tensor right_;
+  weight_tensor left_;
+  weight_tensor right_;
   float scale_;
   std::once_flag loaded_;
   std::vector<float> left_values_;
@@ -196,7 +196,7 @@ const stored_tensor* lora_adapter::take_base_layer(const std::string& module,
   return take_if_present(module + ".base_layer.weight", shape);
 }
 
-tensor lora_adapter::merge(const std::string& module, tensor weight) {
+weight_tensor lora_adapter::merge(const std::string& module, weight_tensor weight) {
   const std::string stem = saved_name(module);
   const bool is_embedding = tensors_.has(stem + ".lora_embedding_A");
   if (!is_embedding && !tensors_.has(stem + ".lora_A.weight")) {
@@ -205,8 +205,8 @@ tensor lora_adapter::merge(const std::string& module, tensor weight) {
   const std::uint32_t rows = weight.rows;
   const std::uint32_t columns = weight.columns;
   const std::uint32_t rank = rank_of(config_, module);
-  tensor left;
-  tensor right;
+  weight_tensor left;
+  weight_tensor right;
   if (is_embedding) {
     // An embedding has a row for each input, so its update is the transpose of B A.
     left = read_transposed(tensors_.take(stem + ".lora_embedding_A", {rank, rows}), rows, rank);

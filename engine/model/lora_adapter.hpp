@@ -31,7 +31,7 @@ public:
                                        const std::vector<std::uint64_t>& shape);
 
   /// weight + scale * B A, or just the weight if the module has no update.
-  tensor merge(const std::string& module, tensor weight);
+  weight_tensor merge(const std::string& module, weight_tensor weight);
 
   void refuse_leftovers() const { tensors_.refuse_leftovers({}); }
 

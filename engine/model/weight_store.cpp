@@ -40,29 +40,30 @@ const stored_tensor& weight_store::replaced(const std::string& name, const store
   return copy == nullptr ? base : *copy;
 }
 
-tensor weight_store::merged(const std::string& module, tensor weight) {
+weight_tensor weight_store::merged(const std::string& module, weight_tensor weight) {
   return adapter_ ? adapter_->merge(module, std::move(weight)) : std::move(weight);
 }
 
-tensor weight_store::vector(const std::string& name, std::uint32_t size) {
+weight_tensor weight_store::vector(const std::string& name, std::uint32_t size) {
   return read_as_stored(replaced(name, take_base(name, {size})), 1, size);
 }
 
-tensor weight_store::matrix(const std::string& module, std::uint32_t rows, std::uint32_t columns) {
+weight_tensor weight_store::matrix(const std::string& module, std::uint32_t rows,
+                                   std::uint32_t columns) {
   const std::string name = module + ".weight";
   const stored_tensor& stored = replaced(name, take_base(name, {rows, columns}));
   return merged(module, read_as_stored(stored, rows, columns));
 }
 
-tensor weight_store::transposed_matrix(const std::string& module, std::uint32_t rows,
-                                       std::uint32_t columns) {
+weight_tensor weight_store::transposed_matrix(const std::string& module, std::uint32_t rows,
+                                              std::uint32_t columns) {
   const std::string name = module + ".weight";
   const stored_tensor& stored = replaced(name, take_base(name, {columns, rows}));
   return merged(module, read_transposed(stored, rows, columns));
 }
 
-tensor weight_store::stacked_matrices(const std::string& name, std::uint32_t count,
-                                      std::uint32_t rows, std::uint32_t columns) {
+weight_tensor weight_store::stacked_matrices(const std::string& name, std::uint32_t count,
+                                             std::uint32_t rows, std::uint32_t columns) {
   return read_as_stored(replaced(name, take_base(name, {count, rows, columns})), count * rows,
                         columns);
 }

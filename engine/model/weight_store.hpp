@@ -22,14 +22,15 @@ public:
   [[nodiscard]] bool has(const std::string& name) const;
 
   /// The tensor `name`, of [size].
-  tensor vector(const std::string& name, std::uint32_t size);
+  weight_tensor vector(const std::string& name, std::uint32_t size);
   /// MODULE.weight, of [rows][columns].
-  tensor matrix(const std::string& module, std::uint32_t rows, std::uint32_t columns);
+  weight_tensor matrix(const std::string& module, std::uint32_t rows, std::uint32_t columns);
   /// The same, but stored as [columns][rows].
-  tensor transposed_matrix(const std::string& module, std::uint32_t rows, std::uint32_t columns);
+  weight_tensor transposed_matrix(const std::string& module, std::uint32_t rows,
+                                  std::uint32_t columns);
   /// The tensor `name`, of [count][rows][columns], as one matrix of count * rows rows.
-  tensor stacked_matrices(const std::string& name, std::uint32_t count, std::uint32_t rows,
-                          std::uint32_t columns);
+  weight_tensor stacked_matrices(const std::string& name, std::uint32_t count, std::uint32_t rows,
+                                 std::uint32_t columns);
 
   /// Sets the model's token embedding from `module`, and its output matrix unless that is the same.
   void read_embeddings(const std::string& module, bool tied, checkpoint& model);
@@ -45,7 +46,7 @@ private:
   const stored_tensor& take_base(const std::string& name, const std::vector<std::uint64_t>& shape);
   /// The adapter's copy of `name` if it has one, or else `base`.
   const stored_tensor& replaced(const std::string& name, const stored_tensor& base);
-  tensor merged(const std::string& module, tensor weight);
+  weight_tensor merged(const std::string& module, weight_tensor weight);
 
   std::string body_prefix_;
   tensor_stock base_;

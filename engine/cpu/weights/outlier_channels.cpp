@@ -8,7 +8,7 @@
 namespace troupe::engine::cpu {
 
 std::vector<outlier_channel> find_outlier_channels(const norm_weights& final_norm,
-                                                   const tensor& output) {
+                                                   const weight_tensor& output) {
   constexpr float times_the_median = 8;
   std::vector<float> row(output.columns);
   final_norm.scale.read_row(0, row);

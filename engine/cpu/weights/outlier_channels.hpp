@@ -21,6 +21,6 @@ inline constexpr std::size_t max_outlier_channels = 16;
 
 /// Most models have none, and then no weight is read.
 std::vector<outlier_channel> find_outlier_channels(const norm_weights& final_norm,
-                                                   const tensor& output);
+                                                   const weight_tensor& output);
 
 } // namespace troupe::engine::cpu

@@ -87,7 +87,7 @@ private:
                format);
   }
 
-  void add_table(packed_matrix& matrix, const tensor& table, quantization format) {
+  void add_table(packed_matrix& matrix, const weight_tensor& table, quantization format) {
     plan_.add(matrix, format, {{{&table, {{0, table.rows}, 0}}}, in_order(table.columns)});
   }
 
@@ -147,7 +147,7 @@ private:
 
   normalization norm(const norm_weights& weights, const std::vector<placement>& places,
                      std::size_t width, norm_kind kind) {
-    const auto padded = [&](const tensor& values) {
+    const auto padded = [&](const weight_tensor& values) {
       std::vector<float> target(width);
       scatter(values, places, target);
       return keep(std::move(target));
@@ -160,7 +160,7 @@ private:
             .center = kind == norm_kind::layer};
   }
 
-  static void scatter(const tensor& values, const std::vector<placement>& places,
+  static void scatter(const weight_tensor& values, const std::vector<placement>& places,
                       std::vector<float>& target) {
     std::vector<float> stored(values.columns);
     values.read_row(0, stored);

@@ -18,7 +18,7 @@ struct placement {
 /// How to make one packed matrix from a checkpoint's tensors. What nothing is placed at is zero.
 struct matrix_recipe {
   struct output_run {
-    const tensor* weights = nullptr;
+    const weight_tensor* weights = nullptr;
     placement outputs;
   };
 

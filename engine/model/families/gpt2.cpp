@@ -74,8 +74,9 @@ layer_weights read_layer(weight_store& store, const architecture& shape, std::si
   const std::string module = fmt::format("transformer.h.{}", index);
   const std::uint32_t hidden = shape.hidden_size;
   const std::uint32_t inner = shape.layers[index].feed_forward_size;
-  const tensor fused_weight = store.transposed_matrix(module + ".attn.c_attn", 3 * hidden, hidden);
-  const tensor fused_bias = store.vector(module + ".attn.c_attn.bias", 3 * hidden);
+  const weight_tensor fused_weight =
+      store.transposed_matrix(module + ".attn.c_attn", 3 * hidden, hidden);
+  const weight_tensor fused_bias = store.vector(module + ".attn.c_attn.bias", 3 * hidden);
   const auto third = [&](std::uint32_t part) {
     return linear_weights{.weight = slice_rows(fused_weight, part * hidden, hidden),
                           .bias = slice_vector(fused_bias, part * hidden, hidden)};

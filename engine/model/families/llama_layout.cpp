@@ -68,8 +68,9 @@ std::vector<feed_forward_weights> read_experts(weight_store& store, const std::s
     }
     return experts;
   }
-  const tensor gate_up = store.stacked_matrices(module + ".gate_up_proj", count, 2 * inner, hidden);
-  const tensor down = store.stacked_matrices(module + ".down_proj", count, hidden, inner);
+  const weight_tensor gate_up =
+      store.stacked_matrices(module + ".gate_up_proj", count, 2 * inner, hidden);
+  const weight_tensor down = store.stacked_matrices(module + ".down_proj", count, hidden, inner);
   for (std::uint32_t index = 0; index < count; ++index) {
     experts[index].gate = linear_weights{slice_rows(gate_up, 2 * index * inner, inner)};
     experts[index].up.weight = slice_rows(gate_up, (2 * index + 1) * inner, inner);

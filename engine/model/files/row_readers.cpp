@@ -56,33 +56,33 @@ public:
   elements(const stored_tensor& stored, std::uint64_t count)
       : file_(stored.file),
         start_(stored.bytes.data()),
-        type_(stored.type.value_or(element_type::f32)) {
-    invariant(stored.type && stored.bytes.size() == count * element_bytes(type_),
+        type_(stored.type.value_or(stored_type::f32)) {
+    invariant(stored.type && stored.bytes.size() == count * stored_bytes(type_),
               "a tensor's type and shape are checked before it is read");
   }
 
   void read(std::size_t first, std::span<float> out) const {
     switch (type_) {
-      case element_type::bf16:
+      case stored_type::bf16:
         widen_halves<widen_bf16>(address(first), out.data(), out.size());
         break;
-      case element_type::f16:
+      case stored_type::f16:
         widen_halves<widen_f16>(address(first), out.data(), out.size());
         break;
-      case element_type::f32:
+      case stored_type::f32:
         std::memcpy(out.data(), address(first), out.size_bytes());
         break;
     }
   }
 
   [[nodiscard]] const char* address(std::size_t index) const {
-    return start_ + index * element_bytes(type_);
+    return start_ + index * stored_bytes(type_);
   }
 
 private:
   std::shared_ptr<const mapped_file> file_;
   const char* start_;
-  element_type type_;
+  stored_type type_;
 };
 
 /// Neighbouring rows of a transposed tensor. They share their cache lines in the file, so gathering
@@ -133,7 +133,8 @@ private:
 
 } // namespace
 
-tensor read_as_stored(const stored_tensor& stored, std::uint32_t rows, std::uint32_t columns) {
+weight_tensor read_as_stored(const stored_tensor& stored, std::uint32_t rows,
+                             std::uint32_t columns) {
   const elements source(stored, std::uint64_t{rows} * columns);
   return {rows, columns, [=](std::uint32_t row, std::span<float> out) {
             invariant(row < rows && out.size() == columns, "a row is read whole and in range");
@@ -141,7 +142,8 @@ tensor read_as_stored(const stored_tensor& stored, std::uint32_t rows, std::uint
           }};
 }
 
-tensor read_transposed(const stored_tensor& stored, std::uint32_t rows, std::uint32_t columns) {
+weight_tensor read_transposed(const stored_tensor& stored, std::uint32_t rows,
+                              std::uint32_t columns) {
   // An address would not name the tensor: another file may later be mapped there.
   static std::atomic<std::uint64_t> tensors_made = 0;
   const std::uint64_t number = tensors_made++;
@@ -154,14 +156,14 @@ tensor read_transposed(const stored_tensor& stored, std::uint32_t rows, std::uin
           }};
 }
 
-tensor slice_rows(tensor whole, std::uint32_t first, std::uint32_t rows) {
+weight_tensor slice_rows(weight_tensor whole, std::uint32_t first, std::uint32_t rows) {
   return {rows, whole.columns,
           [first, read_row = std::move(whole.read_row)](std::uint32_t row, std::span<float> out) {
             read_row(first + row, out);
           }};
 }
 
-tensor slice_vector(tensor whole, std::uint32_t first, std::uint32_t size) {
+weight_tensor slice_vector(weight_tensor whole, std::uint32_t first, std::uint32_t size) {
   return {1, size, [first, whole = std::move(whole)](std::uint32_t row, std::span<float> out) {
             std::vector<float> values(whole.columns);
             whole.read_row(row, values);

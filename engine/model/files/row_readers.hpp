@@ -8,16 +8,18 @@
 namespace troupe::engine {
 
 /// A float tensor whose elements are stored as [rows][columns].
-tensor read_as_stored(const stored_tensor& stored, std::uint32_t rows, std::uint32_t columns);
+weight_tensor read_as_stored(const stored_tensor& stored, std::uint32_t rows,
+                             std::uint32_t columns);
 
 /// A float tensor whose elements are stored as [columns][rows]. It is quickest when each thread
 /// reads runs of consecutive rows.
-tensor read_transposed(const stored_tensor& stored, std::uint32_t rows, std::uint32_t columns);
+weight_tensor read_transposed(const stored_tensor& stored, std::uint32_t rows,
+                              std::uint32_t columns);
 
 /// One of several matrices that are stored as one.
-tensor slice_rows(tensor whole, std::uint32_t first, std::uint32_t rows);
+weight_tensor slice_rows(weight_tensor whole, std::uint32_t first, std::uint32_t rows);
 
 /// The same for a vector, whose parts lie side by side in its one row.
-tensor slice_vector(tensor whole, std::uint32_t first, std::uint32_t size);
+weight_tensor slice_vector(weight_tensor whole, std::uint32_t first, std::uint32_t size);
 
 } // namespace troupe::engine

@@ -47,21 +47,21 @@ std::string_view header_of(const mapped_file& file) {
   return bytes.substr(sizeof length, length);
 }
 
-std::optional<element_type> element_type_named(std::string_view name) {
+std::optional<stored_type> stored_type_named(std::string_view name) {
   if (name == "BF16") {
-    return element_type::bf16;
+    return stored_type::bf16;
   }
   if (name == "F16") {
-    return element_type::f16;
+    return stored_type::f16;
   }
   if (name == "F32") {
-    return element_type::f32;
+    return stored_type::f32;
   }
   return std::nullopt;
 }
 
-bool shape_takes(const std::vector<std::uint64_t>& shape, element_type type, std::uint64_t bytes) {
-  std::uint64_t total = element_bytes(type);
+bool shape_takes(const std::vector<std::uint64_t>& shape, stored_type type, std::uint64_t bytes) {
+  std::uint64_t total = stored_bytes(type);
   for (const std::uint64_t size : shape) {
     if (__builtin_mul_overflow(total, size, &total)) {
       return false;
@@ -90,7 +90,7 @@ header_entry parse_entry(const mapped_file& file, simdjson::dom::key_value_pair 
   } catch (const simdjson::simdjson_error&) {
     refuse_damaged(file, abridged(entry.name) + " lacks a valid dtype, shape or data_offsets");
   }
-  entry.tensor.type = element_type_named(entry.tensor.type_name);
+  entry.tensor.type = stored_type_named(entry.tensor.type_name);
   const bool is_range = entry.begin <= entry.end && entry.end <= INT64_MAX;
   if (!is_range || (entry.tensor.type && !shape_takes(entry.tensor.shape, *entry.tensor.type,
                                                       entry.end - entry.begin))) {

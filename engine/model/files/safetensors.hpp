@@ -13,10 +13,10 @@
 
 namespace troupe::engine {
 
-enum class element_type : std::uint8_t { bf16, f16, f32 };
+enum class stored_type : std::uint8_t { bf16, f16, f32 };
 
-constexpr std::size_t element_bytes(element_type type) {
-  return type == element_type::f32 ? 4 : 2;
+constexpr std::size_t stored_bytes(stored_type type) {
+  return type == stored_type::f32 ? 4 : 2;
 }
 
 /// A tensor as it lies in its file: row-major, little-endian and not necessarily aligned.
@@ -24,7 +24,7 @@ struct stored_tensor {
   std::shared_ptr<const mapped_file> file;
   std::string type_name;
   /// Absent for the types that no weight may have, such as those of old attention masks.
-  std::optional<element_type> type;
+  std::optional<stored_type> type;
   std::vector<std::uint64_t> shape;
   /// With a `type`, exactly as many as the shape needs.
   std::string_view bytes;

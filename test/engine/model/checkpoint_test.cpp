@@ -101,7 +101,7 @@ TEST_CASE("rows can be read in any order, from any thread, after the checkpoint 
                        model.layers[1].attention_output.weight};
   };
   const std::vector expected{values_of(two_matrices()[0]), values_of(two_matrices()[1])};
-  const std::vector<engine::tensor> matrices = two_matrices();
+  const std::vector<engine::weight_tensor> matrices = two_matrices();
   const std::uint32_t size = matrices[0].rows;
   std::vector<std::vector<std::vector<float>>> seen(4, {2, std::vector<float>(size * size)});
   {

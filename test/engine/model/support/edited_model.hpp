@@ -42,6 +42,6 @@ std::string safetensors_file(std::string_view header, std::string_view data);
 std::string refusal_of(const engine::model_source& source);
 
 /// All rows, one after the other.
-std::vector<float> values_of(const engine::tensor& matrix);
+std::vector<float> values_of(const engine::weight_tensor& matrix);
 
 } // namespace troupe::test
