@@ -7,10 +7,16 @@
 
 namespace troupe::transport::mlflow {
 
+struct decoded_scoring {
+  engine::prediction_request request;
+  /// It has `messages`, `prompt` or `input` at its top, so its reply has no `predictions` either.
+  bool is_bare = false;
+};
+
 /// Reads the body of `/invocations`, as JSON or CSV by its `Content-Type`. The body has been
 /// through `http::to_utf8`. Throws `engine::request_error`, or `http::protocol_error` for another
 /// type.
-engine::prediction_request decode_scoring(std::string body, std::string_view content_type,
-                                          const engine::signature& model);
+decoded_scoring decode_scoring(std::string body, std::string_view content_type,
+                               const engine::signature& model);
 
 } // namespace troupe::transport::mlflow

@@ -1,12 +1,13 @@
 #pragma once
 
-#include "engine/types/request_error.hpp"
+#include <string>
+#include <string_view>
+
 #include "transport/http/message.hpp"
 
 namespace troupe::transport::open_inference {
 
-/// `{"error": ...}`, with the status and headers of the OpenAI routes.
-http::response error_response(const engine::request_error& error);
-http::response error_response(const http::protocol_error& error);
+/// `{"error": ...}`, whatever the status.
+std::string error_body(http::status code, std::string_view message);
 
 } // namespace troupe::transport::open_inference

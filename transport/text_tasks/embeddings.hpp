@@ -25,6 +25,10 @@ struct embedding_request {
   std::vector<std::string> texts;
   std::vector<std::vector<std::int32_t>> token_ids;
   embedding_format format;
+  /// From vLLM's `truncate_prompt_tokens`: a long input may lose its end, past `max_tokens` or
+  /// without that past the model's limit.
+  bool may_cut = false;
+  std::optional<std::uint32_t> max_tokens;
 };
 
 /// Throws `engine::request_error`.

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "engine/types/request_error.hpp"
 #include "engine/types/tensor.hpp"
 #include "transport/http/message.hpp"
 
@@ -20,6 +21,7 @@ struct rerank_request {
   /// At least one.
   std::vector<std::string> documents;
   std::optional<std::uint32_t> top_n;
+  std::optional<std::uint32_t> max_tokens_per_doc;
   /// With `return_documents`, each document as the JSON object to give back. Otherwise empty.
   std::vector<std::string> returned_documents;
 };
@@ -28,12 +30,12 @@ struct rerank_request {
 rerank_request decode_rerank(std::string body);
 
 /// `scores` is float32, with one element for each document. Only `top_n` and `returned_documents`
-/// are read from the request.
+/// are read from the request. `cut_documents` are the positions of those that lost their ends.
 http::response encode_rerank(const engine::tensor& scores, const rerank_request& request,
-                             std::string_view id, std::string_view model, std::uint64_t tokens);
+                             std::string_view id, std::string_view model, std::uint64_t tokens,
+                             std::span<const std::size_t> cut_documents = {});
 
 /// Has Cohere's `message` beside OpenAI's `error`, since clients of both kinds call this route.
-http::response rerank_error_response(const engine::request_error& error);
-http::response rerank_error_response(const http::protocol_error& error);
+std::string rerank_error_body(http::status code, std::string_view message);
 
 } // namespace troupe::transport::text_tasks
