@@ -18,11 +18,13 @@
 
 #include <fmt/core.h>
 
+#include "transport/isolation/path_shield.hpp"
 #include "transport/process/output_pipe.hpp"
 
 namespace troupe::transport {
 namespace {
 
+constexpr int cannot_confine_code = 126;
 constexpr int cannot_run_code = 127;
 
 std::vector<std::string> environment_of(const child_command& command) {
@@ -51,38 +53,40 @@ std::vector<char*> null_terminated(std::vector<std::string>& strings) {
   return pointers;
 }
 
-void close_files_above(int last_kept) {
-  if (::close_range(static_cast<unsigned>(last_kept) + 1, ~0U, 0) == 0) {
-    return;
-  }
-  // Kernels before 5.9, and some containers, lack the call.
-  const long limit = std::min(::sysconf(_SC_OPEN_MAX), 1L << 20U);
-  for (int number = last_kept + 1; number < limit; ++number) {
-    ::close(number);
-  }
-}
+/// All that the child needs between `fork` and `exec`, where another thread may have held any lock:
+/// it must not allocate there.
+struct birth {
+  const child_command& command;
+  char** arguments;
+  char** environment;
+  const path_shield& shield;
+  int link;
+  int output;
+  pid_t parent;
+};
 
-/// Runs between `fork` and `exec`, where another thread may have held any lock: it must not
-/// allocate.
-[[noreturn]] void become(const char* program, char** arguments, char** environment, int link,
-                         int output, pid_t parent) {
+[[noreturn]] void become(const birth& child) {
   ::setpgid(0, 0);
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (::getppid() != parent) {
+  if (::getppid() != child.parent) {
     ::_exit(cannot_run_code);
   }
   sigset_t none;
   sigemptyset(&none);
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+  if ((child.command.before_exec && !child.command.before_exec()) || !child.shield.raise()) {
+    ::_exit(cannot_confine_code);
+  }
 
   // In a parent that was started without standard streams, these two may have their numbers.
-  link = ::fcntl(link, F_DUPFD, inherited_link_descriptor + 1);
-  output = ::fcntl(output, F_DUPFD, inherited_link_descriptor + 1);
+  const int link = ::fcntl(child.link, F_DUPFD, inherited_link_descriptor + 1);
+  const int output = ::fcntl(child.output, F_DUPFD, inherited_link_descriptor + 1);
+  ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);
   ::dup2(output, STDOUT_FILENO);
   ::dup2(output, STDERR_FILENO);
   ::dup2(link, inherited_link_descriptor);
-  close_files_above(inherited_link_descriptor);
-  ::execve(program, arguments, environment);
+  close_files_above(link >= 0 ? inherited_link_descriptor : STDERR_FILENO);
+  ::execve(child.command.program.c_str(), child.arguments, child.environment);
   ::_exit(cannot_run_code);
 }
 
@@ -91,15 +95,18 @@ pid_t launch(const child_command& command, file_descriptor link, int output) {
   std::vector<std::string> environment = environment_of(command);
   std::vector<char*> argument_pointers = null_terminated(arguments);
   std::vector<char*> environment_pointers = null_terminated(environment);
+  const path_shield shield(command.withheld_paths, command.granted_paths);
   const pid_t parent = ::getpid();
   const pid_t child = ::fork();
   if (child < 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start a process");
   }
   if (child == 0) {
-    become(command.program.c_str(), argument_pointers.data(), environment_pointers.data(),
-           link.get(), output, parent);
+    become({command, argument_pointers.data(), environment_pointers.data(), shield, link.get(),
+            output, parent});
   }
+  // Whichever of the two runs first, the group exists from here on.
+  ::setpgid(child, child);
   return child;
 }
 
@@ -154,6 +161,7 @@ child_process::child_process(const child_command& command, file_descriptor link,
           return; // The constructor throws it.
         }
         const siginfo_t status = wait_for(child, WNOWAIT);
+        ::kill(-child, SIGKILL);
         output->finish();
         on_exit(describe(status));
       });
@@ -164,15 +172,29 @@ child_process::child_process(const child_command& command, file_descriptor link,
     throw;
   }
   parent_thread_ = std::move(thread);
+  try {
+    if (command.may_have_children) {
+      guard_.emplace(pid_);
+    }
+  } catch (...) {
+    end();
+    throw;
+  }
 }
 
 child_process::~child_process() {
+  end();
+}
+
+void child_process::end() {
   kill();
   parent_thread_.join();
+  guard_.reset();
   wait_for(pid_, 0);
 }
 
 void child_process::kill() const {
+  ::kill(-pid_, SIGKILL);
   ::kill(pid_, SIGKILL);
 }
 

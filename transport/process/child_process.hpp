@@ -4,12 +4,14 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
 
 #include "transport/process/file_descriptor.hpp"
+#include "transport/process/group_guard.hpp"
 
 namespace troupe::transport {
 
@@ -24,6 +26,16 @@ struct child_command {
   std::vector<std::string> withheld_variables;
   /// It gets these, whatever it would inherit.
   std::map<std::string, std::string> variables;
+  /// It may start processes of its own. A guard then ends its whole process group if this process
+  /// dies without a chance to.
+  bool may_have_children = false;
+  /// Files and folders that it cannot open, where the kernel allows: see `path_shield`.
+  std::vector<std::filesystem::path> withheld_paths;
+  /// What it may read within those.
+  std::vector<std::filesystem::path> granted_paths;
+  /// Runs in the child, where it must neither allocate nor lock. If it returns false, the child
+  /// exits with code 126.
+  std::function<bool()> before_exec;
 };
 
 struct process_end {
@@ -44,8 +56,8 @@ socket_pair make_socket_pair();
 
 /// A process that cannot outlive this object, nor this process, even after `kill -9`.
 ///
-/// It has a process group of its own, so a terminal's Ctrl-C does not reach it, and it inherits no
-/// file but standard input and `link`.
+/// It has a process group of its own, so a terminal's Ctrl-C does not reach it. The rest of that
+/// group ends when it does. It inherits no file but `link`, which may be closed.
 class child_process {
 public:
   /// Called on another thread with each piece of its standard output and standard error.
@@ -63,12 +75,15 @@ public:
 
   [[nodiscard]] std::int32_t pid() const { return pid_; }
 
-  /// Safe after the exit too: the pid stays reserved for as long as this object lives.
+  /// Kills its group. Safe after the exit too: the pid stays reserved while this object lives.
   void kill() const;
 
 private:
+  void end();
+
   std::int32_t pid_ = 0;
   std::thread parent_thread_;
+  std::optional<group_guard> guard_;
 };
 
 } // namespace troupe::transport

@@ -33,4 +33,7 @@ private:
   int number_;
 };
 
+/// Safe between `fork` and `exec`.
+void close_files_above(int last_kept);
+
 } // namespace troupe::transport
