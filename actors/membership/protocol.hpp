@@ -9,6 +9,7 @@
 #include "actors/membership/report_use.hpp"
 #include "actors/peer_network/protocol.hpp"
 #include "actors/supervisor/supervisor.hpp"
+#include "cluster/types/model_claim.hpp"
 
 namespace troupe::actors {
 
@@ -22,6 +23,7 @@ struct report_replicas {
 struct report_models {
   std::vector<cluster::model_summary> summaries;
   std::map<std::string, engine::model_source> sources;
+  std::vector<cluster::model_claim> claims;
 };
 
 struct report_leadership {

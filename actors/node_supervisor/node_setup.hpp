@@ -39,6 +39,8 @@ struct node_setup {
   /// Finds a model's files, and blocks while it downloads them. Throws, and soon once asked to
   /// stop. Empty: from a folder or the Hugging Face hub.
   std::function<engine::model_source(const std::string&, const std::stop_token&)> resolve_model;
+  /// For `troupe serve`: the model of its one endpoint, which it has found already.
+  std::optional<engine::model_source> first_model;
   /// Called once, on another thread, after `/ready` has turned 200.
   std::function<void(const cluster::cluster_view&)> on_ready;
 };

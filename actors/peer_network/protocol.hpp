@@ -17,7 +17,8 @@ enum class channel : std::uint8_t {
   events = 3,
   kv = 4,
   shards = 5,
-  accounts = 6
+  accounts = 6,
+  models = 7
 };
 
 /// Dials the node if there is no link to it. A link keeps each channel's order and loses nothing.

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <stdexcept>
+#include <string>
 
 #include "config/runtime_settings.hpp"
 
@@ -17,8 +18,10 @@ struct model_source {
   std::optional<std::filesystem::path> adapter;
   /// The `.onnx` or `.gguf` file to run, if there is one.
   std::optional<std::filesystem::path> file;
-  /// The one that these files call for. An endpoint may name another.
+  /// The endpoint's own choice, or else the one that these files call for.
   config::runtime_kind runtime = config::runtime_kind::troupe;
+  /// For an LLM that goes to an outside engine unasked: why our own cannot run it.
+  std::string reason;
 };
 
 /// A model cannot be fetched, read or run. The text is one line for the user that names the file
