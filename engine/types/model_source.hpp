@@ -22,6 +22,8 @@ struct model_source {
   config::runtime_kind runtime = config::runtime_kind::troupe;
   /// For an LLM that goes to an outside engine unasked: why our own cannot run it.
   std::string reason;
+  /// The interpreter of its environment, for `mlflow`, on a node that runs a replica of it.
+  std::optional<std::filesystem::path> python;
 };
 
 /// A model cannot be fetched, read or run. The text is one line for the user that names the file
