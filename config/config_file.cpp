@@ -1,6 +1,7 @@
 #include "config/config_file.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <system_error>
 
 #include <fmt/core.h>
@@ -8,6 +9,8 @@
 #include "config/cluster_rules.hpp"
 #include "config/document/toml_file.hpp"
 #include "config/keys.hpp"
+#include "config/model_address.hpp"
+#include "config/runtime_rules.hpp"
 #include "config/serve_settings.hpp"
 #include "config/sha256.hpp"
 #include "config/tenant_rules.hpp"
@@ -49,6 +52,7 @@ std::map<std::string, std::string> homes_of_keys() {
   add("[[tenants]]", tenant_keys(tenant, variable));
   homes.erase("name");
   homes.erase("endpoints");
+  homes["key_env"] = "[[tenants]], or under the [[endpoints]] of a remote model";
   for (const char* shared : {"cpus", "memory", "gpus"}) {
     homes[shared] = "[[nodes]], or into an endpoint's resources = { ... }";
   }
@@ -120,22 +124,31 @@ private:
     if (endpoint.model.empty()) {
       return;
     }
-    table["model"].attempt([&](const entry& key) { locate_model(key, endpoint.model); });
+    if (needs_model_files(endpoint) && !is_model_address(endpoint.model)) {
+      table["model"].attempt([&](const entry& key) { locate_model(key, endpoint.model); });
+    }
+    if (const std::string& variable = endpoint.runtime.key_env;
+        !variable.empty() && std::getenv(variable.c_str()) == nullptr) {
+      table["key_env"].report(
+          fmt::format("{} is not set here; each node that is to serve it needs it", variable),
+          severity::warning);
+    }
     if (!table["name"].is_present()) {
       endpoint.name = default_endpoint_name(endpoint.model);
     }
   }
 
-  /// `owner/name` is a folder only if there is one, and what cannot be an id is always a folder.
+  /// `owner/name` is a path only if there is one, and what cannot be an id is always a path.
   void locate_model(const entry& key, std::string& model) const {
     const std::string_view id = std::string_view(model).substr(0, model.find('@'));
     const bool may_be_id =
         std::ranges::count(id, '/') <= 1 && !id.ends_with('/') && id.find_first_of("./~") != 0;
     const fs::path path = path_from(folder_, model);
     std::error_code ignored;
-    if (!may_be_id || fs::is_directory(path, ignored)) {
+    const bool is_file = model.ends_with(".onnx") || model.ends_with(".gguf");
+    if (!may_be_id || fs::is_directory(path, ignored) || (is_file && is_on_this_machine(path))) {
       model = path;
-      expect_here(key, path, "each node that is to serve it needs that folder");
+      expect_here(key, path, "one of the nodes needs it");
     }
   }
 
@@ -181,6 +194,14 @@ private:
   cluster_entries entries_;
 };
 
+void check_default_endpoint(const cluster_settings& cluster, const cluster_entries& entries) {
+  const std::string& name = cluster.default_endpoint;
+  if (!name.empty() && std::ranges::count(cluster.endpoints, name, &endpoint_settings::name) == 0) {
+    entries.root["cluster"]["default_endpoint"].report(
+        fmt::format("this file has no endpoint '{}'; name one of its [[endpoints]]", name));
+  }
+}
+
 config_file load(const fs::path& path, bool needs_nodes) {
   findings found{.homes = homes_of_keys()};
   config_file file;
@@ -194,6 +215,7 @@ config_file load(const fs::path& path, bool needs_nodes) {
     // A running cluster has endpoints and measurements that its file does not know of.
     if (needs_nodes) {
       check_sales(file.cluster, reader.entries());
+      check_default_endpoint(file.cluster, reader.entries());
     }
     if (needs_nodes || !file.cluster.nodes.empty()) {
       check_nodes(file.cluster, reader.entries());

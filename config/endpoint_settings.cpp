@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
+#include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
 #include "config/values.hpp"
 
@@ -28,6 +29,9 @@ bool says_something(std::string_view name) {
 }
 
 std::string last_part(std::string_view model) {
+  if (is_model_address(model)) {
+    return name_in_address(model);
+  }
   std::error_code failure;
   std::filesystem::path path = model.substr(0, model.find('@'));
   if (std::filesystem::exists(model, failure)) {

@@ -7,7 +7,10 @@
 
 #include "config/address.hpp"
 #include "config/config_error.hpp"
+#include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
+#include "config/runtime_keys.hpp"
+#include "config/runtime_rules.hpp"
 #include "config/sha256.hpp"
 #include "config/terms_keys.hpp"
 #include "config/values.hpp"
@@ -58,8 +61,7 @@ key_rule boolean_key(std::string_view name, bool& target) {
 }
 
 key_rule cpus_key(std::optional<std::uint32_t>& target) {
-  return count_key("cpus", target,
-                   [](std::string_view text) { return parse_whole_number(text, 1, 4096); });
+  return count_key("cpus", target, parse_cpus);
 }
 
 key_rule memory_key(std::optional<std::uint64_t>& target) {
@@ -92,16 +94,6 @@ std::string parse_node_name(const std::string& text) {
         fmt::format("'{}' is the name of a file that Troupe keeps; choose another", text));
   }
   return parse_plain_name(text);
-}
-
-/// The error never quotes the text, which may be the secret that the variable was meant to hold.
-std::string parse_variable_name(const std::string& text) {
-  if (text.empty() || !has_only(text, "_") || (text.front() >= '0' && text.front() <= '9')) {
-    throw config_error(
-        "it is not the name of an environment variable; use letters, digits and _, "
-        "as in SEARCH_KEY");
-  }
-  return text;
 }
 
 std::string parse_key_hash(const std::string& text) {
@@ -229,10 +221,7 @@ std::string parse_model(const std::string& text) {
   if (text.starts_with(' ') || text.ends_with(' ')) {
     throw config_error(fmt::format("'{}' starts or ends with a space; remove it", text));
   }
-  if (text.find("://") != std::string::npos) {
-    throw config_error(
-        fmt::format("'{}' is a URL; give a Hugging Face id such as owner/name, or a folder", text));
-  }
+  check_model_address(text);
   return text;
 }
 
@@ -297,7 +286,7 @@ key_rules cluster_keys(cluster_settings& cluster, const std::filesystem::path& f
       string_key("tls_dir", cluster.tls_dir, parse_path),
       {"https", read_https},
       etcd_urls_key(cluster.etcd_urls),
-      {"default_endpoint"},
+      string_key("default_endpoint", cluster.default_endpoint, parse_endpoint_name),
   };
 }
 
@@ -322,7 +311,7 @@ key_rules node_keys(node_settings& node) {
 
 key_rules endpoint_keys(endpoint_settings& endpoint) {
   resource_settings& resources = endpoint.resources;
-  return {
+  key_rules rules{
       string_key("name", endpoint.name, parse_endpoint_name, to_value(endpoint.name)),
       required(string_key("model", endpoint.model, parse_model, to_value(endpoint.model)),
                "\"HuggingFaceTB/SmolLM2-135M-Instruct\""),
@@ -342,9 +331,10 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
       environment_key(endpoint.env),
       targets_key(endpoint.targets),
       {"concurrency"},
-      {"runtime"},
       {"tensor_parallel"},
   };
+  std::ranges::move(runtime_keys(endpoint.runtime), std::back_inserter(rules));
+  return rules;
 }
 
 void finish_endpoint(const entry& table, endpoint_settings& endpoint) {
@@ -359,6 +349,13 @@ void finish_endpoint(const entry& table, endpoint_settings& endpoint) {
   }
   if (endpoint.split) {
     set_split(endpoint, *endpoint.split);
+  }
+  if (!table["runtime"].is_doubtful()) {
+    for (misfit& each : misfits_of(endpoint)) {
+      if (const entry item = table[each.key]; !item.is_doubtful()) {
+        item.report(std::move(each.reason));
+      }
+    }
   }
 }
 

@@ -33,7 +33,8 @@ value value_of_json(const nlohmann::json& json, int depth) {
 }
 
 nlohmann::json json_of_value(const value& written) {
-  if (written.type == value::kind::integer || written.type == value::kind::real) {
+  if (written.type == value::kind::integer || written.type == value::kind::real ||
+      written.type == value::kind::boolean) {
     return nlohmann::json::parse(written.text);
   }
   if (written.type == value::kind::string) {

@@ -102,6 +102,21 @@ std::string parse_secret(std::string_view text) {
   return std::string(text);
 }
 
+std::string parse_variable_name(std::string_view text) {
+  const bool is_plain = lower_case(text).find_first_not_of(
+                            "abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
+  if (text.empty() || !is_plain || (text.front() >= '0' && text.front() <= '9')) {
+    throw config_error(
+        "it is not the name of an environment variable; use letters, digits and _, "
+        "as in SEARCH_KEY");
+  }
+  return std::string(text);
+}
+
+std::uint32_t parse_cpus(std::string_view text) {
+  return parse_whole_number(text, 1, 4096);
+}
+
 std::uint64_t parse_memory(std::string_view text) {
   double number = 0;
   const auto [stop, failure] =

@@ -25,6 +25,11 @@ std::string format_seconds(double seconds);
 /// A key or token, which has to fit in an `Authorization` header. The error never quotes it.
 std::string parse_secret(std::string_view text);
 
+/// The error never quotes the text, which may be the secret that the variable was meant to hold.
+std::string parse_variable_name(std::string_view text);
+
+std::uint32_t parse_cpus(std::string_view text);
+
 /// Bytes, from a number and a unit as in `512MiB` or `1.5 GB`. At least 1 MiB.
 std::uint64_t parse_memory(std::string_view text);
 

@@ -4,6 +4,7 @@
 
 #include "cluster/admin/calibration.hpp"
 #include "cluster/admin/tenant_words.hpp"
+#include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
 #include "config/values.hpp"
 
@@ -59,9 +60,9 @@ wording word(const endpoint_record* before, const endpoint_record* after) {
     return {"deleted", "is deleted"};
   }
   const config::endpoint_settings& settings = after->settings;
-  const std::string facts =
-      fmt::format("revision {}, model {}, {}{}", after->revision, settings.model,
-                  settings.split ? "" : "replicas ", counts_of(settings));
+  const std::string facts = fmt::format("revision {}, model {}, {}{}", after->revision,
+                                        config::shown_model(settings.model),
+                                        settings.split ? "" : "replicas ", counts_of(settings));
   if (before == nullptr) {
     return {"created", "is created: " + facts};
   }
@@ -167,6 +168,15 @@ void compare_lists(const std::string& kind, const std::vector<Record>& before,
 state_difference compare_states(const desired_state& before, const desired_state& after) {
   state_difference found;
   compare_lists("endpoint", before.endpoints, after.endpoints, found);
+  // One that follows from a first deployment or a deletion is no change of its own.
+  if (const std::string& name = after.default_endpoint;
+      name != before.default_endpoint &&
+      find_named(after.endpoints, before.default_endpoint) != nullptr) {
+    found.changes.push_back({.kind = "default_endpoint", .name = name, .action = "update"});
+    found.events.push_back({"default_endpoint_updated", name,
+                            fmt::format("endpoint {} answers /invocations, in place of {}", name,
+                                        before.default_endpoint)});
+  }
   compare_lists("tenant", before.tenants, after.tenants, found);
   compare_lists("token", before.tokens, after.tokens, found);
   compare_lists("node", before.nodes, after.nodes, found);

@@ -166,6 +166,9 @@ public:
     if (command.tenants) {
       put_tenants(*command.tenants, command.prune);
     }
+    if (const auto& name = command.default_endpoint) {
+      state_.default_endpoint = require_named(state_.endpoints, "endpoint", *name).settings.name;
+    }
   }
 
   /// The backup's own numbers are never taken over: they may have stood for other settings since.
@@ -182,6 +185,7 @@ public:
       }
     }
     keep_only(state_.endpoints, backup.endpoints);
+    state_.default_endpoint = backup.default_endpoint;
     state_.tenants.clear();
     for (const config::tenant_settings& tenant : backup.tenants) {
       put_record(state_.tenants, tenant);
@@ -264,6 +268,14 @@ private:
   const cluster_view& view_;
 };
 
+/// The endpoint that has run longest takes the place of one that is gone.
+void keep_a_default_endpoint(desired_state& state) {
+  if (find_named(state.endpoints, state.default_endpoint) == nullptr) {
+    const auto oldest = std::ranges::min_element(state.endpoints, {}, &endpoint_record::revision);
+    state.default_endpoint = oldest == state.endpoints.end() ? "" : oldest->settings.name;
+  }
+}
+
 void check_not_revoked(const admin_caller& caller, const desired_state& state) {
   const token_record* token = find_named(state.tokens, caller.name);
   if (caller.sha256 && (token == nullptr || token->sha256 != *caller.sha256)) {
@@ -301,7 +313,9 @@ edit_result edit_state(const state_command& command, const admin_caller& caller,
   desired_state next = state;
   try {
     check_not_revoked(caller, state);
+    keep_a_default_endpoint(next);
     std::visit(state_editor(next, view), command);
+    keep_a_default_endpoint(next);
     if (must_honour_sales(command)) {
       check_sales(state, next, view);
     }

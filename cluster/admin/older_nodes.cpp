@@ -55,7 +55,8 @@ std::optional<admin_outcome> refusal_for_older_nodes(const state_command& comman
   }
   return admin_outcome{
       admin_fault::conflict,
-      fmt::format("Node {} runs an older release, which knows nothing of targets or of a tenant's "
+      fmt::format("Node {} runs an older release, which knows nothing of runtimes, of targets or "
+                  "of a tenant's "
                   "further keys, endpoints, limits and provisioning; upgrade it first.",
                   older->name())};
 }

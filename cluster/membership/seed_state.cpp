@@ -66,6 +66,9 @@ desired_state seed_state(const config::cluster_settings& file) {
   for (const config::endpoint_settings& endpoint : file.endpoints) {
     state.endpoints.push_back({endpoint, state.version, state.version});
   }
+  state.default_endpoint = file.default_endpoint.empty() && !file.endpoints.empty()
+                               ? file.endpoints.front().name
+                               : file.default_endpoint;
   std::ranges::sort(state.nodes, {}, name_of<node_record>);
   std::ranges::sort(state.endpoints, {}, name_of<endpoint_record>);
   std::ranges::sort(state.tenants, {}, &config::tenant_settings::name);

@@ -21,6 +21,11 @@ engine::transfer_site site_of(const config::node_settings& node) {
   return {config::transfer_host(node), ports.first, ports.last};
 }
 
+/// A node builds a Python environment only once it has a replica to run in it.
+bool is_runnable(const engine::model_source& source) {
+  return source.runtime != config::runtime_kind::mlflow || source.python;
+}
+
 engine::replica_spec spec_of(const assignment& order, const engine::model_source& source,
                              const engine::transfer_site& site) {
   const bool is_int8 = order.settings.quantize == config::quantize_choice::int8;
@@ -124,15 +129,20 @@ std::vector<replica_view> replica_set::views() const {
 }
 
 void replica_set::find_model(slot& replica, const cluster_view& view) {
-  const std::string& model = replica.order.settings.model;
-  if (const auto source = view.sources.find(model); source != view.sources.end()) {
+  const assignment& order = replica.order;
+  const model_edition edition{order.replica.endpoint, order.revision, order.settings.model};
+  auto source = view.sources.find(source_key(edition));
+  if (source == view.sources.end() && view.own().claims.empty()) {
+    source = view.sources.find(edition.model);
+  }
+  if (source != view.sources.end() && is_runnable(source->second)) {
     replica.source = source->second;
   }
-  const std::vector<model_summary>& models = view.own().models;
-  const auto summary = std::ranges::find(models, model, &model_summary::model);
-  if (!replica.source && summary != models.end() && summary->error) {
+  const std::vector<model_claim>& claims = view.own().claims;
+  const auto claim = std::ranges::find(claims, edition, &model_claim::edition);
+  if (!replica.source && claim != claims.end() && claim->error) {
     replica.view.state = replica_state::failed;
-    replica.view.last_error = summary->error;
+    replica.view.last_error = claim->error;
     replica.view.has_settled = true;
   }
 }

@@ -112,6 +112,7 @@ struct apply_settings {
   bool prune = false;
   bool is_dry_run = false;
   std::optional<std::uint64_t> if_version;
+  std::optional<std::string> default_endpoint;
 };
 
 /// Takes the backup's endpoints, tenants and tokens. The nodes stay, being who is there today.

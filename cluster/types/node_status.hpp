@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/types/model_claim.hpp"
 #include "cluster/types/node_order.hpp"
 #include "cluster/types/views.hpp"
 
@@ -90,6 +91,7 @@ struct node_status {
   std::vector<endpoint_use> use;
   /// The highest format of state that its release can follow.
   std::uint32_t known_format = 1;
+  std::vector<model_claim> claims;
 
   bool operator==(const node_status&) const = default;
 };

@@ -6,6 +6,7 @@
 
 #include "cluster/types/admin_outcome.hpp"
 #include "cluster/types/tenant_keys.hpp"
+#include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
 #include "config/settings_json.hpp"
 #include "transport/admin/json_values.hpp"
@@ -45,28 +46,30 @@ ordered_json describe_replica(const replica_view& replica) {
   const auto fact = [&](auto member) {
     return replica.facts ? ordered_json(*replica.facts.*member) : ordered_json();
   };
-  return {{"id", to_string(replica.id)},
-          {"endpoint", replica.id.endpoint},
-          {"node", replica.node},
-          {"role", to_string(replica.role)},
-          {"revision", replica.revision},
-          {"state", to_string(replica.state)},
-          {"pid", or_null(replica.pid)},
-          {"running", replica.load.running},
-          {"waiting", replica.load.waiting},
-          {"kv_blocks_held", replica.load.kv_blocks_held},
-          {"kv_blocks_cached", replica.load.kv_blocks_cached},
-          {"kv_blocks", fact(&engine::replica_facts::kv_blocks)},
-          {"kv_block_bytes", fact(&engine::replica_facts::kv_block_bytes)},
-          {"weight_bytes", fact(&engine::replica_facts::weight_bytes)},
-          {"threads", fact(&engine::replica_facts::threads)},
-          {"max_context", fact(&engine::replica_facts::max_context)},
-          {"numerics_id", fact(&engine::replica_facts::numerics_id)},
-          {"weights_id", fact(&engine::replica_facts::weights_id)},
-          {"steps", replica.load.steps},
-          {"preemptions", replica.load.preemptions},
-          {"restarts", replica.restarts},
-          {"last_error", or_null(replica.last_error)}};
+  return {
+      {"id", to_string(replica.id)},
+      {"endpoint", replica.id.endpoint},
+      {"node", replica.node},
+      {"role", to_string(replica.role)},
+      {"revision", replica.revision},
+      {"state", to_string(replica.state)},
+      {"pid", or_null(replica.pid)},
+      {"running", replica.load.running},
+      {"waiting", replica.load.waiting},
+      {"kv_blocks_held", replica.load.kv_blocks_held},
+      {"kv_blocks_cached", replica.load.kv_blocks_cached},
+      {"kv_blocks", fact(&engine::replica_facts::kv_blocks)},
+      {"kv_block_bytes", fact(&engine::replica_facts::kv_block_bytes)},
+      {"weight_bytes", fact(&engine::replica_facts::weight_bytes)},
+      {"threads", fact(&engine::replica_facts::threads)},
+      {"max_context", fact(&engine::replica_facts::max_context)},
+      {"numerics_id", fact(&engine::replica_facts::numerics_id)},
+      {"weights_id", fact(&engine::replica_facts::weights_id)},
+      {"runtime", replica.facts ? ordered_json(to_string(replica.facts->runtime)) : ordered_json()},
+      {"steps", replica.load.steps},
+      {"preemptions", replica.load.preemptions},
+      {"restarts", replica.restarts},
+      {"last_error", or_null(replica.last_error)}};
 }
 
 std::vector<replica_view> replicas_with_workers(const cluster::cluster_view& view) {
@@ -132,6 +135,11 @@ ordered_json visible_settings(config::endpoint_settings settings, cluster::admin
   if (reader != cluster::admin_role::admin) {
     for (auto& [name, value] : settings.env) {
       value = "<hidden>";
+    }
+    settings.model = config::shown_model(settings.model);
+    // A server is often given its keys as arguments.
+    if (!settings.runtime.command.empty()) {
+      settings.runtime.command = {"<hidden>"};
     }
   }
   return config::endpoint_to_json(settings);

@@ -287,8 +287,8 @@ std::string decode_actor_path(std::string body) {
 cluster::apply_settings decode_apply(std::string body) {
   // Here an empty body is a file that failed to be written, not a wish to change nothing.
   const json::document document(std::move(body));
-  const json::field root =
-      fields_of(document, {"endpoints", "tenants", "dry_run", "prune", "if_version"});
+  const json::field root = fields_of(
+      document, {"endpoints", "tenants", "dry_run", "prune", "if_version", "default_endpoint"});
   cluster::apply_settings command{
       .endpoints = read_list(root.find("endpoints"), config::endpoint_from_json),
       .tenants = read_list(root.find("tenants"), config::tenant_from_json),
@@ -296,6 +296,9 @@ cluster::apply_settings decode_apply(std::string body) {
       .is_dry_run = flag_of(root, "dry_run")};
   if (const auto version = root.find("if_version")) {
     command.if_version = version->integer(0, std::numeric_limits<std::int64_t>::max());
+  }
+  if (const auto name = root.find("default_endpoint")) {
+    command.default_endpoint = name->text();
   }
   return command;
 }

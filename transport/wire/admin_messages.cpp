@@ -162,10 +162,10 @@ template <>
 struct schema<cluster::apply_settings> {
   using type = cluster::apply_settings;
   static constexpr std::string_view kind = "apply_settings";
-  static constexpr std::tuple fields{field{"endpoints", &type::endpoints},
-                                     field{"tenants", &type::tenants}, field{"prune", &type::prune},
-                                     field{"is_dry_run", &type::is_dry_run},
-                                     field{"if_version", &type::if_version}};
+  static constexpr std::tuple fields{
+      field{"endpoints", &type::endpoints},   field{"tenants", &type::tenants},
+      field{"prune", &type::prune},           field{"is_dry_run", &type::is_dry_run},
+      field{"if_version", &type::if_version}, field{"default_endpoint", &type::default_endpoint}};
 };
 
 template <>

@@ -335,6 +335,32 @@ struct schema<cluster::model_summary> {
 };
 
 template <>
+struct schema<cluster::claim_stage> {
+  static constexpr auto last = cluster::claim_stage::held;
+};
+
+template <>
+struct schema<cluster::model_edition> {
+  using type = cluster::model_edition;
+  static constexpr std::tuple fields{
+      field{"endpoint", &type::endpoint},
+      field{"revision", &type::revision},
+      field{"model", &type::model},
+  };
+};
+
+template <>
+struct schema<cluster::model_claim> {
+  using type = cluster::model_claim;
+  static constexpr std::tuple fields{
+      field{"edition", &type::edition},
+      field{"stage", &type::stage},
+      field{"version", &type::version},
+      field{"error", &type::error},
+  };
+};
+
+template <>
 struct schema<cluster::actor_view> {
   using type = cluster::actor_view;
   static constexpr std::tuple fields{
@@ -387,6 +413,7 @@ struct schema<cluster::node_status> {
       field{"tree", &type::tree},
       field{"use", &type::use},
       field{"known_format", &type::known_format},
+      field{"claims", &type::claims},
   };
 };
 

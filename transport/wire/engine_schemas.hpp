@@ -61,10 +61,9 @@ template <>
 struct schema<engine::model_source> {
   using type = engine::model_source;
   static constexpr std::tuple fields{
-      field{"folder", &type::folder},
-      field{"adapter", &type::adapter},
-      field{"file", &type::file},
-      field{"runtime", &type::runtime},
+      field{"folder", &type::folder}, field{"adapter", &type::adapter},
+      field{"file", &type::file},     field{"runtime", &type::runtime},
+      field{"reason", &type::reason}, field{"python", &type::python},
   };
 };
 

@@ -53,6 +53,9 @@ void apply_file(session& shell, const arguments& given) {
   for (const config::tenant_update& tenant : file.tenant_updates) {
     body["tenants"].push_back(config::tenant_to_json(tenant));
   }
+  if (!file.cluster.default_endpoint.empty()) {
+    body["default_endpoint"] = file.cluster.default_endpoint;
+  }
   show_and_apply(shell, given, std::move(body), true);
 }
 
@@ -94,7 +97,7 @@ void drop_replaced_counts(json& settings, const arguments& given) {
 
 void deploy(session& shell, const arguments& given) {
   std::string model = given["MODEL"];
-  if (std::error_code ignored; std::filesystem::is_directory(model, ignored)) {
+  if (std::error_code ignored; std::filesystem::exists(model, ignored)) {
     model = std::filesystem::absolute(model).lexically_normal();
   }
   const std::string name = given.find("--name").value_or(config::default_endpoint_name(model));
@@ -109,6 +112,7 @@ void deploy(session& shell, const arguments& given) {
     }
   }
   for (const auto& [flag, key] : {std::pair{"--device", "device"},
+                                  {"--runtime", "runtime"},
                                   {"--quantize", "quantize"},
                                   {"--max-context", "max_context"},
                                   {"--kv-blocks", "kv_blocks"}}) {
@@ -140,6 +144,10 @@ word_list device_names(const name_query& /*query*/) {
   return {"auto", "cpu"};
 }
 
+word_list runtime_names(const name_query& /*query*/) {
+  return {config::runtime_names.begin(), config::runtime_names.end()};
+}
+
 word_list quantize_names(const name_query& /*query*/) {
   return {"int8", "none"};
 }
@@ -151,12 +159,13 @@ std::vector<command> settings_commands() {
       {"deploy",
        "Serve a model, or change an endpoint",
        deploy,
-       {{"MODEL", "A Hugging Face id, or a folder that the nodes have", file_names},
+       {{"MODEL", "A Hugging Face id, a URL, or a folder or file that a node has", file_names},
         {"--name NAME", "The endpoint (default: MODEL's last part)", names_of<all_endpoints>},
         {"--replicas N|MIN:MAX", "How many replicas serve it"},
         {"--prefill N|MIN:MAX", "Instead of --replicas: how many compute prompts"},
         {"--decode N|MIN:MAX", "Instead of --replicas: how many generate"},
         {"--device auto|cpu", "Where the model runs", device_names},
+        {"--runtime NAME", "What runs it (default: by its files)", runtime_names},
         {"--quantize int8|none", "How weights are held", quantize_names},
         {"--max-context N", "Tokens of prompt and output"},
         {"--kv-blocks N", "KV blocks for each replica"},

@@ -1,0 +1,106 @@
+#include "config/runtime_rules.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace troupe::config {
+namespace {
+
+struct key_scope {
+  std::string_view key;
+  bool is_given = false;
+  /// The runtimes that take it.
+  std::vector<runtime_kind> takers;
+};
+
+std::vector<key_scope> scopes_of(const endpoint_settings& endpoint) {
+  using enum runtime_kind;
+  const runtime_settings& runtime = endpoint.runtime;
+  const std::vector outside{llama_cpp, vllm, triton, command, remote};
+  return {
+      {"prefill", endpoint.split.has_value(), {troupe}},
+      {"quantize", endpoint.quantize != quantize_choice::none, {troupe}},
+      {"kv_blocks", endpoint.kv_blocks.has_value(), {troupe}},
+      {"max_context", endpoint.max_context.has_value(), {troupe, llama_cpp, vllm}},
+      {"independent_rows", runtime.independent_rows.has_value(), {onnx, mlflow}},
+      {"hang_timeout",
+       runtime.hang_timeout_seconds.has_value(),
+       {onnx, mlflow, llama_cpp, vllm, triton, command, remote}},
+      {"command", !runtime.command.empty(), {llama_cpp, vllm, triton, command}},
+      {"protocol", runtime.protocol != outside_protocol::openai, {triton, command}},
+      {"probe", runtime.probe.has_value(), outside},
+      {"slots", runtime.slots.has_value(), outside},
+      {"url", !runtime.url.empty(), {remote}},
+      {"key_env", !runtime.key_env.empty(), {remote}},
+  };
+}
+
+std::string listed(const std::vector<runtime_kind>& kinds) {
+  std::string text = kinds.size() == 1 ? "runtime " : "runtimes ";
+  for (const runtime_kind kind : kinds) {
+    if (kind != kinds.front()) {
+      text += kind == kinds.back() ? " and " : ", ";
+    }
+    text += to_string(kind);
+  }
+  return text;
+}
+
+/// No model's files call for any of the others.
+bool may_be_found(runtime_kind kind) {
+  return kind != runtime_kind::triton && kind != runtime_kind::command &&
+         kind != runtime_kind::remote;
+}
+
+std::optional<std::string> objection_to(const key_scope& scope, std::optional<runtime_kind> named,
+                                        std::optional<runtime_kind> found) {
+  const std::optional<runtime_kind> kind = named ? named : found;
+  if (!kind) {
+    if (std::ranges::any_of(scope.takers, may_be_found)) {
+      return std::nullopt;
+    }
+    return fmt::format("it is for {}; name the runtime, or leave this out", listed(scope.takers));
+  }
+  if (std::ranges::count(scope.takers, *kind) > 0) {
+    return std::nullopt;
+  }
+  return fmt::format("it is for {}, but {} {}; leave it out", listed(scope.takers),
+                     named ? "the runtime is" : "this model's files call for", to_string(*kind));
+}
+
+} // namespace
+
+std::vector<misfit> misfits_of(const endpoint_settings& endpoint,
+                               std::optional<runtime_kind> found) {
+  const runtime_settings& runtime = endpoint.runtime;
+  std::vector<misfit> all;
+  for (const key_scope& scope : scopes_of(endpoint)) {
+    if (auto reason = scope.is_given ? objection_to(scope, runtime.kind, found) : std::nullopt) {
+      all.push_back({scope.key, std::move(*reason)});
+    }
+  }
+  if (runtime.kind == runtime_kind::command && runtime.command.empty()) {
+    all.push_back({"command",
+                   "it is missing, and runtime command needs it; give the program and its "
+                   "arguments, as in \"my-server --port {port}\""});
+  }
+  if (runtime.kind == runtime_kind::remote && runtime.url.empty()) {
+    all.push_back({"url",
+                   "it is missing, and runtime remote needs it; give the base of the API, as in "
+                   "\"https://api.example.com/v1\""});
+  }
+  return all;
+}
+
+bool needs_model_files(const endpoint_settings& endpoint) {
+  const runtime_settings& runtime = endpoint.runtime;
+  if (runtime.kind == runtime_kind::command) {
+    return std::ranges::any_of(runtime.command, [](const std::string& argument) {
+      return argument.find("{model}") != std::string::npos;
+    });
+  }
+  return runtime.kind != runtime_kind::remote;
+}
+
+} // namespace troupe::config
