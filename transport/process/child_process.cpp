@@ -29,7 +29,7 @@ constexpr int cannot_run_code = 127;
 
 std::vector<std::string> environment_of(const child_command& command) {
   std::vector<std::string> kept;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
+  for (char** entry = environ; command.inherits_environment && *entry != nullptr; ++entry) {
     const std::string_view assignment = *entry;
     const std::string name(assignment.substr(0, assignment.find('=')));
     if (std::ranges::count(command.withheld_variables, name) == 0 &&
@@ -86,6 +86,10 @@ struct birth {
   ::dup2(output, STDERR_FILENO);
   ::dup2(link, inherited_link_descriptor);
   close_files_above(link >= 0 ? inherited_link_descriptor : STDERR_FILENO);
+  const std::filesystem::path& folder = child.command.working_folder;
+  if (!folder.empty() && ::chdir(folder.c_str()) != 0) {
+    ::_exit(cannot_run_code);
+  }
   ::execve(child.command.program.c_str(), child.arguments, child.environment);
   ::_exit(cannot_run_code);
 }

@@ -26,6 +26,10 @@ struct child_command {
   std::vector<std::string> withheld_variables;
   /// It gets these, whatever it would inherit.
   std::map<std::string, std::string> variables;
+  /// If not, it gets only `variables`.
+  bool inherits_environment = true;
+  /// Empty: ours. A relative `program` is looked for there.
+  std::filesystem::path working_folder;
   /// It may start processes of its own. A guard then ends its whole process group if this process
   /// dies without a chance to.
   bool may_have_children = false;
