@@ -9,7 +9,7 @@ namespace troupe::actors {
 namespace {
 
 std::size_t tokens_in(const engine::sequence_request& sequence) {
-  return sequence.prompt.size() + sequence.generated.size();
+  return sequence.job ? sequence.job->size : sequence.prompt.size() + sequence.generated.size();
 }
 
 /// The same on every node.
@@ -17,6 +17,11 @@ std::optional<cluster::shard_key> key_of(const cluster::request_claim& claim,
                                          const engine::sequence_request& sequence) {
   if (!claim.session.empty()) {
     return cluster::shard_key{engine::hash_block(std::as_bytes(std::span(claim.session)), 0)};
+  }
+  if (sequence.job && sequence.job->affinity) {
+    // Tenants share no prefix, so they need not share its owner.
+    return cluster::shard_key{
+        engine::hash_block(std::as_bytes(std::span(claim.tenant)), *sequence.job->affinity)};
   }
   // A prompt of less than a block leaves nothing in a cache to come back to.
   if (sequence.prompt.size() < engine::block_tokens) {
@@ -41,7 +46,8 @@ cluster::route_request outline_request(cluster::attempt_id attempt, std::string 
       .has_source = longest.source.has_value(),
       .output_so_far = static_cast<std::uint32_t>(longest.generated.size()),
       .max_output = longest.max_tokens,
-      .priority = longest.priority};
+      .priority = longest.priority,
+      .is_job = longest.job.has_value()};
   // The choices of one prompt come together, and share its blocks.
   const engine::sequence_request* previous = nullptr;
   for (const engine::sequence_request& sequence : sequences) {
@@ -51,7 +57,7 @@ cluster::route_request outline_request(cluster::attempt_id attempt, std::string 
   }
   request.other_tokens -= std::min(request.other_tokens, request.prompt.tokens);
   // Scores need the logits of every position, which no block holds.
-  if (!longest.score_prompt) {
+  if (!longest.score_prompt && !longest.job) {
     std::vector<engine::token_id> tokens = longest.prompt;
     tokens.insert(tokens.end(), longest.generated.begin(), longest.generated.end());
     request.prompt.blocks = engine::block_hashes({std::string(salt) + longest.cache_scope, tokens});

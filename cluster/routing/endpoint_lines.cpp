@@ -68,7 +68,7 @@ void endpoint_router::feed_from_line(route_target& target, time_point now) {
     const replica_choice choice =
         fleet_.reweigh(terms_for(entry, now), target, entry.owns_key, entry.senders);
     const std::optional<time_point> opening =
-        target.work().opening_for(choice.best().demand, target.kv().held_blocks(), now);
+        target.opening_for(choice.best().demand, now);
     if (opening != now) {
       if (opening) {
         wake(*opening, target.serial());
@@ -110,7 +110,7 @@ bool endpoint_router::try_take_over(route_target& target, job& entry, time_point
     return false;
   }
   const replica_choice here = fleet_.reweigh(terms, target, *owns_key, std::array{first.serial()});
-  if (target.work().opening_for(here.best().demand, target.kv().held_blocks(), now) != now) {
+  if (target.opening_for(here.best().demand, now) != now) {
     return false;
   }
   const replica_offer there = fleet_.reweigh(terms, first, entry.owns_key, entry.senders).best();
@@ -138,8 +138,8 @@ bool endpoint_router::refuse_if_overdue(job& entry, time_point now) {
   const replica_offer offer =
       fleet_.reweigh(terms_for(entry, now), *entry.target, entry.owns_key, {}).best();
   refuse(entry, offer,
-         fmt::format("this request has waited {:.1f} s, and its first token is due within {:.3g} s",
-                     seconds_between(entry.arrived_at, now), terms_.targets.first_token_seconds),
+         fmt::format("this request has waited {:.1f} s, and its {} is due within {:.3g} s",
+                     seconds_between(entry.arrived_at, now), entry.request.awaited(), terms_.targets.first_token_seconds),
          now);
   return true;
 }

@@ -35,7 +35,7 @@ std::string reason_for(const route_request& request, const replica_choice& choic
   }
   const replica_offer& next = choice.offers[1];
   if (next.is_late() && !best.is_late()) {
-    return "no other replica would give the first token in time";
+    return fmt::format("no other replica would give the {} in time", request.awaited());
   }
   if (best.cached_tokens > next.cached_tokens) {
     return "it has the most of the prompt cached, and room for it";
@@ -100,7 +100,7 @@ void endpoint_router::progress(std::span<const attempt_progress> news, time_poin
   work_cost used;
   for (const attempt_progress& each : news) {
     job& entry = jobs_.at(each.attempt);
-    if (entry.at != stage::placed) {
+    if (entry.at != stage::placed || entry.request.is_job) {
       continue;
     }
     const route_request& request = entry.request;
@@ -138,6 +138,12 @@ void endpoint_router::finish(attempt_id attempt, time_point now) {
   // During a pause it may be older news than the loss, and attempts may be waiting for its end.
   if (entry.at == stage::placed && !entry.target->paused_until()) {
     entry.target->trust();
+  }
+  // A job tells of no progress, so it counts at its predicted price.
+  if (entry.at == stage::placed && entry.request.is_job) {
+    const work_cost price = terms_.prices.of(work_of(entry.request, 0));
+    prefill_units_.add(price.prefill, now);
+    decode_units_.add(price.decode, now);
   }
   cancel(attempt, now);
 }
@@ -257,15 +263,15 @@ bool endpoint_router::assign(job& entry, bool is_new, time_point now) {
     refuse(entry, best,
            is_full ? fmt::format("{} requests wait for each replica already, which is the limit",
                                  limits_.line_length)
-                   : fmt::format("this request would wait {:.1f} s, and its first token is due "
+                   : fmt::format("this request would wait {:.1f} s, and its {} is due "
                                  "within {:.3g} s",
-                                 best.wait_seconds, first_token),
+                                 best.wait_seconds, request.awaited(), first_token),
            now);
     return true;
   }
   if (skips_lines(request) ||
       (target.line().empty() &&
-       target.work().opening_for(best.demand, target.kv().held_blocks(), now) == now)) {
+       target.opening_for(best.demand, now) == now)) {
     place(entry, *choice, now);
     return true;
   }
@@ -412,7 +418,7 @@ void endpoint_router::suggest_moves(time_point now) {
     };
     const bool is_due = !entry.suggested_at || now >= *entry.suggested_at + move_retry;
     if (entry.at == stage::placed && entry.target->sheds_streams() && !entry.request.alone &&
-        is_due && std::ranges::any_of(fleet_.targets(), could_take)) {
+        !entry.request.is_job && is_due && std::ranges::any_of(fleet_.targets(), could_take)) {
       if (!std::exchange(entry.suggested_at, now)) {
         ++first_suggestions[entry.target->location()];
       }

@@ -24,7 +24,7 @@ auto unfitness(const route_request& request, const route_target& target, time_po
   const bool may_try = !wishes.is_resumed && !target.has_attempts() && target.line().empty();
   const bool lacks_precopy = wishes.joins && *wishes.joins != target.location().replica;
   return std::tuple{!target.serves(wishes.model) && lacks_precopy,
-                    target.is_in_doubt(now) && !may_try,
+                    (target.is_in_doubt(now) && !may_try) || wishes.avoids == target.location().replica,
                     target.is_prefill(),
                     lacks_precopy,
                     target.is_on_draining_node(),

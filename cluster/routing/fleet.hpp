@@ -44,7 +44,8 @@ struct replica_choice {
 /// One endpoint's replicas as one router knows them, and its choice among them. It prefers, in this
 /// order, a replica that:
 ///
-///  1. has not lately lost an attempt, though one new request at a time may try such a replica;
+///  1. has not lately lost an attempt, though one new request at a time may try such a replica, and
+///     has not just failed this job;
 ///  2. is not a prefill replica;
 ///  3. has the attempt's precopy, even if it has begun to drain since;
 ///  4. is not on a draining node;

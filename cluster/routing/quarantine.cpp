@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace troupe::cluster {
 namespace {
@@ -21,6 +22,15 @@ public:
     add(values.size());
     for (const auto value : values) {
       add(static_cast<std::uint32_t>(value));
+    }
+  }
+
+  void add_bytes(std::string_view bytes) {
+    add(bytes.size());
+    for (std::size_t start = 0; start < bytes.size(); start += sizeof(std::uint64_t)) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, &bytes[start], std::min(sizeof(word), bytes.size() - start));
+      add(word);
     }
   }
 
@@ -58,8 +68,10 @@ input_fingerprint fingerprint_of(std::string_view endpoint, std::uint64_t revisi
   hash.add(sequences.size());
   const engine::sequence_request* previous = nullptr;
   for (const engine::sequence_request& sequence : sequences) {
-    // The choices of one prompt differ in nothing that is hashed.
-    if (previous == nullptr || previous->prompt != sequence.prompt) {
+    if (sequence.job) {
+      hash.add_bytes(sequence.job->payload);
+    } else if (previous == nullptr || previous->prompt != sequence.prompt) {
+      // The choices of one prompt differ in nothing that is hashed.
       hash.add_each(sequence.prompt);
       hash.add_settings(sequence);
     }

@@ -19,6 +19,8 @@ constexpr double output_weight = 0.25;
 /// any ingress, will look there first.
 constexpr double session_discount = 0.8;
 constexpr double prefix_discount = 0.95;
+/// Of a job's prompt, the part that an outside engine is taken to have cached if it owns the key.
+constexpr double owner_prompt_share = 0.5;
 
 std::uint64_t whole_blocks(std::uint64_t tokens) {
   return (tokens + engine::block_tokens - 1) / engine::block_tokens;
@@ -29,6 +31,33 @@ token_work outputs_of(const route_request& request) {
   work.output *= request.sequences;
   work.decode_attention *= request.sequences;
   return work;
+}
+
+double line_seconds(const offer_terms& terms, const route_target& target, double busy_seconds) {
+  return target.line().empty()
+             ? 0
+             : terms.pace * target.line().seconds_ahead(terms.ticket, busy_seconds);
+}
+
+replica_offer make_job_offer(const offer_terms& terms, route_target& target, bool owns_key) {
+  const route_request& request = terms.request;
+  const bool is_guaranteed = request.wishes.claim.is_guaranteed();
+  const double due = terms.targets.first_token_seconds;
+  const work_cost time = target.rates().of(work_of(request, 0));
+  const job_demand job{request.prompt.tokens, time.total(), is_guaranteed};
+  const double wait = target.jobs().wait_seconds(job) + line_seconds(terms, target, job.seconds);
+  const double score = wait + (job.seconds * (1 + target.jobs().occupancy(is_guaranteed)));
+  return {.target = &target,
+          .owns_key = owns_key,
+          .demand = {.is_guaranteed = is_guaranteed,
+                     .priority = terms.workers_heed_priority ? request.priority : 0,
+                     .job = job},
+          .busy_seconds = job.seconds,
+          .wait_seconds = wait,
+          .prompt_seconds = time.prefill,
+          .allowed_wait_seconds =
+              std::max((planned_share * due) - time.prefill, least_wait_share * due),
+          .score = owns_key ? session_discount * (score - (owner_prompt_share * time.prefill)) : score};
 }
 
 } // namespace
@@ -50,7 +79,7 @@ bool replica_offer::ties(const replica_offer& other) const {
                       offer.help ? std::optional(offer.help->distance) : std::nullopt);
   };
   const auto is_idle = [](const replica_offer& offer) {
-    return offer.wait_seconds == 0 && offer.target->work().sequences() == 0;
+    return offer.wait_seconds == 0 && offer.target->work().sequences() == 0 && offer.target->jobs().empty();
   };
   return score == other.score ||
          (is_idle(*this) && is_idle(other) && standing(*this) == standing(other) &&
@@ -65,7 +94,7 @@ weighed_replica replica_offer::summary() const {
       .wait_seconds = wait_seconds,
       .prompt_seconds = prompt_seconds,
       .score = score,
-      .streams = static_cast<std::uint32_t>(work.sequences()),
+      .streams = static_cast<std::uint32_t>(demand.job ? static_cast<double>(target->jobs().count()) : work.sequences()),
       .free_kv_blocks = static_cast<std::uint32_t>(work.free_blocks(target->kv().held_blocks())),
       .owns_key = owns_key};
 }
@@ -95,6 +124,9 @@ token_work work_of(const route_request& request, std::uint64_t cached_tokens) {
 replica_offer make_offer(const offer_terms& terms, route_target& target, const prefix_match& match,
                          bool owns_key, std::span<const possible_sender> senders) {
   const route_request& request = terms.request;
+  if (request.is_job) {
+    return make_job_offer(terms, target, owns_key);
+  }
   const std::uint64_t tokens = request.prompt.tokens;
   const workload& work = target.work();
   const double first_token = terms.targets.first_token_seconds;
@@ -122,9 +154,7 @@ replica_offer make_offer(const offer_terms& terms, route_target& target, const p
       .priority = terms.workers_heed_priority ? request.priority : 0};
   offer.busy_seconds = demand.prompt_seconds + target.rates().of(outputs_of(request)).decode;
 
-  const double line = target.line().empty() ? 0
-                                            : terms.pace * target.line().seconds_ahead(
-                                                               terms.ticket, offer.busy_seconds);
+  const double line = line_seconds(terms, target, offer.busy_seconds);
   offer.wait_seconds =
       work.holdups_for(demand, target.kv().held_blocks(), terms.now).seconds() + line;
   offer.prompt_seconds = work.prompt_wall_seconds(demand) + (offer.help ? offer.help->seconds : 0);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -40,6 +41,11 @@ struct route_request {
   std::uint32_t max_output = 0;
   /// Lower goes first, among the requests of its tenant.
   std::int32_t priority = 0;
+  /// It is a job, whose size stands in for the prompt's tokens.
+  bool is_job = false;
+
+  /// What its client waits for.
+  [[nodiscard]] std::string_view awaited() const { return is_job ? "answer" : "first token"; }
 };
 
 struct place_attempt {

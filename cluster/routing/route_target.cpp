@@ -25,6 +25,7 @@ void route_target::follow(const replica_view& replica, const node_view& node,
   rates_ = seconds_on(costs);
   work_.follow(costs, kv_.pool_blocks(), targets.token_seconds);
   work_.follow(replica.load);
+  jobs_.follow(costs, replica.facts ? replica.facts->slots : 0, replica.load);
 }
 
 void route_target::follow(const ingress_company& company) {
@@ -48,7 +49,11 @@ void route_target::leave_line(const route_request& request, const line_ticket& t
 
 void route_target::take(const route_request& request, const attempt_demand& demand,
                         time_point ready_at, std::uint64_t turn, time_point now) {
-  work_.add(request.attempt, demand, now);
+  if (demand.job) {
+    jobs_.add(request.attempt, *demand.job);
+  } else {
+    work_.add(request.attempt, demand, now);
+  }
   kv_.hold(request.prompt, ready_at);
   const auto share = static_cast<std::uint64_t>(cache_share_ * kv_.pool_blocks());
   kv_.trim(share - std::min(share, work_.private_blocks()));
@@ -57,10 +62,22 @@ void route_target::take(const route_request& request, const attempt_demand& dema
 }
 
 void route_target::release(const route_request& request, time_point now) {
-  work_.remove(request.attempt, now);
-  work_.recount();
+  if (request.is_job) {
+    jobs_.remove(request.attempt);
+  } else {
+    work_.remove(request.attempt, now);
+    work_.recount();
+  }
   kv_.release(request.prompt);
   suspects_ -= request.alone ? 1 : 0;
+}
+
+std::optional<time_point> route_target::opening_for(const attempt_demand& demand,
+                                                    time_point now) const {
+  if (demand.job) {
+    return jobs_.has_room(demand.is_guaranteed) ? std::optional(now) : std::nullopt;
+  }
+  return work_.opening_for(demand, kv_.held_blocks(), now);
 }
 
 prefix_match route_target::expected_match(const prompt_outline& prompt, time_point now) const {

@@ -45,6 +45,9 @@ public:
   void release(const route_request& request, time_point now);
   void follow(const ingress_company& company);
 
+  /// When the attempt should be sent. Absent: not before more output has come.
+  [[nodiscard]] std::optional<time_point> opening_for(const attempt_demand& demand,
+                                                      time_point now) const;
   /// With the prompts in its line.
   [[nodiscard]] prefix_match expected_match(const prompt_outline& prompt, time_point now) const;
 
@@ -56,7 +59,7 @@ public:
   [[nodiscard]] bool serves(const std::string& model) const;
   /// It takes no new request, but still runs those that it has.
   [[nodiscard]] bool finishes(const std::string& model) const;
-  [[nodiscard]] bool has_attempts() const { return work_.has_attempts(); }
+  [[nodiscard]] bool has_attempts() const { return work_.has_attempts() || !jobs_.empty(); }
   [[nodiscard]] bool is_unused() const { return !state_ && !has_attempts() && line_.empty(); }
   [[nodiscard]] bool is_in_doubt(time_point now) const;
   [[nodiscard]] bool is_on_draining_node() const { return is_on_draining_node_; }
@@ -74,6 +77,7 @@ public:
   [[nodiscard]] std::uint32_t serial() const { return serial_; }
   [[nodiscard]] workload& work() { return work_; }
   [[nodiscard]] const workload& work() const { return work_; }
+  [[nodiscard]] const job_load& jobs() const { return jobs_; }
   [[nodiscard]] const fair_line& line() const { return line_; }
   [[nodiscard]] std::uint32_t sequences_in_line() const { return sequences_in_line_; }
   /// In seconds of its time.
@@ -109,7 +113,9 @@ private:
   std::uint64_t last_turn_ = 0;
   std::uint32_t serial_;
   price_list rates_;
+  /// Only one of these is used, by the kind of its model.
   workload work_;
+  job_load jobs_;
   fair_line line_;
   std::uint32_t sequences_in_line_ = 0;
   kv_outlook kv_;

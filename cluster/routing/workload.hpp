@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "cluster/routing/job_load.hpp"
 #include "cluster/types/dispatch.hpp"
 #include "cluster/types/model_units.hpp"
 #include "cluster/types/time.hpp"
@@ -30,6 +31,8 @@ struct attempt_demand {
   std::uint64_t private_blocks = 0;
   bool is_guaranteed = false;
   std::int32_t priority = 0;
+  /// Present for a job, which needs only the two above besides.
+  std::optional<job_demand> job;
 };
 
 /// Seconds until a replica could begin an attempt, by what holds it up. All 0: at once.
