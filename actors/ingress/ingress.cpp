@@ -1,5 +1,6 @@
 #include "actors/ingress/ingress.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "actors/framework/alarm_clock.hpp"
@@ -15,9 +16,9 @@
 // What the ingress's own threads and timer tell it.
 namespace troupe::actors::ingress_news {
 
-struct completion_accepted {
+struct request_accepted {
   /// Shared only because a message must be copyable.
-  std::shared_ptr<accepted_completion> request;
+  std::shared_ptr<accepted_request> request;
 };
 
 struct client_left {
@@ -41,7 +42,7 @@ struct command_answered {
 } // namespace troupe::actors::ingress_news
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::command_answered)
-TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::completion_accepted)
+TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::request_accepted)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::client_left)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::deadline_reached)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::endpoint_loaded)
@@ -52,12 +53,14 @@ namespace {
 namespace http = transport::http;
 using ingress_news::client_left;
 using ingress_news::command_answered;
-using ingress_news::completion_accepted;
+using ingress_news::request_accepted;
 using ingress_news::deadline_reached;
 using ingress_news::endpoint_loaded;
 
 using whole_interface = ingress_actor::extend_with<
-    accepts<command_answered, completion_accepted, client_left, deadline_reached, endpoint_loaded>>;
+    accepts<command_answered, request_accepted, client_left, deadline_reached, endpoint_loaded>>;
+
+constexpr std::size_t large_reply_bytes = 256UL << 20U;
 
 class ingress {
 public:
@@ -68,7 +71,8 @@ public:
         books_(settings.books),
         opener_(directory_, now()),
         loader_({.thread_name = "troupe-load"}),
-        desk_({directory_, starter(), {books_, &books_->meter()}},
+        large_replies_({.thread_name = "troupe-reply", .capacity_bytes = large_reply_bytes}),
+        desk_({directory_, starter(), {books_, &books_->meter()}, large_replies_},
               {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
                settings.accounts},
               settings.secrets, *books_, http::limits().body_bytes),
@@ -93,7 +97,8 @@ public:
         books_->metrics().kv().count(*each.update.fetched);
       }
     }
-    if (router_.get()) {
+    const auto is_of_job = [](const auto& each) { return each.update.output.has_value(); };
+    if (router_.get() && !std::ranges::all_of(news.updates, is_of_job)) {
       self_->send(router_.get(), dispatch_progress{cluster::progress_in(news.updates)});
     }
     streams_.output(news.updates, now());
@@ -110,9 +115,9 @@ public:
     act();
   }
 
-  void handle(const completion_accepted& news) {
-    accepted_completion& request = *news.request;
-    request.client.reply().on_abandoned(
+  void handle(const request_accepted& news) {
+    accepted_request& request = *news.request;
+    request.work->reply().on_abandoned(
         [self = own_handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
     streams_.start(std::move(request), now());
     act();
@@ -192,10 +197,10 @@ private:
     return caf::actor_cast<whole_interface>(self_);
   }
 
-  [[nodiscard]] std::function<void(accepted_completion)> starter() const {
-    return [self = own_handle()](accepted_completion request) {
+  [[nodiscard]] std::function<void(accepted_request)> starter() const {
+    return [self = own_handle()](accepted_request request) {
       caf::anon_send(
-          self, completion_accepted{std::make_shared<accepted_completion>(std::move(request))});
+          self, request_accepted{std::make_shared<accepted_request>(std::move(request))});
     };
   }
 
@@ -249,6 +254,7 @@ private:
   alarm_clock<deadline_reached> alarm_;
   // These have threads that use the members above them, so they come last and end first.
   work_queue loader_;
+  work_queue large_replies_;
   front_desk desk_;
   http::server server_;
   std::optional<http::server> admin_server_;

@@ -137,8 +137,11 @@ request_tab::request_tab(std::shared_ptr<node_meter> owner, cluster::request_arr
 
 void request_tab::admit(const std::string& endpoint, const engine::completion_request* request,
                         return_address& client) const {
-  const cluster::request_size guess =
-      request != nullptr ? guess_size(*request) : cluster::request_size{};
+  admit_job(endpoint, request != nullptr ? guess_size(*request) : cluster::request_size{}, client);
+}
+
+void request_tab::admit_job(const std::string& endpoint, const cluster::request_size& guess,
+                            return_address& client) const {
   cluster::admission verdict;
   tell([&](cluster::meter& meter, request_id id, time_point now) {
     verdict = meter.admit(id, endpoint, guess, now);
@@ -153,7 +156,11 @@ void request_tab::admit(const std::string& endpoint, const engine::completion_re
 
 cluster::request_claim request_tab::claim(const engine::completion_plan& plan,
                                           std::string session) const {
-  const cluster::request_size size = planned_size(plan);
+  return claim_job(planned_size(plan), std::move(session));
+}
+
+cluster::request_claim request_tab::claim_job(const cluster::request_size& size,
+                                              std::string session) const {
   cluster::request_claim made;
   tell([&](cluster::meter& meter, request_id id, time_point now) {
     made = meter.claim(id, size, std::move(session), now);
@@ -169,6 +176,19 @@ void request_tab::advance(const engine::completion_progress& progress) const {
   const work_so_far used = work_in(progress, false);
   tell([&](cluster::meter& meter, request_id id, time_point now) {
     meter.progress(id, used.work, used.longest_choice, now);
+  });
+}
+
+void request_tab::advance_job(const cluster::token_work& used) const {
+  tell([&](cluster::meter& meter, request_id id, time_point now) {
+    meter.progress(id, used, used.output, now);
+  });
+}
+
+void request_tab::complete_job(std::uint64_t output_tokens) const {
+  const auto length = static_cast<std::uint32_t>(output_tokens);
+  tell([&](cluster::meter& meter, request_id id, time_point now) {
+    meter.complete(id, {&length, 1}, now);
   });
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "actors/accounts/node_meter.hpp"
-#include "actors/ingress/client_stream.hpp"
+#include "actors/ingress/return_address.hpp"
 #include "engine/completion/completion_progress.hpp"
 
 namespace troupe::actors {
@@ -25,8 +25,16 @@ public:
   void placed() const;
   void advance(const engine::completion_progress& progress) const;
 
+  // The same for a job, which knows its own size.
+  void admit_job(const std::string& endpoint, const cluster::request_size& guess,
+                 return_address& client) const;
+  [[nodiscard]] cluster::request_claim claim_job(const cluster::request_size& size,
+                                                 std::string session) const;
+  void advance_job(const cluster::token_work& used) const;
+
   // The first of these ends it. Null: it has had no model work.
   void complete(const engine::completion_progress* progress) const;
+  void complete_job(std::uint64_t output_tokens) const;
   void cancel(const engine::completion_progress* progress) const;
   void fail(const engine::request_error& error) const;
 

@@ -13,7 +13,7 @@ namespace troupe::actors {
 /// What routes work with. All may be used from any thread.
 struct route_context {
   const endpoint_directory& directory;
-  std::function<void(accepted_completion)> start;
+  std::function<void(accepted_request)> start;
   std::shared_ptr<node_meter> meter;
 };
 

@@ -30,7 +30,7 @@ void give_source(std::vector<engine::sequence_request>& sequences,
 
 } // namespace
 
-void stream_table::start(accepted_completion request, time_point now) {
+void stream_table::start(accepted_request request, time_point now) {
   const cluster::request_id id = request.id;
   stream& entry =
       streams_.emplace(id, stream{.request = std::move(request), .attempt = {id, 0}}).first->second;
@@ -43,8 +43,8 @@ void stream_table::start(accepted_completion request, time_point now) {
 void stream_table::placed(cluster::attempt_id attempt, const cluster::replica_id& replica,
                           std::string numerics_id) {
   if (stream* entry = find(attempt)) {
-    entry->request.client.set_replica(replica);
-    entry->request.tab.placed();
+    entry->request.work->placed(replica);
+    entry->replica = replica;
     entry->at = stage::placed;
     entry->numerics_id = std::move(numerics_id);
   } else if (stream* mover = find_copied(attempt); mover != nullptr && mover->copy) {
@@ -107,7 +107,10 @@ void stream_table::move(cluster::attempt_id attempt, const cluster::replica_loca
   if (entry == nullptr || entry->copy || entry->superseded) {
     return;
   }
-  std::vector<engine::sequence_request> sequences = entry->request.progress->remainders();
+  std::vector<engine::sequence_request> sequences = entry->request.work->remainders();
+  if (sequences.empty()) {
+    return;
+  }
   give_source(sequences, from, engine::transfer_purpose::precopy);
   const cluster::attempt_id copy{attempt.request, ++entry->attempts};
   entry->copy = {.attempt = copy, .from = from, .unfinished = sequences.size()};
@@ -118,8 +121,9 @@ void stream_table::move(cluster::attempt_id attempt, const cluster::replica_loca
 }
 
 void stream_table::lose_router(time_point now) {
-  for (auto& [id, entry] : streams_) {
-    if (entry.at != stage::pausing) {
+  // Resuming may end one.
+  for (auto next = streams_.begin(); next != streams_.end();) {
+    if (stream& entry = (next++)->second; entry.at != stage::pausing) {
       resume(entry, now);
     }
   }
@@ -128,8 +132,7 @@ void stream_table::lose_router(time_point now) {
 void stream_table::client_left(cluster::request_id id) {
   if (const auto found = streams_.find(id); found != streams_.end()) {
     orders_.emplace_back(cancel_order{found->second.attempt});
-    const accepted_completion& request = found->second.request;
-    request.tab.cancel(request.progress.get());
+    found->second.request.work->cancel();
     remove(found->second);
   }
 }
@@ -181,8 +184,8 @@ stream_table::stream* stream_table::find_copied(cluster::attempt_id attempt) {
 
 void stream_table::run(stream& entry, const std::optional<precopy>& moved) {
   end_move(entry);
-  const accepted_completion& request = entry.request;
-  std::vector<engine::sequence_request> sequences = request.progress->begin_attempt();
+  const accepted_request& request = entry.request;
+  std::vector<engine::sequence_request> sequences = request.work->begin_attempt();
   if (entry.attempts == 0) {
     entry.wishes.input = cluster::fingerprint_of(request.endpoint, request.revision, sequences);
   }
@@ -232,13 +235,44 @@ void stream_table::end_move(stream& entry) {
 }
 
 void stream_table::resume(stream& entry, time_point now) {
+  if (!entry.request.work->can_resume()) {
+    fail(entry, {request_fault::unavailable, "",
+                 "This stream lost its worker, and its engine cannot continue one; send the "
+                 "request again."});
+    return;
+  }
   entry.lost_at = now;
   entry.wishes.is_resumed = true;
   run(entry);
 }
 
+// The second try goes at once, to another replica if there is one. The third waits, since a replica
+// whose engine has died fails jobs for a moment before its worker ends.
+void stream_table::try_again(stream& entry, const std::string& detail, time_point now) {
+  if (++entry.failures == most_job_tries || !entry.request.work->can_resume()) {
+    fail(entry, {request_fault::unavailable, "",
+                 fmt::format("Replica {} failed on this request: {}", to_string(entry.replica),
+                             detail)});
+    return;
+  }
+  entry.wishes.avoids = entry.replica;
+  if (entry.failures == 1) {
+    resume(entry, now);
+  } else {
+    pause(entry, now);
+  }
+}
+
+void stream_table::pause(stream& entry, time_point now) {
+  orders_.emplace_back(cancel_order{entry.attempt});
+  end_move(entry);
+  entry.at = stage::pausing;
+  entry.paused_until = now + resume_pause;
+  schedule_check(entry);
+}
+
 void stream_table::blame(stream& entry, const std::string& detail) {
-  const accepted_completion& request = entry.request;
+  const accepted_request& request = entry.request;
   orders_.emplace_back(blame_order{request.id, request.endpoint, entry.wishes.input, detail});
   fail(entry,
        {request_fault::quarantined, "",
@@ -264,27 +298,28 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
     }
     return;
   }
+  if (news.update.end && news.update.end->reason == engine::finish_reason::failed) {
+    try_again(entry, news.update.end->detail, now);
+    return;
+  }
   entry.quiet_since = now;
   if (!news.update.tokens.empty()) {
     entry.lost_at.reset();
     entry.wishes.numerics_id = entry.numerics_id;
   }
-  engine::completion_progress& progress = *entry.request.progress;
-  const std::optional<engine::choice_delta> delta = progress.apply(news.sequence, news.update);
-  entry.request.tab.advance(progress);
-  if (!delta) {
+  delivery result;
+  try {
+    result = entry.request.work->deliver(news.sequence, news.update);
+  } catch (const engine::request_error& error) {
+    fail(entry, error);
     return;
   }
-  if (delta->end && !news.update.end) {
+  if (result.stops_sequence) {
     orders_.emplace_back(cancel_order{entry.attempt, news.sequence});
   }
-  entry.request.client.add(*delta);
-  if (progress.finished()) {
-    // First, so that a client that has its answer finds it counted.
-    entry.request.tab.complete(&progress);
-    entry.request.client.finish(progress.usage());
+  if (result.is_answered) {
     remove(entry);
-  } else if (entry.suspicion.progress(news.update.tokens.size(), entry.sequences)) {
+  } else if (entry.suspicion.progress(result.tokens, entry.sequences)) {
     orders_.emplace_back(cancel_order{entry.attempt});
     resume(entry, now);
   }
@@ -293,7 +328,7 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
 // A new request is refused at once, since its client can try again. One that is being resumed
 // cannot be repeated by its client, so it waits for room.
 void stream_table::turned_away(stream& entry, const engine::request_error& why, time_point now) {
-  if (!entry.lost_at || why.fault() == request_fault::invalid) {
+  if (!entry.lost_at || why.fault() == request_fault::invalid || !entry.request.work->can_resume()) {
     fail(entry, why);
     return;
   }
@@ -304,17 +339,12 @@ void stream_table::turned_away(stream& entry, const engine::request_error& why, 
                       resume_time.count())});
     return;
   }
-  orders_.emplace_back(cancel_order{entry.attempt});
-  end_move(entry);
-  entry.at = stage::pausing;
-  entry.paused_until = now + resume_pause;
-  schedule_check(entry);
+  pause(entry, now);
 }
 
 void stream_table::fail(stream& entry, const engine::request_error& why) {
   orders_.emplace_back(cancel_order{entry.attempt});
-  entry.request.tab.fail(why);
-  entry.request.client.fail(why);
+  entry.request.work->fail(why);
   remove(entry);
 }
 

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -12,12 +11,10 @@
 #include <variant>
 #include <vector>
 
-#include "actors/ingress/client_stream.hpp"
-#include "actors/ingress/request_tab.hpp"
+#include "actors/ingress/exchange.hpp"
 #include "cluster/routing/suspicion.hpp"
 #include "cluster/types/dispatch.hpp"
 #include "cluster/types/time.hpp"
-#include "engine/completion/completion_progress.hpp"
 
 namespace troupe::actors {
 
@@ -25,21 +22,10 @@ namespace troupe::actors {
 inline constexpr std::chrono::seconds resume_time{60};
 /// Before asking again, when a request that lost its replica finds no room.
 inline constexpr std::chrono::milliseconds resume_pause{250};
+/// Of a job that replicas fail through no fault of its input.
+inline constexpr std::uint32_t most_job_tries = 3;
 /// Without any output, over all attempts and the time in queues.
 inline constexpr std::chrono::minutes max_silence{10};
-
-/// A request that is ready to run.
-struct accepted_completion {
-  cluster::request_id id{};
-  std::string endpoint;
-  /// Those of the endpoint when its prompt was tokenized.
-  std::string model;
-  std::uint64_t revision = 0;
-  std::unique_ptr<engine::completion_progress> progress;
-  client_stream client;
-  cluster::request_claim claim;
-  request_tab tab;
-};
 
 struct run_order {
   cluster::attempt_id attempt;
@@ -65,7 +51,7 @@ struct blame_order {
 using router_order = std::variant<run_order, cancel_order, blame_order>;
 
 /// Sees each running request through to exactly one ending, on as many replicas as that takes.
-/// Events and the time go in; text goes to the clients, and orders for the router come out.
+/// Events and the time go in; answers go to the clients, and orders for the router come out.
 ///
 /// A stream moves in two attempts. A precopy takes room and blocks on another replica while the
 /// stream runs on. Then the stream is resumed there, and fetches the little that it has made
@@ -74,7 +60,7 @@ class stream_table {
 public:
   using time_point = cluster::time_point;
 
-  void start(accepted_completion request, time_point now);
+  void start(accepted_request request, time_point now);
   void placed(cluster::attempt_id attempt, const cluster::replica_id& replica,
               std::string numerics_id);
   void output(std::span<const cluster::attempt_update> updates, time_point now);
@@ -107,7 +93,7 @@ private:
   };
 
   struct stream {
-    accepted_completion request;
+    accepted_request request;
     cluster::attempt_id attempt;
     /// The highest number that an attempt has had.
     std::uint32_t attempts = 0;
@@ -120,7 +106,8 @@ private:
     cluster::route_wishes wishes;
     /// Of the attempt.
     std::size_t sequences = 0;
-    /// Of the attempt's replica.
+    /// The attempt's replica.
+    cluster::replica_id replica;
     std::string numerics_id;
     /// Its start, or its latest output.
     time_point quiet_since;
@@ -128,6 +115,8 @@ private:
     /// Present from the loss of a replica until the next output.
     std::optional<time_point> lost_at;
     cluster::suspicion suspicion;
+    /// Attempts that have ended in `failed`.
+    std::uint32_t failures = 0;
     /// Its key in `checks_`: never later than its deadline. Output leaves it where it is.
     time_point check_at;
   };
@@ -141,6 +130,8 @@ private:
   /// Cancels the attempts that only serve a move.
   void end_move(stream& entry);
   void resume(stream& entry, time_point now);
+  void try_again(stream& entry, const std::string& detail, time_point now);
+  void pause(stream& entry, time_point now);
   void blame(stream& entry, const std::string& detail);
   void schedule_check(stream& entry);
   static time_point deadline_of(const stream& entry);

@@ -6,6 +6,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "actors/ingress/completion_exchange.hpp"
 #include "test/support/models.hpp"
 #include "transport/http/outbox.hpp"
 #include "transport/openai/text_completions.hpp"
@@ -28,11 +29,11 @@ public:
     const engine::completion_planner planner(
         engine::text_model({.folder = test::tiny_model("llama")}), 100);
     const transport::decoded_completion decoded = transport::openai::decode_text_completion(body);
-    table_.start({.progress = std::make_unique<engine::completion_progress>(
+    table_.start({.work = std::make_unique<completion_exchange>(std::make_unique<engine::completion_progress>(
                       planner.model().tokenizer(), planner.plan(decoded.request, {})),
-                  .client = {{http::make_reply(outbox_, {}), "id"},
+                  client_stream({http::make_reply(outbox_, {}), "id"},
                              decoded.make_encoder({}),
-                             decoded.stream}},
+                             decoded.stream))},
                  now_);
   }
 

@@ -9,7 +9,7 @@
 namespace troupe::test::simulation {
 
 struct client_came {
-  std::shared_ptr<actors::accepted_completion> request;
+  std::shared_ptr<actors::accepted_request> request;
 };
 
 struct client_went {
@@ -40,9 +40,9 @@ public:
   doorman(handle_type::pointer self, const wiring& given)
       : self_(self), door_(given.door), router_(given.node.router), parent_(given.node.parent) {
     const handle_type own(self);
-    door_.submit = [own](actors::accepted_completion request) {
+    door_.submit = [own](actors::accepted_request request) {
       caf::anon_send(
-          own, client_came{std::make_shared<actors::accepted_completion>(std::move(request))});
+          own, client_came{std::make_shared<actors::accepted_request>(std::move(request))});
     };
     door_.hang_up = [own](cluster::request_id id) { caf::anon_send(own, client_went{id}); };
     door_.command = [desk = given.node.admin_desk](actors::run_command order) {

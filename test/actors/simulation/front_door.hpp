@@ -13,7 +13,7 @@ namespace troupe::test::simulation {
 /// How clients and operators reach one node's ingress. It is open for as long as an ingress actor
 /// runs.
 struct front_door {
-  std::function<void(actors::accepted_completion)> submit;
+  std::function<void(actors::accepted_request)> submit;
   std::function<void(cluster::request_id)> hang_up;
   std::function<void(actors::run_command)> command;
   bool is_open = false;
