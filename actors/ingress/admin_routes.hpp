@@ -8,7 +8,7 @@
 
 #include "actors/accounts/protocol.hpp"
 #include "actors/admin_desk/protocol.hpp"
-#include "actors/ingress/client_stream.hpp"
+#include "actors/ingress/return_address.hpp"
 #include "actors/recorder/event_archive.hpp"
 #include "actors/sharder/shard_board.hpp"
 #include "cluster/types/cluster_view.hpp"

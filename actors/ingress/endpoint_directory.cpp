@@ -3,21 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 #include <utility>
 
-#include "engine/model/checkpoint.hpp"
+#include "cluster/routing/model_key.hpp"
 #include "engine/types/request_error.hpp"
 #include "transport/json/json_text.hpp"
 
 namespace troupe::actors {
-
-std::shared_ptr<const served_endpoint> load_endpoint(const endpoint_view& view) {
-  const std::uint32_t own_limit = engine::open_checkpoint(view.source).shape.max_context;
-  const std::uint32_t max_context = std::min(view.max_context.value_or(own_limit), own_limit);
-  return std::make_shared<const served_endpoint>(
-      served_endpoint{view, {engine::text_model(view.source), max_context}, std::time(nullptr)});
-}
 
 bool endpoint_scope::has(const std::string& endpoint) const {
   return !names || std::ranges::find(*names, endpoint) != names->end();
@@ -45,7 +37,7 @@ void endpoint_directory::remove(const std::string& endpoint) {
 void endpoint_directory::set_view(std::shared_ptr<const cluster::cluster_view> view) {
   decltype(replicas_) summaries;
   for (const cluster::replica_view& replica : view->replicas()) {
-    replica_summary& summary = summaries[{replica.id.endpoint, replica.model}];
+    replica_summary& summary = summaries[{replica.id.endpoint, cluster::model_key(replica)}];
     summary.has_ready = summary.has_ready || replica.state == cluster::replica_state::ready;
     if (replica.facts) {
       const std::uint64_t tokens = std::uint64_t{replica.facts->kv_blocks} * engine::block_tokens;
@@ -109,6 +101,27 @@ std::shared_ptr<const served_endpoint> endpoint_directory::find(
                                   exists ? "is not allowed" : "does not exist", served));
 }
 
+std::shared_ptr<const served_endpoint> endpoint_directory::find_default(
+    const endpoint_scope& scope) const {
+  const std::shared_ptr<const cluster::cluster_view> known = view();
+  if (!known || known->desired().endpoints.empty()) {
+    throw engine::request_error(engine::request_fault::unavailable, "", "No model is served yet.");
+  }
+  const cluster::desired_state& state = known->desired();
+  // A state that an earlier release has saved names none.
+  const std::string& name =
+      state.default_endpoint.empty()
+          ? std::ranges::min_element(state.endpoints, {}, &cluster::endpoint_record::revision)
+                ->settings.name
+          : state.default_endpoint;
+  if (!scope.has(name)) {
+    throw engine::request_error(engine::request_fault::forbidden, "",
+                                "This key may not use the default endpoint; name one of its own, "
+                                "as in /serving-endpoints/NAME/invocations.");
+  }
+  return find(name, scope);
+}
+
 std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoints(
     const endpoint_scope& scope) const {
   const std::scoped_lock lock(mutex_);
@@ -126,16 +139,43 @@ std::shared_ptr<const cluster::cluster_view> endpoint_directory::view() const {
   return view_;
 }
 
-bool endpoint_directory::has_ready_replica(const std::string& endpoint,
-                                           const std::string& model) const {
+bool endpoint_directory::has_outside_engine() const {
   const std::scoped_lock lock(mutex_);
-  const auto found = replicas_.find({endpoint, model});
+  return std::ranges::any_of(endpoints_, [](const auto& each) {
+    return config::is_outside(each.second->view.source.runtime);
+  });
+}
+
+bool endpoint_directory::has_ready_replica(const std::string& endpoint,
+                                           const std::string& key) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = replicas_.find({endpoint, key});
   return found != replicas_.end() && found->second.has_ready;
+}
+
+bool endpoint_directory::can_answer(const served_endpoint& endpoint) const {
+  return phase() != ingress_phase::draining &&
+         has_ready_replica(endpoint.view.name, endpoint.view.key());
+}
+
+std::optional<std::string_view> endpoint_directory::why_not_ready() const {
+  const ingress_phase now = phase();
+  if (now != ingress_phase::ready) {
+    return now == ingress_phase::starting ? "The server is still starting." : shutting_down;
+  }
+  const std::shared_ptr<const cluster::cluster_view> known = view();
+  if (known->find_node(known->self)->state == cluster::node_state::draining) {
+    return "This node is draining.";
+  }
+  if (known->is_cut_off()) {
+    return "This node is cut off from all replicas.";
+  }
+  return std::nullopt;
 }
 
 std::optional<std::uint64_t> endpoint_directory::pool_tokens(const endpoint_view& endpoint) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = replicas_.find({endpoint.name, endpoint.model});
+  const auto found = replicas_.find({endpoint.name, endpoint.key()});
   return found == replicas_.end() ? std::nullopt : found->second.pool_tokens;
 }
 

@@ -6,33 +6,13 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "actors/ingress/served_endpoint.hpp"
 #include "cluster/types/cluster_view.hpp"
-#include "engine/completion/completion_plan.hpp"
 
 namespace troupe::actors {
-
-/// What an ingress needs to serve an endpoint.
-struct endpoint_view {
-  std::string name;
-  /// As the user typed it. Requests may use it in place of the name.
-  std::string model;
-  std::uint64_t revision = 0;
-  engine::model_source source;
-  /// Absent: the model's own limit.
-  std::optional<std::uint32_t> max_context;
-};
-
-struct served_endpoint {
-  endpoint_view view;
-  engine::completion_planner planner;
-  /// Seconds since 1970.
-  std::int64_t opened_at = 0;
-};
-
-/// Reads an endpoint's tokenizer, template and limits. Throws `engine::model_error`.
-std::shared_ptr<const served_endpoint> load_endpoint(const endpoint_view& view);
 
 /// The endpoints that a client may use.
 struct endpoint_scope {
@@ -43,6 +23,8 @@ struct endpoint_scope {
 };
 
 enum class ingress_phase : std::uint8_t { starting, ready, draining };
+
+inline constexpr const char* shutting_down = "The server is shutting down, and takes no new requests.";
 
 /// What the ingress actor knows, kept where its I/O thread and its work queues can read it without
 /// a message. Any thread may call it.
@@ -60,11 +42,19 @@ public:
   /// names no endpoint outside `scope`.
   [[nodiscard]] std::shared_ptr<const served_endpoint> find(const std::optional<std::string>& model,
                                                             const endpoint_scope& scope = {}) const;
+  /// The cluster's `default_endpoint`. Throws as `find` does.
+  [[nodiscard]] std::shared_ptr<const served_endpoint> find_default(const endpoint_scope& scope = {}) const;
   [[nodiscard]] std::vector<std::shared_ptr<const served_endpoint>> endpoints(
       const endpoint_scope& scope = {}) const;
   /// Null for the first moment after the ingress has started.
   [[nodiscard]] std::shared_ptr<const cluster::cluster_view> view() const;
-  [[nodiscard]] bool has_ready_replica(const std::string& endpoint, const std::string& model) const;
+  [[nodiscard]] bool has_outside_engine() const;
+  /// `key` is a `cluster::model_key`.
+  [[nodiscard]] bool has_ready_replica(const std::string& endpoint, const std::string& key) const;
+  /// It has a ready replica, and the ingress takes requests.
+  [[nodiscard]] bool can_answer(const served_endpoint& endpoint) const;
+  /// Absent: a load balancer may send requests here.
+  [[nodiscard]] std::optional<std::string_view> why_not_ready() const;
   /// What the smallest KV pool among the endpoint's replicas holds, once one has loaded.
   [[nodiscard]] std::optional<std::uint64_t> pool_tokens(const endpoint_view& endpoint) const;
   [[nodiscard]] ingress_phase phase() const;
@@ -79,7 +69,7 @@ private:
   std::map<std::string, std::shared_ptr<const served_endpoint>> endpoints_;
   std::map<std::string, std::string> withheld_;
   std::shared_ptr<const cluster::cluster_view> view_;
-  /// By endpoint and model.
+  /// By endpoint and model key.
   std::map<std::pair<std::string, std::string>, replica_summary> replicas_;
   ingress_phase phase_ = ingress_phase::starting;
 };

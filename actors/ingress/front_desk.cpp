@@ -21,6 +21,8 @@ namespace {
 namespace http = transport::http;
 using transport::openai::error_response;
 
+/// Reading this much takes a few microseconds.
+constexpr std::size_t quick_body_bytes = 4UL << 10U;
 constexpr std::size_t small_body_bytes = 64UL << 10U;
 constexpr std::size_t queue_bytes = 256UL << 20U;
 /// Work on a body this large leaves freed memory that is worth handing back to the system.
@@ -61,24 +63,24 @@ void answering_errors(const return_address& client, const Work& work, const requ
     work();
   } catch (const engine::request_error& error) {
     tab.fail(error);
-    client.send(error_response(error));
+    client.refuse(error);
   } catch (const http::protocol_error& error) {
     tab.fail({engine::request_fault::invalid, "", error.what()});
-    client.send(error_response(error));
+    client.refuse(error);
   } catch (const cluster::admin_error& error) {
     client.send(transport::admin::fault_response(error.fault(), error.what()));
   } catch (const std::exception& error) {
     spdlog::error("request {} failed: {}", client.request_id, error.what());
-    client.send(error_response(http::protocol_error(
-        http::status::internal_error, "The server failed on this request; its log says why.")));
+    client.refuse(http::protocol_error(
+        http::status::internal_error, "The server failed on this request; its log says why."));
   }
 }
 
-http::response wrong_method(const http::request& request, std::vector<std::string_view> methods) {
-  http::response response = error_response(http::protocol_error(
+http::response wrong_method(const http::request& request, std::vector<std::string_view> methods, transport::error_wording wording = nullptr) {
+  http::response response = transport::refusal(http::protocol_error(
       http::status::method_not_allowed,
       fmt::format("{} takes {}, not {}.", transport::json::excerpt(request.path),
-                  fmt::join(methods, " or "), transport::json::excerpt(request.method))));
+                  fmt::join(methods, " or "), transport::json::excerpt(request.method))), wording);
   if (methods.front() == "GET") {
     methods.insert(methods.begin() + 1, "HEAD");
   }
@@ -129,7 +131,7 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
     } else if (is_admin) {
       handle_admin(std::move(request), client);
     } else {
-      handle_inference(std::move(request), id, client);
+      handle_inference(find_route(path), std::move(request), id, client);
     }
   });
 }
@@ -144,31 +146,46 @@ cluster::request_id front_desk::next_id() {
   return cluster::request_id{++last_id_};
 }
 
-void front_desk::handle_inference(http::request request, cluster::request_id id,
+void front_desk::handle_inference(route_match match, http::request request, cluster::request_id id,
                                   const return_address& client) {
-  const auto [target, name] = find_route(request.path);
-  if (request.method != target->method) {
-    client.send(wrong_method(request, {target->method}));
+  const route& target = *match.target;
+  if (request.method != target.method) {
+    client.send(wrong_method(request, {target.method}, target.wording));
     return;
   }
-  call incoming{.id = id, .random_seed = random_(), .name = name, .client = client};
-  if (target->allowed == audience::key_holders) {
+  call incoming{.id = id,
+                .random_seed = random_(),
+                .name = std::move(match.name),
+                .request = std::move(request),
+                .client = client};
+  incoming.client.wording = target.wording;
+  answering_errors(
+      incoming.client, [&] { receive(target, incoming); }, incoming.tab);
+}
+
+void front_desk::receive(const route& target, call& incoming) {
+  if (target.allowed == audience::key_holders) {
     const std::shared_ptr<const cluster::cluster_view> view = context_.directory.view();
-    incoming.tenant = identify_tenant(request, secrets_, view.get());
+    incoming.tenant = identify_tenant(incoming.request, secrets_, view.get());
     if (!incoming.tenant.empty()) {
       incoming.scope = {cluster::find_named(view->desired().tenants, incoming.tenant)->endpoints};
     }
   }
-  if (request.method == "GET") {
-    target->serve(context_, incoming);
+  if (target.method == "GET") {
+    target.serve(context_, incoming);
     return;
   }
-  const request_tab tab(context_.meter,
-                        {id, client.request_id, incoming.tenant, target->is_completion});
-  incoming.tab = tab;
-  incoming.session = request.find_header("x-troupe-session").value_or("");
-  answering_errors(
-      client, [&] { enqueue(*target, std::move(request), std::move(incoming)); }, tab);
+  incoming.tab = {context_.meter,
+                  {incoming.id, incoming.client.request_id, incoming.tenant, target.runs_model}};
+  refuse_while_draining(context_.directory);
+  // A packed body may be of any size.
+  const bool is_packed = incoming.request.find_header("content-encoding").has_value();
+  const std::size_t bytes = incoming.request.body.size();
+  if (target.is_quick && !is_packed && bytes <= quick_body_bytes) {
+    serve(target, incoming);
+  } else {
+    enqueue(is_packed || bytes > small_body_bytes ? large_bodies_ : small_bodies_, target, incoming);
+  }
 }
 
 void front_desk::handle_admin(http::request request, const return_address& client) {
@@ -214,32 +231,38 @@ void front_desk::handle_admin(http::request request, const return_address& clien
   }
 }
 
-void front_desk::enqueue(const route& target, http::request request, call incoming) {
-  refuse_while_draining(context_.directory);
-  // A packed body may be of any size.
-  const bool large =
-      request.body.size() > small_body_bytes || request.find_header("content-encoding");
-  const std::size_t bytes = std::max(request.body.size(), small_body_bytes);
-  auto job = [this, &target, request = std::move(request),
-              incoming = std::move(incoming)]() mutable {
-    if (incoming.client.reply->abandoned()) {
-      incoming.tab.cancel(nullptr);
-      return;
-    }
-    std::size_t body_bytes = 0;
-    const auto serve = [&] {
-      incoming.body = http::to_utf8(http::decode_body(request, max_body_bytes_),
-                                    request.find_header("content-type").value_or(""));
-      body_bytes = incoming.body.size();
-      target.serve(context_, incoming);
-    };
-    answering_errors(incoming.client, serve, incoming.tab);
-    if (body_bytes > trim_after_bytes) {
-      malloc_trim(0);
+void front_desk::enqueue(work_queue& queue, const route& target, call& incoming) {
+  const std::size_t bytes = std::max(incoming.request.body.size(), small_body_bytes);
+  // The rest stays behind as well, for the refusal.
+  http::request request = std::exchange(incoming.request, {});
+  auto job = [this, &target, own = incoming, request = std::move(request)]() mutable {
+    own.request = std::move(request);
+    if (own.client.reply->abandoned()) {
+      own.tab.cancel(nullptr);
+    } else {
+      serve(target, own);
     }
   };
-  if (!(large ? large_bodies_ : small_bodies_).try_push(bytes, std::move(job))) {
+  if (!queue.try_push(bytes, std::move(job))) {
     throw queue_is_full(queue_bytes);
+  }
+}
+
+void front_desk::serve(const route& target, call& incoming) const {
+  http::request& request = incoming.request;
+  std::size_t body_bytes = 0;
+  const auto work = [&] {
+    request.body = http::decode_body(request, max_body_bytes_);
+    if (!target.takes_bytes) {
+      request.body =
+          http::to_utf8(std::move(request.body), request.find_header("content-type").value_or(""));
+    }
+    body_bytes = request.body.size();
+    target.serve(context_, incoming);
+  };
+  answering_errors(incoming.client, work, incoming.tab);
+  if (body_bytes > trim_after_bytes) {
+    malloc_trim(0);
   }
 }
 

@@ -34,10 +34,12 @@ public:
 
 private:
   cluster::request_id next_id();
-  void handle_inference(transport::http::request request, cluster::request_id id,
+  void handle_inference(route_match match, transport::http::request request, cluster::request_id id,
                         const return_address& client);
   void handle_admin(transport::http::request request, const return_address& client);
-  void enqueue(const route& target, transport::http::request request, call incoming);
+  void receive(const route& target, call& incoming);
+  void enqueue(work_queue& queue, const route& target, call& incoming);
+  void serve(const route& target, call& incoming) const;
 
   route_context context_;
   admin_context admin_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cluster/types/ids.hpp"
+#include "transport/dialect/refusal.hpp"
 #include "transport/http/reply.hpp"
 
 namespace troupe::actors {
@@ -17,8 +18,14 @@ struct return_address {
   std::string request_id;
   /// Further ones for whatever is sent.
   std::vector<transport::http::header> headers;
+  transport::error_wording wording = nullptr;
 
   void send(transport::http::response whole) const;
+
+  template <class Error>
+  void refuse(const Error& error) const {
+    send(transport::refusal(error, wording));
+  }
 };
 
 /// Writes a replica's answer, whole or as events. Nothing is sent before the first output, so a

@@ -6,12 +6,16 @@
 #include <ctime>
 #include <utility>
 
-#include "config/sha256.hpp"
+#include "actors/ingress/completion_exchange.hpp"
+#include "actors/ingress/jobs/job_routes.hpp"
 #include "transport/json/json_text.hpp"
+#include "transport/mlflow/scoring_reply.hpp"
+#include "transport/open_inference/errors.hpp"
 #include "transport/openai/chat_completions.hpp"
 #include "transport/openai/models.hpp"
 #include "transport/openai/text_completions.hpp"
 #include "transport/openai/tokenization.hpp"
+#include "transport/text_tasks/rerank.hpp"
 
 namespace troupe::actors {
 namespace {
@@ -23,61 +27,66 @@ engine::request_error unavailable(const std::string& message) {
   return {engine::request_fault::unavailable, "", message};
 }
 
-/// The endpoint that a request may have, if its tenant's limits let it in. Null: it asks for no
-/// model work.
+/// The LLM that a request may have, if its tenant's limits let it in. Null: it asks for no model
+/// work.
 std::shared_ptr<const served_endpoint> admit(const route_context& context, call& incoming,
                                              const std::optional<std::string>& model,
                                              const engine::completion_request* request = nullptr) {
   std::shared_ptr<const served_endpoint> endpoint = context.directory.find(model, incoming.scope);
+  if (!std::holds_alternative<engine::completion_planner>(endpoint->reader)) {
+    throw endpoint->wrong_route(incoming.request.path);
+  }
   incoming.tab.admit(endpoint->view.name, request, incoming.client);
   return endpoint;
 }
 
-/// Only the equality of sessions matters, so a long name need not be kept.
-std::string session_of(const call& incoming, const engine::completion_request& request) {
-  constexpr std::size_t longest_kept = 256;
-  const std::string& name = incoming.session.empty() ? request.session : incoming.session;
-  return name.size() > longest_kept ? config::sha256_hex(name) : name;
+const engine::completion_planner& planner_of(const served_endpoint& llm) {
+  return std::get<engine::completion_planner>(llm.reader);
 }
 
-template <transport::completion_decoder Decode>
+template <transport::completion_decoder Decode, transport::openai_route Route>
 void complete(const route_context& context, call& incoming) {
-  transport::decoded_completion decoded = Decode(std::move(incoming.body));
+  if (pass_if_outside(context, incoming, Route)) {
+    return;
+  }
+  transport::decoded_completion decoded = Decode(std::move(incoming.request.body));
   // No tenant's name has a colon, so no client's salt leads into another's scope.
   decoded.request.cache_scope.insert(0, incoming.tenant + ":");
   const std::shared_ptr<const served_endpoint> endpoint =
       admit(context, incoming, decoded.model, &decoded.request);
   const std::string& name = endpoint->view.name;
-  engine::completion_plan plan = endpoint->planner.plan(
+  engine::completion_plan plan = planner_of(*endpoint).plan(
       decoded.request, {.random_seed = incoming.random_seed,
                         .pool_tokens = context.directory.pool_tokens(endpoint->view)});
   auto encoder = decoded.make_encoder(
       {.id = to_text(incoming.id), .model = name, .created = std::time(nullptr)});
-  cluster::request_claim claim = incoming.tab.claim(plan, session_of(incoming, decoded.request));
+  cluster::request_claim claim = incoming.tab.claim(plan, incoming.session(decoded.request.session));
+  auto progress = std::make_unique<engine::completion_progress>(
+      planner_of(*endpoint).model().tokenizer(), std::move(plan));
   context.start({.id = incoming.id,
                  .endpoint = name,
-                 .model = endpoint->view.model,
+                 .model = endpoint->view.key(),
                  .revision = endpoint->view.revision,
-                 .progress = std::make_unique<engine::completion_progress>(
-                     endpoint->planner.model().tokenizer(), std::move(plan)),
-                 .client = {incoming.client, std::move(encoder), decoded.stream},
                  .claim = std::move(claim),
-                 .tab = incoming.tab});
+                 .work = std::make_unique<completion_exchange>(
+                     std::move(progress),
+                     client_stream(incoming.client, std::move(encoder), decoded.stream),
+                     incoming.tab)});
 }
 
-std::uint32_t context_of(const route_context& context, const served_endpoint& endpoint) {
-  return endpoint.planner.max_context(context.directory.pool_tokens(endpoint.view));
+std::uint32_t context_of(const route_context& context, const served_endpoint& llm) {
+  return planner_of(llm).max_context(context.directory.pool_tokens(llm.view));
 }
 
 void tokenize(const route_context& context, call& incoming) {
-  const openai::tokenize_request request = openai::decode_tokenize(std::move(incoming.body));
+  const openai::tokenize_request request = openai::decode_tokenize(std::move(incoming.request.body));
   const std::shared_ptr<const served_endpoint> endpoint = admit(context, incoming, request.model);
-  const std::vector<engine::token_id> tokens = endpoint->planner.tokenize(request.prompt);
+  const std::vector<engine::token_id> tokens = planner_of(*endpoint).tokenize(request.prompt);
   std::optional<std::vector<std::string_view>> spellings;
   if (request.with_spellings) {
     spellings.emplace();
     for (const engine::token_id token : tokens) {
-      spellings->push_back(endpoint->planner.model().tokenizer().spelling(token));
+      spellings->push_back(planner_of(*endpoint).model().tokenizer().spelling(token));
     }
   }
   incoming.tab.complete(nullptr);
@@ -86,15 +95,21 @@ void tokenize(const route_context& context, call& incoming) {
 }
 
 void detokenize(const route_context& context, call& incoming) {
-  const openai::detokenize_request request = openai::decode_detokenize(std::move(incoming.body));
+  const openai::detokenize_request request = openai::decode_detokenize(std::move(incoming.request.body));
   const std::string text =
-      admit(context, incoming, request.model)->planner.detokenize(request.tokens);
+      planner_of(*admit(context, incoming, request.model)).detokenize(request.tokens);
   incoming.tab.complete(nullptr);
   incoming.client.send(json_response(openai::encode_detokenized(text)));
 }
 
 openai::model_card card_of(const route_context& context, const served_endpoint& endpoint) {
-  return {endpoint.view.name, endpoint.opened_at, context_of(context, endpoint)};
+  openai::model_card card{endpoint.view.name, endpoint.opened_at};
+  if (std::holds_alternative<engine::completion_planner>(endpoint.reader)) {
+    card.max_context = context_of(context, endpoint);
+  } else if (const auto* encoder = std::get_if<engine::encoder_model>(&endpoint.reader)) {
+    card.max_context = encoder->max_tokens();
+  }
+  return card;
 }
 
 // Clients pick a model from this list as soon as it answers, so it must not answer with a part.
@@ -120,16 +135,8 @@ void health(const route_context& /*context*/, call& incoming) {
 }
 
 void node_ready(const route_context& context, call& incoming) {
-  refuse_while_draining(context.directory);
-  if (context.directory.phase() == ingress_phase::starting) {
-    throw unavailable("The server is still starting.");
-  }
-  const std::shared_ptr<const cluster::cluster_view> view = context.directory.view();
-  if (view->find_node(view->self)->state == cluster::node_state::draining) {
-    throw unavailable("This node is draining.");
-  }
-  if (view->is_cut_off()) {
-    throw unavailable("This node is cut off from all replicas.");
+  if (const std::optional<std::string_view> why = context.directory.why_not_ready()) {
+    throw unavailable(std::string(*why));
   }
   incoming.client.send(json_response(R"({"status":"ready"})"));
 }
@@ -145,25 +152,71 @@ void endpoint_ready(const route_context& context, call& incoming) {
         error.fault(), "",
         fmt::format("No endpoint '{}' is being served.", transport::json::excerpt(incoming.name)));
   }
-  if (!context.directory.has_ready_replica(endpoint.name, endpoint.model)) {
+  if (!context.directory.has_ready_replica(endpoint.name, endpoint.key())) {
     throw unavailable(fmt::format("The endpoint '{}' has no ready replica.", endpoint.name));
   }
   incoming.client.send(json_response(R"({"status":"ready"})"));
 }
 
+using enum audience;
+using transport::openai_route;
+constexpr transport::error_wording as_mlflow = transport::mlflow::error_body;
+constexpr transport::error_wording as_open_inference = transport::open_inference::error_body;
+
+constexpr route model_route(std::string_view path, decltype(route::serve) serve,
+                            transport::error_wording wording = nullptr) {
+  return {.method = "POST", .path = path, .serve = serve, .wording = wording, .runs_model = true};
+}
+
+constexpr route quick(route other) {
+  other.is_quick = true;
+  return other;
+}
+
+constexpr route binary(route other) {
+  other.takes_bytes = true;
+  return other;
+}
+
+/// The first that matches is taken.
 constexpr auto routes = std::to_array<route>({
-    {"POST", "/v1/chat/completions", audience::key_holders,
-     complete<openai::decode_chat_completion>, true},
-    {"POST", "/v1/completions", audience::key_holders, complete<openai::decode_text_completion>,
-     true},
-    {"POST", "/tokenize", audience::key_holders, tokenize},
-    {"POST", "/detokenize", audience::key_holders, detokenize},
-    {"GET", "/v1/models", audience::key_holders, list_models},
-    {"GET", "/v1/models/*", audience::key_holders, show_model},
-    {"GET", "/health", audience::anyone, health},
-    {"GET", "/ready", audience::anyone, node_ready},
-    {"GET", "/ready/*", audience::anyone, endpoint_ready},
+    model_route("/v1/chat/completions",
+                complete<openai::decode_chat_completion, openai_route::chat_completions>),
+    model_route("/v1/completions",
+                complete<openai::decode_text_completion, openai_route::completions>),
+    model_route("/v1/embeddings", embed),
+    model_route("/v1/rerank", rerank, transport::text_tasks::rerank_error_body),
+    quick(model_route("/invocations", invoke, as_mlflow)),
+    quick(model_route("/serving-endpoints/*/invocations", invoke, as_mlflow)),
+    quick(binary(model_route("/v2/models/*/infer", infer, as_open_inference))),
+    {"POST", "/tokenize", tokenize},
+    {"POST", "/detokenize", detokenize},
+    {"GET", "/v1/models", list_models},
+    {"GET", "/v1/models/*", show_model},
+    {"GET", "/v2", describe_server, key_holders, as_open_inference},
+    {"GET", "/v2/health/live", tell_liveness, anyone, as_open_inference},
+    {"GET", "/v2/health/ready", tell_readiness, anyone, as_open_inference},
+    {"GET", "/v2/models/*/ready", tell_model_readiness, anyone, as_open_inference},
+    {"GET", "/v2/models/*", describe_model, key_holders, as_open_inference},
+    {"GET", "/ping", ping, anyone, as_mlflow},
+    {"GET", "/health", health, anyone},
+    {"GET", "/ready", node_ready, anyone},
+    {"GET", "/ready/*", endpoint_ready, anyone},
 });
+
+/// What stands for the pattern's `*`, or nothing if it has none. Absent: it does not match.
+std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
+  const std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) {
+    return pattern == path ? std::optional(std::string_view()) : std::nullopt;
+  }
+  const std::string_view end = pattern.substr(star + 1);
+  if (path.size() < pattern.size() || !path.starts_with(pattern.substr(0, star)) ||
+      !path.ends_with(end)) {
+    return std::nullopt;
+  }
+  return path.substr(star, path.size() - star - end.size());
+}
 
 } // namespace
 
@@ -181,15 +234,12 @@ std::string without_spare_slashes(std::string_view path) {
 }
 
 route_match find_route(std::string_view path) {
-  const std::string tidy = without_spare_slashes(path);
-  std::string known;
   for (const route& candidate : routes) {
-    const std::string_view stem = candidate.path.substr(0, candidate.path.find('*'));
-    const bool takes_name = stem != candidate.path;
-    if (takes_name ? tidy.starts_with(stem) : tidy == stem) {
-      return {&candidate, tidy.substr(stem.size())};
+    if (const std::optional<std::string_view> name = match(candidate.path, path)) {
+      return {&candidate, std::string(*name)};
     }
   }
+  std::string known;
   for (const route& candidate : routes) {
     known += fmt::format("{}{}", known.empty() ? "" : ", ", candidate.path);
   }
@@ -202,12 +252,8 @@ route_match find_route(std::string_view path) {
 
 void refuse_while_draining(const endpoint_directory& directory) {
   if (directory.phase() == ingress_phase::draining) {
-    throw unavailable("The server is shutting down, and takes no new requests.");
+    throw unavailable(shutting_down);
   }
-}
-
-std::string to_text(cluster::request_id id) {
-  return fmt::format("{:016x}", static_cast<std::uint64_t>(id));
 }
 
 } // namespace troupe::actors

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "cluster/routing/model_key.hpp"
+
 namespace troupe::cluster {
 
 void relay_host::follow(const cluster_view& view) {
   models_.clear();
   for (const replica_view& replica : view.own().replicas) {
-    models_.emplace(replica.id, replica.model);
+    models_.emplace(replica.id, model_key(replica));
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "cluster/cost/endpoint_terms.hpp"
 #include "cluster/cost/prices.hpp"
+#include "cluster/routing/model_key.hpp"
 
 namespace troupe::cluster {
 
@@ -17,7 +18,7 @@ void route_target::follow(const replica_view& replica, const node_view& node,
   state_ = replica.state;
   role_ = replica.role;
   is_on_draining_node_ = node.state == node_state::draining;
-  model_ = replica.model;
+  model_ = model_key(replica);
   numerics_id_ = replica.facts ? replica.facts->numerics_id : "";
   incarnation_ = node.status.incarnation;
   pid_ = replica.pid;

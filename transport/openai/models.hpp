@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -10,7 +11,8 @@ struct model_card {
   std::string name;
   /// Seconds since 1970.
   std::int64_t created = 0;
-  std::uint32_t max_context = 0;
+  /// Absent: it takes no text, or only its outside engine knows.
+  std::optional<std::uint32_t> max_context;
 };
 
 std::string encode_model(const model_card& model);

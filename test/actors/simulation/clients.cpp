@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/ingress/completion_exchange.hpp"
 #include "test/support/models.hpp"
 #include "test/support/toy_executor.hpp"
 
@@ -157,11 +158,11 @@ std::uint64_t clients::send(front_door& door, const request_plan& plan) {
   door.submit({.id = id,
                .endpoint = endpoint_name,
                .model = model_name,
-               .progress = std::make_unique<engine::completion_progress>(byte_tokenizer(),
+               .work = std::make_unique<actors::completion_exchange>(std::make_unique<engine::completion_progress>(byte_tokenizer(),
                                                                          std::move(completion)),
-               .client = {{std::make_shared<connection>(*this, number, door)},
+               actors::client_stream({std::make_shared<connection>(*this, number, door)},
                           std::make_unique<encoder>(*this, number),
-                          true}});
+                          true))});
   if (plan.patience) {
     time_.after(*plan.patience, [this, number] { hang_up(number); });
   }

@@ -1,4 +1,4 @@
-#include "actors/ingress/job_exchange.hpp"
+#include "actors/ingress/jobs/job_exchange.hpp"
 
 #include <algorithm>
 #include <utility>

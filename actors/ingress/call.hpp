@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "actors/framework/work_queue.hpp"
+#include "actors/ingress/endpoint_directory.hpp"
+#include "actors/ingress/exchange.hpp"
+#include "actors/ingress/request_tab.hpp"
+#include "actors/ingress/return_address.hpp"
+
+namespace troupe::actors {
+
+/// What routes work with. All may be used from any thread.
+struct route_context {
+  const endpoint_directory& directory;
+  std::function<void(accepted_request)> start;
+  std::shared_ptr<node_meter> meter;
+  work_queue& large_replies;
+};
+
+/// One request, as its route sees it.
+struct call {
+  cluster::request_id id{};
+  std::uint64_t random_seed = 0;
+  /// What stands in the path for the route's `*`.
+  std::string name;
+  /// Its body is unpacked, and in UTF-8 unless the route takes bytes.
+  transport::http::request request;
+  /// Empty for a client that is no tenant.
+  std::string tenant;
+  endpoint_scope scope;
+  return_address client;
+  /// Does nothing for a GET.
+  request_tab tab;
+
+  /// That of its header, or else `in_body`. Empty for none.
+  [[nodiscard]] std::string session(const std::string& in_body = {}) const;
+};
+
+/// As clients see it.
+std::string to_text(cluster::request_id id);
+
+} // namespace troupe::actors

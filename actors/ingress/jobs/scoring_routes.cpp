@@ -1,0 +1,38 @@
+#include <utility>
+
+#include "actors/ingress/jobs/job_routes.hpp"
+#include "actors/ingress/jobs/job_start.hpp"
+#include "transport/mlflow/scoring_reply.hpp"
+#include "transport/mlflow/scoring_request.hpp"
+
+namespace troupe::actors {
+
+namespace mlflow = transport::mlflow;
+
+void invoke(const route_context& context, call& incoming) {
+  const std::shared_ptr<const served_endpoint> endpoint =
+      incoming.name.empty() ? context.directory.find_default(incoming.scope)
+                            : context.directory.find(incoming.name, incoming.scope);
+  const engine::signature& signature = admit_tensors(incoming, *endpoint);
+  mlflow::decoded_scoring decoded =
+      mlflow::decode_scoring(std::move(incoming.request.body),
+                             incoming.request.find_header("content-type").value_or(""), signature);
+  start_prediction(context, incoming, *endpoint,
+                   transport::prediction_job(model_input(*endpoint, std::move(decoded.request))),
+                   [is_bare = decoded.is_bare](const engine::prediction& answer) {
+                     return mlflow::encode_scoring(answer, is_bare);
+                   });
+}
+
+// Anyone may ask, so it does not say why not.
+void ping(const route_context& context, call& incoming) {
+  bool is_ready = false;
+  try {
+    is_ready = context.directory.can_answer(*context.directory.find_default());
+  } catch (const engine::request_error&) {
+    is_ready = false;
+  }
+  incoming.client.send(mlflow::ping_response(is_ready));
+}
+
+} // namespace troupe::actors
