@@ -24,7 +24,8 @@ struct endpoint_scope {
 
 enum class ingress_phase : std::uint8_t { starting, ready, draining };
 
-inline constexpr const char* shutting_down = "The server is shutting down, and takes no new requests.";
+inline constexpr const char* shutting_down =
+    "The server is shutting down, and takes no new requests.";
 
 /// What the ingress actor knows, kept where its I/O thread and its work queues can read it without
 /// a message. Any thread may call it.
@@ -43,7 +44,8 @@ public:
   [[nodiscard]] std::shared_ptr<const served_endpoint> find(const std::optional<std::string>& model,
                                                             const endpoint_scope& scope = {}) const;
   /// The cluster's `default_endpoint`. Throws as `find` does.
-  [[nodiscard]] std::shared_ptr<const served_endpoint> find_default(const endpoint_scope& scope = {}) const;
+  [[nodiscard]] std::shared_ptr<const served_endpoint> find_default(
+      const endpoint_scope& scope = {}) const;
   [[nodiscard]] std::vector<std::shared_ptr<const served_endpoint>> endpoints(
       const endpoint_scope& scope = {}) const;
   /// Null for the first moment after the ingress has started.

@@ -11,24 +11,61 @@ namespace {
 
 constexpr std::chrono::seconds reload_pause{30};
 
-std::optional<std::string> fetch_error(const cluster::cluster_view& view,
-                                       const std::string& model) {
-  const std::vector<cluster::model_summary>& models = view.own().models;
-  const auto found = std::ranges::find(models, model, &cluster::model_summary::model);
-  return found == models.end() ? std::nullopt : found->error;
+cluster::model_edition edition_of(const endpoint_view& wanted) {
+  return {wanted.name, wanted.revision, wanted.model};
 }
 
-/// By model. Their sources are not filled in.
+std::optional<std::string> fetch_error(const cluster::cluster_view& view,
+                                       const endpoint_view& wanted) {
+  const std::vector<cluster::model_claim>& claims = view.own().claims;
+  const auto found = std::ranges::find(claims, edition_of(wanted), &cluster::model_claim::edition);
+  if (found != claims.end()) {
+    return found->error;
+  }
+  const std::vector<cluster::model_summary>& models = view.own().models;
+  const auto old = std::ranges::find(models, wanted.model, &cluster::model_summary::model);
+  return old == models.end() ? std::nullopt : old->error;
+}
+
+/// Null while the node lacks its files.
+const engine::model_source* source_of(const cluster::cluster_view& view,
+                                      const endpoint_view& wanted) {
+  auto found = view.sources.find(cluster::source_key(edition_of(wanted)));
+  if (found == view.sources.end()) {
+    found = view.sources.find(wanted.model);
+  }
+  return found == view.sources.end() ? nullptr : &found->second;
+}
+
+/// By its files, or while those are missing by a replica that has loaded them.
+config::runtime_kind runtime_of(const endpoint_view& wanted, const cluster::cluster_view& view,
+                                const std::vector<cluster::replica_view>& replicas) {
+  if (const engine::model_source* source = source_of(view, wanted)) {
+    return source->runtime;
+  }
+  for (const cluster::replica_view& each : replicas) {
+    if (each.id.endpoint == wanted.name && each.revision == wanted.revision && each.facts) {
+      return each.facts->runtime;
+    }
+  }
+  return config::runtime_kind::troupe;
+}
+
+/// By model key. Of their sources only the runtime is filled in.
 std::map<std::string, endpoint_view> editions_wanted(
-    const cluster::endpoint_record& endpoint, const std::vector<cluster::replica_view>& replicas) {
+    const cluster::endpoint_record& endpoint, const cluster::cluster_view& view,
+    const std::vector<cluster::replica_view>& replicas) {
   const config::endpoint_settings& settings = endpoint.settings;
-  std::map<std::string, endpoint_view> wanted{
-      {settings.model,
-       {settings.name, settings.model, endpoint.revision, {}, settings.max_context}}};
+  std::map<std::string, endpoint_view> wanted;
+  const auto add = [&](endpoint_view edition) {
+    edition.source.runtime = runtime_of(edition, view, replicas);
+    edition.protocol = settings.runtime.protocol;
+    wanted.emplace(edition.key(), edition);
+  };
+  add({settings.name, settings.model, endpoint.revision, {}, settings.max_context});
   for (const cluster::replica_view& replica : replicas) {
-    if (replica.id.endpoint == settings.name) {
-      wanted.try_emplace(replica.model,
-                         endpoint_view{settings.name, replica.model, replica.revision});
+    if (replica.id.endpoint == settings.name && replica.revision != endpoint.revision) {
+      add({settings.name, replica.model, replica.revision});
     }
   }
   return wanted;
@@ -70,20 +107,21 @@ std::vector<endpoint_view> endpoint_opener::follow(const cluster::cluster_view& 
   for (const cluster::endpoint_record& endpoint : wanted) {
     names.insert(endpoint.settings.name);
     progress& state = endpoints_[endpoint.settings.name];
-    std::map<std::string, endpoint_view> editions = editions_wanted(endpoint, replicas);
+    std::map<std::string, endpoint_view> editions = editions_wanted(endpoint, view, replicas);
     std::erase_if(state.editions, [&](const auto& each) { return !editions.contains(each.first); });
-    for (auto& [model, next] : editions) {
-      edition& held = state.editions[model];
-      const auto source = view.sources.find(model);
-      if (source == view.sources.end()) {
-        held.error = fetch_error(view, model);
+    for (auto& [key, next] : editions) {
+      edition& held = state.editions[key];
+      const engine::model_source* source = source_of(view, next);
+      if (source == nullptr) {
+        held.error = fetch_error(view, next);
       } else if (held.revision != next.revision || now >= held.retry_at) {
         held = {.revision = next.revision, .loaded = held.loaded};
-        next.source = source->second;
-        to_load.push_back(std::move(next));
+        next.source = *source;
+        to_load.push_back(next);
       }
+      held.is_latest = next.revision == endpoint.revision;
     }
-    choose_edition(endpoint.settings, state);
+    choose_edition(endpoint.settings.name, state);
   }
   if (view.order && !known_at_start_) {
     known_at_start_ = std::move(names);
@@ -126,7 +164,7 @@ endpoint_opener::edition* endpoint_opener::find_edition(const endpoint_view& wan
   if (endpoint == endpoints_.end()) {
     return nullptr;
   }
-  const auto held = endpoint->second.editions.find(wanted.model);
+  const auto held = endpoint->second.editions.find(wanted.key());
   const bool is_awaited =
       held != endpoint->second.editions.end() && held->second.revision == wanted.revision;
   return is_awaited ? &held->second : nullptr;
@@ -134,14 +172,13 @@ endpoint_opener::edition* endpoint_opener::find_edition(const endpoint_view& wan
 
 /// A model with a ready replica comes first, then the one being served, unless the one that the
 /// settings name is ready too.
-void endpoint_opener::choose_edition(const config::endpoint_settings& settings, progress& state) {
+void endpoint_opener::choose_edition(const std::string& endpoint, progress& state) {
   const auto merit = [&](const auto& entry) {
-    const auto& [model, held] = entry;
-    const bool is_ready = directory_.has_ready_replica(settings.name, model);
-    const bool is_served = state.served && state.served->view.model == model;
-    const bool is_latest = model == settings.model;
-    return std::tuple(held.loaded != nullptr, is_ready, is_ready && is_latest, is_served,
-                      is_latest);
+    const auto& [key, held] = entry;
+    const bool is_ready = directory_.has_ready_replica(endpoint, key);
+    const bool is_served = state.served && state.served->view.key() == key;
+    return std::tuple(held.loaded != nullptr, is_ready, is_ready && held.is_latest, is_served,
+                      held.is_latest);
   };
   const edition& best = std::ranges::max_element(state.editions, {}, merit)->second;
   if (best.loaded && best.loaded != state.served) {
@@ -149,7 +186,7 @@ void endpoint_opener::choose_edition(const config::endpoint_settings& settings, 
     directory_.add(state.served);
   } else if (!best.loaded) {
     state.served = nullptr;
-    directory_.withhold(settings.name, best.error.value_or("its model is still being loaded"));
+    directory_.withhold(endpoint, best.error.value_or("its model is still being loaded"));
   }
 }
 

@@ -43,17 +43,19 @@ private:
     std::shared_ptr<const served_endpoint> loaded;
     std::optional<std::string> error;
     cluster::time_point retry_at = cluster::time_point::max();
+    /// The endpoint's settings name it.
+    bool is_latest = false;
   };
 
   struct progress {
-    /// By model: the one that the settings name, and those that replicas still run.
+    /// By model key: the one that the settings name, and those that replicas still run.
     std::map<std::string, edition> editions;
     std::shared_ptr<const served_endpoint> served;
   };
 
   /// Null if it is no longer wanted.
   edition* find_edition(const endpoint_view& wanted);
-  void choose_edition(const config::endpoint_settings& settings, progress& state);
+  void choose_edition(const std::string& endpoint, progress& state);
 
   endpoint_directory& directory_;
   cluster::time_point deadline_;

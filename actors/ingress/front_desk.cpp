@@ -71,16 +71,19 @@ void answering_errors(const return_address& client, const Work& work, const requ
     client.send(transport::admin::fault_response(error.fault(), error.what()));
   } catch (const std::exception& error) {
     spdlog::error("request {} failed: {}", client.request_id, error.what());
-    client.refuse(http::protocol_error(
-        http::status::internal_error, "The server failed on this request; its log says why."));
+    client.refuse(http::protocol_error(http::status::internal_error,
+                                       "The server failed on this request; its log says why."));
   }
 }
 
-http::response wrong_method(const http::request& request, std::vector<std::string_view> methods, transport::error_wording wording = nullptr) {
-  http::response response = transport::refusal(http::protocol_error(
-      http::status::method_not_allowed,
-      fmt::format("{} takes {}, not {}.", transport::json::excerpt(request.path),
-                  fmt::join(methods, " or "), transport::json::excerpt(request.method))), wording);
+http::response wrong_method(const http::request& request, std::vector<std::string_view> methods,
+                            transport::error_wording wording = nullptr) {
+  http::response response = transport::refusal(
+      http::protocol_error(
+          http::status::method_not_allowed,
+          fmt::format("{} takes {}, not {}.", transport::json::excerpt(request.path),
+                      fmt::join(methods, " or "), transport::json::excerpt(request.method))),
+      wording);
   if (methods.front() == "GET") {
     methods.insert(methods.begin() + 1, "HEAD");
   }
@@ -184,7 +187,8 @@ void front_desk::receive(const route& target, call& incoming) {
   if (target.is_quick && !is_packed && bytes <= quick_body_bytes) {
     serve(target, incoming);
   } else {
-    enqueue(is_packed || bytes > small_body_bytes ? large_bodies_ : small_bodies_, target, incoming);
+    enqueue(is_packed || bytes > small_body_bytes ? large_bodies_ : small_bodies_, target,
+            incoming);
   }
 }
 

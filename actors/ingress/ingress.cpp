@@ -53,9 +53,9 @@ namespace {
 namespace http = transport::http;
 using ingress_news::client_left;
 using ingress_news::command_answered;
-using ingress_news::request_accepted;
 using ingress_news::deadline_reached;
 using ingress_news::endpoint_loaded;
+using ingress_news::request_accepted;
 
 using whole_interface = ingress_actor::extend_with<
     accepts<command_answered, request_accepted, client_left, deadline_reached, endpoint_loaded>>;
@@ -199,8 +199,8 @@ private:
 
   [[nodiscard]] std::function<void(accepted_request)> starter() const {
     return [self = own_handle()](accepted_request request) {
-      caf::anon_send(
-          self, request_accepted{std::make_shared<accepted_request>(std::move(request))});
+      caf::anon_send(self,
+                     request_accepted{std::make_shared<accepted_request>(std::move(request))});
     };
   }
 

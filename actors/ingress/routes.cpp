@@ -60,18 +60,19 @@ void complete(const route_context& context, call& incoming) {
                         .pool_tokens = context.directory.pool_tokens(endpoint->view)});
   auto encoder = decoded.make_encoder(
       {.id = to_text(incoming.id), .model = name, .created = std::time(nullptr)});
-  cluster::request_claim claim = incoming.tab.claim(plan, incoming.session(decoded.request.session));
+  cluster::request_claim claim =
+      incoming.tab.claim(plan, incoming.session(decoded.request.session));
   auto progress = std::make_unique<engine::completion_progress>(
       planner_of(*endpoint).model().tokenizer(), std::move(plan));
-  context.start({.id = incoming.id,
-                 .endpoint = name,
-                 .model = endpoint->view.key(),
-                 .revision = endpoint->view.revision,
-                 .claim = std::move(claim),
-                 .work = std::make_unique<completion_exchange>(
-                     std::move(progress),
-                     client_stream(incoming.client, std::move(encoder), decoded.stream),
-                     incoming.tab)});
+  context.start(
+      {.id = incoming.id,
+       .endpoint = name,
+       .model = endpoint->view.key(),
+       .revision = endpoint->view.revision,
+       .claim = std::move(claim),
+       .work = std::make_unique<completion_exchange>(
+           std::move(progress), client_stream(incoming.client, std::move(encoder), decoded.stream),
+           incoming.tab)});
 }
 
 std::uint32_t context_of(const route_context& context, const served_endpoint& llm) {
@@ -79,7 +80,8 @@ std::uint32_t context_of(const route_context& context, const served_endpoint& ll
 }
 
 void tokenize(const route_context& context, call& incoming) {
-  const openai::tokenize_request request = openai::decode_tokenize(std::move(incoming.request.body));
+  const openai::tokenize_request request =
+      openai::decode_tokenize(std::move(incoming.request.body));
   const std::shared_ptr<const served_endpoint> endpoint = admit(context, incoming, request.model);
   const std::vector<engine::token_id> tokens = planner_of(*endpoint).tokenize(request.prompt);
   std::optional<std::vector<std::string_view>> spellings;
@@ -95,7 +97,8 @@ void tokenize(const route_context& context, call& incoming) {
 }
 
 void detokenize(const route_context& context, call& incoming) {
-  const openai::detokenize_request request = openai::decode_detokenize(std::move(incoming.request.body));
+  const openai::detokenize_request request =
+      openai::decode_detokenize(std::move(incoming.request.body));
   const std::string text =
       planner_of(*admit(context, incoming, request.model)).detokenize(request.tokens);
   incoming.tab.complete(nullptr);

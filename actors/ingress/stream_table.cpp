@@ -250,9 +250,9 @@ void stream_table::resume(stream& entry, time_point now) {
 // whose engine has died fails jobs for a moment before its worker ends.
 void stream_table::try_again(stream& entry, const std::string& detail, time_point now) {
   if (++entry.failures == most_job_tries || !entry.request.work->can_resume()) {
-    fail(entry, {request_fault::unavailable, "",
-                 fmt::format("Replica {} failed on this request: {}", to_string(entry.replica),
-                             detail)});
+    fail(entry,
+         {request_fault::unavailable, "",
+          fmt::format("Replica {} failed on this request: {}", to_string(entry.replica), detail)});
     return;
   }
   entry.wishes.avoids = entry.replica;
@@ -328,7 +328,8 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
 // A new request is refused at once, since its client can try again. One that is being resumed
 // cannot be repeated by its client, so it waits for room.
 void stream_table::turned_away(stream& entry, const engine::request_error& why, time_point now) {
-  if (!entry.lost_at || why.fault() == request_fault::invalid || !entry.request.work->can_resume()) {
+  if (!entry.lost_at || why.fault() == request_fault::invalid ||
+      !entry.request.work->can_resume()) {
     fail(entry, why);
     return;
   }

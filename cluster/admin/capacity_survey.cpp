@@ -42,12 +42,32 @@ void survey_replicas(const endpoint_record& endpoint, const node_view& node,
   report.have_in_decoders += decoder_units * share;
 }
 
-void add_terms(const endpoint_terms& terms, capacity_report& report) {
+/// Those of its latest replica that has loaded.
+engine::replica_facts facts_of(const std::string& endpoint,
+                               const std::vector<replica_view>& replicas) {
+  const replica_view* latest = nullptr;
+  for (const replica_view& each : replicas) {
+    if (each.id.endpoint == endpoint && each.facts &&
+        (latest == nullptr || each.revision > latest->revision)) {
+      latest = &each;
+    }
+  }
+  return latest != nullptr ? latest->facts.value() : engine::replica_facts{};
+}
+
+void add_terms(const endpoint_terms& terms, const engine::replica_facts& facts,
+               capacity_report& report) {
   constexpr double seconds_in_a_minute = 60;
   const token_work work = typical_work();
   const work_cost cost = terms.prices.of(work);
   report.prices = terms.prices;
   report.targets = terms.targets;
+  if (facts.counts_rows || config::is_batched(facts.runtime)) {
+    report.prefill_share = 1;
+    (facts.counts_rows ? report.rows_per_second : report.input_tokens_per_second) =
+        report.have / seconds_in_a_minute / terms.prices.uncached_input;
+    return;
+  }
   report.prefill_share = cost.prefill / cost.total();
   report.input_tokens_per_second =
       report.have / seconds_in_a_minute / cost.prefill * static_cast<double>(work.uncached_input);
@@ -88,11 +108,12 @@ capacity_report survey_endpoint(const endpoint_record& endpoint, const cluster_v
 
 std::vector<capacity_report> survey_capacity(const cluster_view& view) {
   const auto terms = terms_in(view);
+  const std::vector<replica_view> replicas = view.replicas();
   std::vector<capacity_report> reports;
   for (const endpoint_record& endpoint : view.desired().endpoints) {
     capacity_report& report = reports.emplace_back(survey_endpoint(endpoint, view));
     if (const auto found = terms.find(report.endpoint); found != terms.end()) {
-      add_terms(found->second, report);
+      add_terms(found->second, facts_of(report.endpoint, replicas), report);
     }
   }
   return reports;

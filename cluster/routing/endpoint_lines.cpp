@@ -67,8 +67,7 @@ void endpoint_router::feed_from_line(route_target& target, time_point now) {
     }
     const replica_choice choice =
         fleet_.reweigh(terms_for(entry, now), target, entry.owns_key, entry.senders);
-    const std::optional<time_point> opening =
-        target.opening_for(choice.best().demand, now);
+    const std::optional<time_point> opening = target.opening_for(choice.best().demand, now);
     if (opening != now) {
       if (opening) {
         wake(*opening, target.serial());
@@ -139,7 +138,8 @@ bool endpoint_router::refuse_if_overdue(job& entry, time_point now) {
       fleet_.reweigh(terms_for(entry, now), *entry.target, entry.owns_key, {}).best();
   refuse(entry, offer,
          fmt::format("this request has waited {:.1f} s, and its {} is due within {:.3g} s",
-                     seconds_between(entry.arrived_at, now), entry.request.awaited(), terms_.targets.first_token_seconds),
+                     seconds_between(entry.arrived_at, now), entry.request.awaited(),
+                     terms_.targets.first_token_seconds),
          now);
   return true;
 }

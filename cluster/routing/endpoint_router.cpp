@@ -270,8 +270,7 @@ bool endpoint_router::assign(job& entry, bool is_new, time_point now) {
     return true;
   }
   if (skips_lines(request) ||
-      (target.line().empty() &&
-       target.opening_for(best.demand, now) == now)) {
+      (target.line().empty() && target.opening_for(best.demand, now) == now)) {
     place(entry, *choice, now);
     return true;
   }

@@ -23,13 +23,14 @@ auto unfitness(const route_request& request, const route_target& target, time_po
   const route_wishes& wishes = request.wishes;
   const bool may_try = !wishes.is_resumed && !target.has_attempts() && target.line().empty();
   const bool lacks_precopy = wishes.joins && *wishes.joins != target.location().replica;
-  return std::tuple{!target.serves(wishes.model) && lacks_precopy,
-                    (target.is_in_doubt(now) && !may_try) || wishes.avoids == target.location().replica,
-                    target.is_prefill(),
-                    lacks_precopy,
-                    target.is_on_draining_node(),
-                    !wishes.numerics_id.empty() && target.numerics_id() != wishes.numerics_id,
-                    target.runs_suspects() != request.alone};
+  return std::tuple{
+      !target.serves(wishes.model) && lacks_precopy,
+      (target.is_in_doubt(now) && !may_try) || wishes.avoids == target.location().replica,
+      target.is_prefill(),
+      lacks_precopy,
+      target.is_on_draining_node(),
+      !wishes.numerics_id.empty() && target.numerics_id() != wishes.numerics_id,
+      target.runs_suspects() != request.alone};
 }
 
 bool is_fit(const route_request& request, const route_target& target, time_point now) {

@@ -47,17 +47,18 @@ replica_offer make_job_offer(const offer_terms& terms, route_target& target, boo
   const job_demand job{request.prompt.tokens, time.total(), is_guaranteed};
   const double wait = target.jobs().wait_seconds(job) + line_seconds(terms, target, job.seconds);
   const double score = wait + (job.seconds * (1 + target.jobs().occupancy(is_guaranteed)));
-  return {.target = &target,
-          .owns_key = owns_key,
-          .demand = {.is_guaranteed = is_guaranteed,
-                     .priority = terms.workers_heed_priority ? request.priority : 0,
-                     .job = job},
-          .busy_seconds = job.seconds,
-          .wait_seconds = wait,
-          .prompt_seconds = time.prefill,
-          .allowed_wait_seconds =
-              std::max((planned_share * due) - time.prefill, least_wait_share * due),
-          .score = owns_key ? session_discount * (score - (owner_prompt_share * time.prefill)) : score};
+  return {
+      .target = &target,
+      .owns_key = owns_key,
+      .demand = {.is_guaranteed = is_guaranteed,
+                 .priority = terms.workers_heed_priority ? request.priority : 0,
+                 .job = job},
+      .busy_seconds = job.seconds,
+      .wait_seconds = wait,
+      .prompt_seconds = time.prefill,
+      .allowed_wait_seconds =
+          std::max((planned_share * due) - time.prefill, least_wait_share * due),
+      .score = owns_key ? session_discount * (score - (owner_prompt_share * time.prefill)) : score};
 }
 
 } // namespace
@@ -79,7 +80,8 @@ bool replica_offer::ties(const replica_offer& other) const {
                       offer.help ? std::optional(offer.help->distance) : std::nullopt);
   };
   const auto is_idle = [](const replica_offer& offer) {
-    return offer.wait_seconds == 0 && offer.target->work().sequences() == 0 && offer.target->jobs().empty();
+    return offer.wait_seconds == 0 && offer.target->work().sequences() == 0 &&
+           offer.target->jobs().empty();
   };
   return score == other.score ||
          (is_idle(*this) && is_idle(other) && standing(*this) == standing(other) &&
@@ -94,7 +96,8 @@ weighed_replica replica_offer::summary() const {
       .wait_seconds = wait_seconds,
       .prompt_seconds = prompt_seconds,
       .score = score,
-      .streams = static_cast<std::uint32_t>(demand.job ? static_cast<double>(target->jobs().count()) : work.sequences()),
+      .streams = static_cast<std::uint32_t>(demand.job ? static_cast<double>(target->jobs().count())
+                                                       : work.sequences()),
       .free_kv_blocks = static_cast<std::uint32_t>(work.free_blocks(target->kv().held_blocks())),
       .owns_key = owns_key};
 }

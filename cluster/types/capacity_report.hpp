@@ -45,9 +45,12 @@ struct capacity_report {
   std::optional<price_list> prices;
   std::optional<latency_targets> targets;
   config::target_settings stated_targets;
-  /// What `have` comes to if it all goes to prompts, or all to output, of typical requests.
+  /// What `have` comes to if it all goes to prompts, or all to output, of typical requests. A model
+  /// that generates nothing lacks the second.
   std::optional<double> input_tokens_per_second;
   std::optional<double> output_tokens_per_second;
+  /// In place of those two, for a model whose work is counted in rows.
+  std::optional<double> rows_per_second;
   /// Of the price of a typical request.
   std::optional<double> prefill_share;
   std::vector<replica_capacity> replicas;

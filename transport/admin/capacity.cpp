@@ -40,6 +40,7 @@ ordered_json describe_capacity(const cluster::capacity_report& report) {
           {"used_decode", report.used.decode},
           {"input_tokens_per_second", or_null(report.input_tokens_per_second)},
           {"output_tokens_per_second", or_null(report.output_tokens_per_second)},
+          {"rows_per_second", or_null(report.rows_per_second)},
           {"prefill_share", or_null(share)},
           {"decode_share", share ? ordered_json(1 - *share) : ordered_json()},
           {"provisioned", report.sales},

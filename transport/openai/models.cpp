@@ -9,7 +9,8 @@ namespace troupe::transport::openai {
 std::string encode_model(const model_card& model) {
   return fmt::format(
       R"({{"id":{},"object":"model","created":{},"owned_by":"troupe","max_model_len":{}}})",
-      json::quote(model.name), model.created, model.max_context ? std::to_string(*model.max_context) : "null");
+      json::quote(model.name), model.created,
+      model.max_context ? std::to_string(*model.max_context) : "null");
 }
 
 std::string encode_model_list(std::span<const model_card> models) {

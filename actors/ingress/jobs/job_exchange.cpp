@@ -129,7 +129,8 @@ void job_exchange::answer::book_use() {
   const std::uint64_t input = told.prompt_tokens > 0 ? told.prompt_tokens : input_size;
   const std::uint64_t cached = std::min(told.cached_tokens, input);
   output_tokens = std::max(told.completion_tokens, output_tokens);
-  tab.advance_job({.uncached_input = input - cached, .cached_input = cached, .output = output_tokens});
+  tab.advance_job(
+      {.uncached_input = input - cached, .cached_input = cached, .output = output_tokens});
 }
 
 } // namespace troupe::actors

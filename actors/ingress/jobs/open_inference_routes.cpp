@@ -52,9 +52,8 @@ void infer(const route_context& context, call& incoming) {
                    });
 }
 
-void describe_server(const route_context& context, call& incoming) {
-  const std::shared_ptr<const cluster::cluster_view> view = context.directory.view();
-  incoming.client.send(open_inference::server_metadata(view ? view->own().build : ""));
+void describe_server(const route_context& /*context*/, call& incoming) {
+  incoming.client.send(open_inference::server_metadata(TROUPE_VERSION));
 }
 
 void describe_model(const route_context& context, call& incoming) {

@@ -29,11 +29,11 @@ public:
     const engine::completion_planner planner(
         engine::text_model({.folder = test::tiny_model("llama")}), 100);
     const transport::decoded_completion decoded = transport::openai::decode_text_completion(body);
-    table_.start({.work = std::make_unique<completion_exchange>(std::make_unique<engine::completion_progress>(
-                      planner.model().tokenizer(), planner.plan(decoded.request, {})),
-                  client_stream({http::make_reply(outbox_, {}), "id"},
-                             decoded.make_encoder({}),
-                             decoded.stream))},
+    table_.start({.work = std::make_unique<completion_exchange>(
+                      std::make_unique<engine::completion_progress>(
+                          planner.model().tokenizer(), planner.plan(decoded.request, {})),
+                      client_stream({http::make_reply(outbox_, {}), "id"}, decoded.make_encoder({}),
+                                    decoded.stream))},
                  now_);
   }
 

@@ -155,14 +155,14 @@ std::uint64_t clients::send(front_door& door, const request_plan& plan) {
                          plan.max_tokens,
                          plan.prompt.empty() ? "" : fmt::format(" after {}", plan.prompt.size()),
                          plan.holds ? ", with poison," : "", door.view->self));
-  door.submit({.id = id,
-               .endpoint = endpoint_name,
-               .model = model_name,
-               .work = std::make_unique<actors::completion_exchange>(std::make_unique<engine::completion_progress>(byte_tokenizer(),
-                                                                         std::move(completion)),
-               actors::client_stream({std::make_shared<connection>(*this, number, door)},
-                          std::make_unique<encoder>(*this, number),
-                          true))});
+  door.submit(
+      {.id = id,
+       .endpoint = endpoint_name,
+       .model = model_name,
+       .work = std::make_unique<actors::completion_exchange>(
+           std::make_unique<engine::completion_progress>(byte_tokenizer(), std::move(completion)),
+           actors::client_stream({std::make_shared<connection>(*this, number, door)},
+                                 std::make_unique<encoder>(*this, number), true))});
   if (plan.patience) {
     time_.after(*plan.patience, [this, number] { hang_up(number); });
   }

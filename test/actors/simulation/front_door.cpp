@@ -41,8 +41,8 @@ public:
       : self_(self), door_(given.door), router_(given.node.router), parent_(given.node.parent) {
     const handle_type own(self);
     door_.submit = [own](actors::accepted_request request) {
-      caf::anon_send(
-          own, client_came{std::make_shared<actors::accepted_request>(std::move(request))});
+      caf::anon_send(own,
+                     client_came{std::make_shared<actors::accepted_request>(std::move(request))});
     };
     door_.hang_up = [own](cluster::request_id id) { caf::anon_send(own, client_went{id}); };
     door_.command = [desk = given.node.admin_desk](actors::run_command order) {

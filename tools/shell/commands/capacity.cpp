@@ -37,16 +37,24 @@ fragment capacity_caveat(const json& entry) {
           tone::warning};
 }
 
-std::vector<column> capacity_columns() {
-  return {text_column("ENDPOINT", "endpoint"),
-          amount_column("HAVE", "have"),
-          amount_column("SOLD", "sold"),
-          amount_column("USED", "used"),
-          amount_column("SELLABLE", "sellable"),
-          amount_column("IN TOKENS/S", "input_tokens_per_second"),
-          amount_column("OUT TOKENS/S", "output_tokens_per_second"),
-          number_column("FLOOR", "replica_floor"),
-          {"", capacity_caveat, alignment::below}};
+bool counts_rows(const json& entry) {
+  return at(entry, "rows_per_second").is_number();
+}
+
+std::vector<column> capacity_columns(const json& list) {
+  std::vector<column> columns{text_column("ENDPOINT", "endpoint"),
+                              amount_column("HAVE", "have"),
+                              amount_column("SOLD", "sold"),
+                              amount_column("USED", "used"),
+                              amount_column("SELLABLE", "sellable"),
+                              amount_column("IN TOKENS/S", "input_tokens_per_second"),
+                              amount_column("OUT TOKENS/S", "output_tokens_per_second")};
+  if (std::ranges::any_of(list, counts_rows)) {
+    columns.push_back(amount_column("ROWS/S", "rows_per_second"));
+  }
+  columns.push_back(number_column("FLOOR", "replica_floor"));
+  columns.push_back({"", capacity_caveat, alignment::below});
+  return columns;
 }
 
 std::string target_text(const json& targets, std::string_view key, std::string_view unit,
@@ -72,7 +80,12 @@ void print_capacity_terms(const json& entry) {
   add("sold to", sales.empty() ? "nobody" : fmt::to_string(fmt::join(sales, ", ")));
   add("used", fmt::format("{} in prefill, {} in decode", amount_text(entry, "used_prefill"),
                           amount_text(entry, "used_decode")));
-  if (const json& prices = at(entry, "prices"); !prices.is_null()) {
+  const json& prices = at(entry, "prices");
+  const bool generates = prices.is_null() || at(entry, "output_tokens_per_second").is_number();
+  if (!generates) {
+    add(counts_rows(entry) ? "1,000 rows" : "1,000 tokens",
+        amount_text(prices, "uncached_input", thousand));
+  } else if (!prices.is_null()) {
     add("typical request",
         fmt::format("{}% prefill, {}% decode", amount_text(entry, "prefill_share", percent),
                     amount_text(entry, "decode_share", percent)));
@@ -85,8 +98,11 @@ void print_capacity_terms(const json& entry) {
                                  amount_text(prices, "decode_attention", thousand * thousand)));
   }
   const json& targets = at(entry, "targets");
-  add("first token", target_text(targets, "first_token_seconds", "s", "first_token_stated"));
-  add("then", target_text(targets, "tokens_per_second", "tokens/s", "tokens_per_second_stated"));
+  add(generates ? "first token" : "answer",
+      target_text(targets, "first_token_seconds", "s", "first_token_stated"));
+  if (generates) {
+    add("then", target_text(targets, "tokens_per_second", "tokens/s", "tokens_per_second_stated"));
+  }
   add("reference", at(entry, "reference").is_null() ? "none yet" : text_at(entry, "reference"));
   print_pairs(rows);
 }
@@ -98,7 +114,7 @@ void show_capacity(session& shell, const arguments& given) {
     all_endpoints.find(shell, *name);
     list = entries_with(list, "endpoint", *name);
   }
-  print_list(shell, list, capacity_columns(), "endpoints");
+  print_list(shell, list, capacity_columns(list), "endpoints");
   if (shell.wants_json || list.empty()) {
     return;
   }
