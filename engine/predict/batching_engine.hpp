@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,7 +11,7 @@ namespace troupe::engine {
 
 /// How requests and answers look in a job's payloads.
 struct payload_codec {
-  /// May throw, which refuses that job.
+  /// May throw `std::runtime_error`, which refuses that job.
   prediction_request (*decode)(std::string_view payload) = nullptr;
   std::string (*encode)(const prediction& answer) = nullptr;
 };
