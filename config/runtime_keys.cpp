@@ -228,8 +228,10 @@ std::string parse_key_variable(std::string_view text) {
 }
 
 double parse_hang_timeout(std::string_view text) {
+  // The health watcher has no shorter deadline.
+  constexpr double least = 4;
   constexpr double one_day = 86'400;
-  return parse_seconds(text, 1, one_day);
+  return parse_seconds(text, least, one_day);
 }
 
 } // namespace troupe::config

@@ -22,7 +22,7 @@ std::vector<key_scope> scopes_of(const endpoint_settings& endpoint) {
       {"prefill", endpoint.split.has_value(), {troupe}},
       {"quantize", endpoint.quantize != quantize_choice::none, {troupe}},
       {"kv_blocks", endpoint.kv_blocks.has_value(), {troupe}},
-      {"max_context", endpoint.max_context.has_value(), {troupe, llama_cpp, vllm}},
+      {"max_context", endpoint.max_context.has_value(), {troupe, onnx, llama_cpp, vllm}},
       {"independent_rows", runtime.independent_rows.has_value(), {onnx, mlflow}},
       {"hang_timeout",
        runtime.hang_timeout_seconds.has_value(),

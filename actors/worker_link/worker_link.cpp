@@ -20,8 +20,14 @@ struct drain_expired {
   std::chrono::seconds limit{};
 };
 
+struct flush_jobs {};
+
+struct load_report_due {};
+
 } // namespace troupe::actors
 
+TROUPE_LOCAL_MESSAGE(troupe::actors::flush_jobs)
+TROUPE_LOCAL_MESSAGE(troupe::actors::load_report_due)
 TROUPE_LOCAL_MESSAGE(troupe::actors::load_deadline)
 TROUPE_LOCAL_MESSAGE(troupe::actors::drain_expired)
 
@@ -30,7 +36,8 @@ namespace {
 
 namespace wire = transport::wire;
 
-using self_type = local_worker_link::extend_with<accepts<load_deadline, drain_expired>>;
+using self_type = local_worker_link::extend_with<
+    accepts<load_deadline, drain_expired, flush_jobs, load_report_due>>;
 
 /// Long enough for the largest model from a slow disk.
 constexpr std::chrono::minutes load_timeout{30};
@@ -43,10 +50,16 @@ constexpr std::uint64_t max_unread_bytes = std::uint64_t{64} << 20U;
 
 constexpr std::uint32_t max_held_sequences = 4096;
 
+/// Jobs come by the thousand each second, and each change of load goes round the whole node.
+constexpr std::chrono::milliseconds job_load_interval{100};
+
+/// Jobs that arrive together share a frame of about this size at most.
+constexpr std::size_t job_frame_bytes = std::size_t{256} << 10U;
+
 class worker_link {
 public:
   worker_link(self_type::pointer self, worker_link_settings settings)
-      : self_(self), settings_(std::move(settings)) {
+      : self_(self), settings_(std::move(settings)), witness_(settings_.spec.runtime) {
     self_->delayed_send(self_, load_timeout, load_deadline{});
   }
   worker_link(const worker_link&) = delete;
@@ -144,6 +157,13 @@ public:
                          attempts_.size(), tick.limit.count())});
   }
 
+  void handle(flush_jobs /*tick*/) { flush(); }
+
+  void handle(load_report_due /*tick*/) {
+    is_load_report_due_ = false;
+    publish(job_load());
+  }
+
   void handle(load_deadline /*tick*/) {
     if (!is_ready_) {
       give_up({fmt::format("its worker did not load within {} minutes", load_timeout.count())});
@@ -206,6 +226,9 @@ private:
     if (message.costs) {
       report(cluster::worker_costs_changed{*message.costs});
     }
+    if (message.notice) {
+      report(cluster::worker_notice{std::move(*message.notice)});
+    }
     const auto has_answered = [&](std::optional<engine::sequence_id> probe) {
       return probe && std::ranges::count(message.updates, *probe, &engine::sequence_update::id) > 0;
     };
@@ -221,7 +244,14 @@ private:
     deliver(std::move(message.updates));
   }
 
-  void receive(const wire::pulse_report& message) { witness_.felt(message.pulse); }
+  void receive(const wire::pulse_report& message) {
+    witness_.felt(message.pulse);
+    // A batcher reports only between batches.
+    if (config::is_batched(facts_.runtime)) {
+      engine_load_.running = message.pulse.step.readouts;
+      report_load();
+    }
+  }
 
   void receive(wire::receipt message) { bytes_read_ = message.bytes_read; }
 
@@ -246,7 +276,30 @@ private:
     for (const wire::numbered_sequence& sequence : attempt.unsent) {
       witness_.submitted(sequence.id, sequence.request);
     }
-    write(wire::submit_sequences{std::exchange(attempt.unsent, {})});
+    if (!takes_jobs()) {
+      write(wire::submit_sequences{std::exchange(attempt.unsent, {})});
+      return;
+    }
+    // The message comes behind all assignments that wait in the mailbox.
+    if (outbox_.empty()) {
+      self_->send(self_, flush_jobs{});
+    }
+    for (wire::numbered_sequence& sequence : std::exchange(attempt.unsent, {})) {
+      outbox_bytes_ += sequence.request.job ? sequence.request.job->payload.size() : 0;
+      outbox_.push_back(std::move(sequence));
+    }
+    if (outbox_bytes_ >= job_frame_bytes) {
+      flush();
+    }
+  }
+
+  [[nodiscard]] bool takes_jobs() const { return facts_.runtime != config::runtime_kind::troupe; }
+
+  void flush() {
+    if (!outbox_.empty()) {
+      outbox_bytes_ = 0;
+      send_frame(wire::submit_sequences{std::exchange(outbox_, {})});
+    }
   }
 
   void announce(cluster::attempt_id id) {
@@ -338,6 +391,10 @@ private:
   }
 
   void report_load() {
+    if (takes_jobs()) {
+      report_job_load();
+      return;
+    }
     engine::replica_load load = engine_load_;
     load.waiting += held_sequences_;
     load.nanoseconds_per_prompt_token =
@@ -345,6 +402,29 @@ private:
     // These alone are not worth a message on every step.
     reported_load_.steps = load.steps;
     reported_load_.nanoseconds_per_prompt_token = load.nanoseconds_per_prompt_token;
+    publish(load);
+  }
+
+  /// Only the return to idle is told at once, so that no answered job is seen counted still.
+  void report_job_load() {
+    if (attempts_.empty() && reported_load_.running + reported_load_.waiting > 0) {
+      publish(job_load());
+    } else if (!is_load_report_due_ && job_load() != reported_load_) {
+      is_load_report_due_ = true;
+      self_->delayed_send(self_, job_load_interval, load_report_due{});
+    }
+  }
+
+  /// The engine's last report may be a whole batch old, but the link knows each job.
+  [[nodiscard]] engine::replica_load job_load() const {
+    const auto jobs = static_cast<std::uint32_t>(attempts_.size());
+    engine::replica_load load = engine_load_;
+    load.running = std::min(std::max(load.running, 1U), jobs - std::min(jobs, held_sequences_));
+    load.waiting = jobs - load.running;
+    return load;
+  }
+
+  void publish(const engine::replica_load& load) {
     if (load != reported_load_) {
       reported_load_ = load;
       report(cluster::worker_load_changed{load});
@@ -356,7 +436,13 @@ private:
     self_->quit();
   }
 
+  /// A cancellation or a probe never overtakes a job.
   void write(const wire::to_worker& message) {
+    flush();
+    send_frame(message);
+  }
+
+  void send_frame(const wire::to_worker& message) {
     wire::frame bytes = wire::encode(message);
     bytes_written_ += bytes.size();
     self_->send(worker_, std::move(bytes));
@@ -380,6 +466,10 @@ private:
   /// Its answer starts an attempt alone.
   std::optional<engine::sequence_id> clearing_probe_;
   std::uint32_t held_sequences_ = 0;
+  /// Jobs that have started, and wait for `flush_jobs`.
+  std::vector<wire::numbered_sequence> outbox_;
+  std::size_t outbox_bytes_ = 0;
+  bool is_load_report_due_ = false;
   engine::replica_load engine_load_;
   engine::replica_load reported_load_;
   std::uint64_t bytes_written_ = 0;

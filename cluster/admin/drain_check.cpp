@@ -83,8 +83,10 @@ std::optional<std::string> obstacle_to_drain(const std::string& node, const desi
     if (running == nullptr || !is_concerned) {
       continue;
     }
-    const assignment successor{
-        .replica = running->replica, .settings = settings, .weight_bytes = running->weight_bytes};
+    const assignment successor{.replica = running->replica,
+                               .settings = settings,
+                               .weight_bytes = running->weight_bytes,
+                               .runtime = running->runtime};
     if (const auto reason = find_refuge(successor, others)) {
       return fmt::format("the last {}replica of endpoint {} has nowhere to go: {}",
                          settings.split ? "decode " : "", settings.name, *reason);

@@ -15,6 +15,7 @@ struct pulse_reading {
   /// See `step_times::allowance`.
   duration step_allowance{};
   std::optional<sequence_standing> most_overdue;
+  bool takes_jobs = false;
 };
 
 /// What a worker's traffic has shown since it was last examined.

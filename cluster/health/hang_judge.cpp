@@ -98,6 +98,13 @@ std::optional<hang_verdict> hang_judge::check_engine(const worker_evidence& evid
   if (stepping_for_ < deadline) {
     return std::nullopt;
   }
+  if (reading->takes_jobs) {
+    return hang_verdict{
+        end_cause::hung,
+        fmt::format("its model gave no answer for {:.1f} s, and its deadline was {:.1f} s; if it "
+                    "can rightly take longer, set hang_timeout",
+                    in_seconds(stepping_for_), in_seconds(deadline))};
+  }
   return hang_verdict{
       end_cause::hung,
       fmt::format("its engine was stuck for {:.1f} s in a step of {} tokens, whose deadline was "

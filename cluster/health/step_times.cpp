@@ -24,6 +24,7 @@ void step_times::record(const engine::step_timing& step) {
   if (step.size.tokens == 0) {
     return;
   }
+  longest_ = std::max<duration>(longest_, std::chrono::microseconds(step.microseconds));
   std::vector<engine::step_timing>& steps = recent_[std::bit_floor(step.size.tokens)];
   if (steps.size() == 3) {
     steps.erase(steps.begin());

@@ -21,6 +21,9 @@ public:
   /// of the nearest measured size x max(4, 2n).
   [[nodiscard]] duration allowance(const engine::step_size& size) const;
 
+  /// Of all steps so far.
+  [[nodiscard]] duration longest() const { return longest_; }
+
   /// Of the smallest steps measured.
   [[nodiscard]] duration shortest() const;
 
@@ -28,6 +31,7 @@ private:
   /// The last three steps for each power of two of tokens. Their median ignores one that was
   /// interrupted, or that had to read the weights from disk.
   std::map<std::uint32_t, std::vector<engine::step_timing>> recent_;
+  duration longest_{};
 };
 
 } // namespace troupe::cluster

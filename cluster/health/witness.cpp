@@ -22,6 +22,12 @@ double usual_work(const engine::step_size& size, const engine::replica_facts& fa
 
 } // namespace
 
+witness::witness(const config::runtime_settings& runtime) {
+  if (const std::optional<double> seconds = runtime.hang_timeout_seconds) {
+    hang_timeout_ = std::chrono::round<duration>(std::chrono::duration<double>(*seconds));
+  }
+}
+
 void witness::submitted(engine::sequence_id id, const engine::sequence_request& request) {
   progress_.open(id, request);
 }
@@ -40,8 +46,14 @@ void witness::reported(const engine::engine_report& report) {
       gathered_.has_engine_reported || step.has_value() || report.was_interrupted;
   if (step && facts_) {
     times_.record(*step);
+    // A batcher goes by length and kind, so the order of its answers shows nothing.
+    if (!config::is_batched(facts_->runtime)) {
+      progress_.step(report);
+    }
+  }
+  // The time of a job depends on much that the node cannot see, so its speed is not compared.
+  if (step && facts_ && facts_->runtime == config::runtime_kind::troupe) {
     time_prompt(*step);
-    progress_.step(report);
     gathered_.work += usual_work(step->size, *facts_);
     gathered_.step_time += std::chrono::microseconds(step->microseconds);
   }
@@ -53,6 +65,20 @@ void witness::reported(const engine::engine_report& report) {
       gathered_.has_finished_any = gathered_.has_finished_any || step.has_value();
     }
   }
+}
+
+duration witness::allowance_for(const engine::engine_pulse& pulse) const {
+  if (hang_timeout_) {
+    return *hang_timeout_;
+  }
+  const duration by_size = times_.allowance(pulse.step);
+  if (!facts_ || !config::is_batched(facts_->runtime)) {
+    return std::max<duration>(by_size, std::chrono::seconds(pulse.patience_seconds));
+  }
+  if (times_.longest() == duration::zero() && pulse.step.tokens > 0) {
+    return first_batch_patience;
+  }
+  return std::max<duration>({batch_patience, by_size, 4 * times_.longest()});
 }
 
 void witness::time_prompt(const engine::step_timing& step) {
@@ -73,7 +99,8 @@ bool witness::ask_for_pulse() {
 void witness::felt(const engine::engine_pulse& pulse) {
   awaits_pulse_ = false;
   was_idle_ = pulse.is_idle && !pulse.is_held_up;
-  gathered_.reading = {pulse, times_.allowance(pulse.step), progress_.most_overdue()};
+  gathered_.reading = {pulse, allowance_for(pulse), progress_.most_overdue(),
+                       facts_ && facts_->runtime != config::runtime_kind::troupe};
 }
 
 worker_evidence witness::testify() {

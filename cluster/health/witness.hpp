@@ -15,6 +15,14 @@ namespace troupe::cluster {
 /// nothing and knows no clock.
 class witness {
 public:
+  /// No batch of a predictor has a shorter deadline, since its time may depend on its data.
+  static constexpr std::chrono::seconds batch_patience{20};
+  /// For a predictor that has had no example and no batch to go by.
+  static constexpr std::chrono::minutes first_batch_patience{2};
+
+  witness() = default;
+  explicit witness(const config::runtime_settings& runtime);
+
   void loaded(const engine::replica_facts& facts) { facts_ = facts; }
 
   void submitted(engine::sequence_id id, const engine::sequence_request& request);
@@ -38,9 +46,11 @@ public:
   [[nodiscard]] worker_evidence testify();
 
 private:
+  [[nodiscard]] duration allowance_for(const engine::engine_pulse& pulse) const;
   void time_prompt(const engine::step_timing& step);
   [[nodiscard]] bool is_working() const { return !progress_.empty() || !was_idle_; }
 
+  std::optional<duration> hang_timeout_;
   std::optional<engine::replica_facts> facts_;
   sequence_progress progress_;
   step_times times_;

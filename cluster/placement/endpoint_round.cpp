@@ -9,6 +9,7 @@
 #include "cluster/placement/node_room.hpp"
 #include "cluster/placement/sold_capacity.hpp"
 #include "config/replica_counts.hpp"
+#include "config/runtime_rules.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -134,8 +135,9 @@ std::optional<assignment> endpoint_round::proven_replica() const {
       const assignment& order = *std::ranges::find(there, old.id, &assignment::replica);
       const bool has_group = group_ == replica_group::decoders || order.settings.split;
       if (old.is_ready && order.revision != endpoint_.revision && has_group) {
-        proven = {{}, order.revision,     order.settings,
-                  {}, order.weight_bytes, role_in(group_, order.settings)};
+        proven = order;
+        proven->grant = {};
+        proven->role = role_in(group_, order.settings);
       }
     }
   }
@@ -211,14 +213,11 @@ void endpoint_round::rebalance() {
 
 std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::find_opening()
     const {
-  const std::variant<std::uint64_t, obstacle> weights = weight_bytes();
-  if (const auto* why = std::get_if<obstacle>(&weights)) {
+  std::variant<assignment, obstacle> draft = draft_replica();
+  if (const auto* why = std::get_if<obstacle>(&draft)) {
     return *why;
   }
-  return find_opening({.revision = endpoint_.revision,
-                       .settings = endpoint_.settings,
-                       .weight_bytes = std::get<std::uint64_t>(weights),
-                       .role = role_});
+  return find_opening(std::get<assignment>(std::move(draft)));
 }
 
 std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::find_opening(
@@ -252,9 +251,9 @@ std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::
   return best;
 }
 
-std::variant<std::uint64_t, endpoint_round::obstacle> endpoint_round::weight_bytes() const {
+std::variant<assignment, endpoint_round::obstacle> endpoint_round::draft_replica() const {
   const config::endpoint_settings& settings = endpoint_.settings;
-  std::variant<std::uint64_t, obstacle> found =
+  std::variant<model_summary, obstacle> found =
       obstacle{hindrance::passing, "its model is being fetched"};
   for (const node_view& node : facts_.view.nodes) {
     // It may turn out to run this endpoint already.
@@ -266,13 +265,37 @@ std::variant<std::uint64_t, endpoint_round::obstacle> endpoint_round::weight_byt
         continue;
       }
       if (!summary.error) {
-        found = summary.parameters * (settings.quantize == config::quantize_choice::int8 ? 1 : 2);
+        found = summary;
       } else if (node.is_alive() && std::holds_alternative<obstacle>(found)) {
         found = obstacle{hindrance::model, *summary.error};
       }
     }
   }
-  return found;
+  if (!config::needs_model_files(settings)) {
+    return draft_for({});
+  }
+  if (const auto* why = std::get_if<obstacle>(&found)) {
+    return *why;
+  }
+  return draft_for(std::get<model_summary>(found));
+}
+
+std::variant<assignment, endpoint_round::obstacle> endpoint_round::draft_for(
+    const model_summary& model) const {
+  const config::endpoint_settings& settings = endpoint_.settings;
+  if (const auto misfits = config::misfits_of(settings, model.runtime); !misfits.empty()) {
+    return obstacle{hindrance::model,
+                    fmt::format("{}: {}", misfits.front().key, misfits.front().reason)};
+  }
+  const config::runtime_kind runtime = settings.runtime.kind.value_or(model.runtime);
+  const std::uint64_t packed_bytes =
+      model.parameters * (settings.quantize == config::quantize_choice::int8 ? 1 : 2);
+  return assignment{
+      .revision = endpoint_.revision,
+      .settings = settings,
+      .weight_bytes = runtime == config::runtime_kind::troupe ? packed_bytes : model.file_bytes,
+      .role = role_,
+      .runtime = runtime};
 }
 
 replica_id endpoint_round::unused_id() const {

@@ -70,7 +70,9 @@ private:
   /// a prefill replica the one nearest to a decoder.
   [[nodiscard]] std::variant<opening, obstacle> find_opening() const;
   [[nodiscard]] std::variant<opening, obstacle> find_opening(assignment replica) const;
-  [[nodiscard]] std::variant<std::uint64_t, obstacle> weight_bytes() const;
+  /// A replica of the current revision, once a node has seen the model's files.
+  [[nodiscard]] std::variant<assignment, obstacle> draft_replica() const;
+  [[nodiscard]] std::variant<assignment, obstacle> draft_for(const model_summary& model) const;
   /// A replica for the group, of an earlier revision that has a ready one in either group.
   [[nodiscard]] std::optional<assignment> proven_replica() const;
   [[nodiscard]] replica_id unused_id() const;

@@ -26,22 +26,76 @@ std::uint64_t minus(std::uint64_t total, std::uint64_t part) {
   return total - std::min(total, part);
 }
 
-/// All but its weights.
+/// Only our own engine maps its weights, so that replicas share them.
+std::uint64_t shared_bytes(const assignment& replica) {
+  return replica.runtime == config::runtime_kind::troupe ? replica.weight_bytes : 0;
+}
+
+/// Whether it needs no more than its files suggest. An LLM can use all that it is given.
+bool is_modest(const assignment& replica) {
+  return config::is_batched(replica.runtime) || replica.runtime == config::runtime_kind::remote;
+}
+
+struct memory_need {
+  std::uint64_t least = 0;
+  /// Of a modest replica.
+  std::uint64_t ample = 0;
+};
+
+/// A runtime may hold a model's file and its loaded form at once. Python adds its libraries.
+memory_need need_of(const assignment& replica) {
+  const std::uint64_t files = replica.weight_bytes;
+  switch (replica.runtime) {
+    case config::runtime_kind::troupe:
+      return {files + least_pool_bytes};
+    case config::runtime_kind::onnx:
+      return {(2 * files) + (64 * mebibyte), (4 * files) + (512 * mebibyte)};
+    case config::runtime_kind::mlflow:
+      return {(2 * files) + (256 * mebibyte), (4 * files) + (2048 * mebibyte)};
+    case config::runtime_kind::remote:
+      return {64 * mebibyte, 256 * mebibyte};
+    default:
+      return {files + (256 * mebibyte)};
+  }
+}
+
+/// All but the weights that it shares.
 std::uint64_t private_bytes(const assignment& replica) {
   const std::uint64_t least =
-      replica.settings.resources.memory_bytes.value_or(replica.weight_bytes + least_pool_bytes);
+      replica.settings.resources.memory_bytes.value_or(need_of(replica).least);
   const std::uint64_t granted = awaits_grant(replica) ? least : replica.grant.memory_bytes;
-  return minus(granted, replica.weight_bytes) + worker_overhead_bytes;
+  return minus(granted, shared_bytes(replica)) + worker_overhead_bytes;
 }
 
 std::uint64_t used_bytes(std::span<const assignment> placed) {
   std::set<std::pair<std::string, config::quantize_choice>> mapped;
   std::uint64_t total = 0;
   for (const assignment& replica : placed) {
-    const bool is_first = mapped.emplace(replica.settings.model, replica.settings.quantize).second;
+    const bool is_first = shared_bytes(replica) > 0 &&
+                          mapped.emplace(replica.settings.model, replica.settings.quantize).second;
     total += private_bytes(replica) + (is_first ? replica.weight_bytes : 0);
   }
   return total;
+}
+
+/// What each waiting replica may take beside its weights.
+std::uint64_t pool_share(machine_capacity machine, std::span<const assignment> placed,
+                         bool keeps_room) {
+  const auto waiting = std::max<std::uint64_t>(std::ranges::count_if(placed, awaits_grant), 1);
+  const std::uint64_t spare = minus(machine.memory_bytes, used_bytes(placed)) / waiting;
+  const std::uint64_t share = (least_pool_bytes + spare) / 4 * 3;
+  return keeps_room ? std::min(share, std::max(machine.memory_bytes / 8, least_pool_bytes)) : share;
+}
+
+/// Further threads would only spin on a small model.
+engine::resource_grant modest_grant(const assignment& replica, std::uint32_t cores,
+                                    std::uint64_t pool_bytes) {
+  const auto useful = static_cast<std::uint32_t>(1 + (replica.weight_bytes / (16 * mebibyte)));
+  const config::resource_settings& wanted = replica.settings.resources;
+  const memory_need need = need_of(replica);
+  return {wanted.cpus.value_or(std::clamp(cores, 1U, useful)),
+          wanted.memory_bytes.value_or(
+              std::min(need.ample, need.least + minus(pool_bytes, least_pool_bytes)))};
 }
 
 } // namespace
@@ -57,33 +111,50 @@ std::optional<std::string> lack_of_room(machine_capacity machine,
   if (used_bytes(all) <= machine.memory_bytes) {
     return std::nullopt;
   }
+  const std::uint64_t available = minus(machine.memory_bytes, used_bytes(placed));
+  if (candidate.runtime != config::runtime_kind::troupe) {
+    return fmt::format(
+        "not enough memory: each replica needs {} MiB, but {} MiB are available; free some, or "
+        "lower resources.memory",
+        private_bytes(candidate) / mebibyte, available / mebibyte);
+  }
   return fmt::format(
       "not enough memory: the weights need {} MiB and each replica {} MiB more, but {} MiB are "
       "available; free some, or use {}",
       (candidate.weight_bytes + mebibyte - 1) / mebibyte, private_bytes(candidate) / mebibyte,
-      minus(machine.memory_bytes, used_bytes(placed)) / mebibyte,
-      placed.empty() ? "a smaller or quantized model" : "fewer replicas");
+      available / mebibyte, placed.empty() ? "a smaller or quantized model" : "fewer replicas");
 }
 
 void fill_grants(machine_capacity machine, std::span<assignment> placed, bool keeps_room) {
-  const auto waiting = static_cast<std::uint64_t>(std::ranges::count_if(placed, awaits_grant));
-  if (waiting == 0) {
+  if (std::ranges::none_of(placed, awaits_grant)) {
     return;
   }
-  const std::uint64_t spare = minus(machine.memory_bytes, used_bytes(placed)) / waiting;
-  std::uint64_t pool_bytes = (least_pool_bytes + spare) / 4 * 3;
-  if (keeps_room) {
-    pool_bytes = std::min(pool_bytes, std::max(machine.memory_bytes / 8, least_pool_bytes));
+  const auto all = static_cast<std::uint32_t>(placed.size());
+  const std::uint64_t first_share = pool_share(machine, placed, keeps_room);
+  std::uint32_t cores = machine.cores;
+  std::uint32_t sharers = all;
+  for (assignment& replica : placed) {
+    if (is_modest(replica)) {
+      if (awaits_grant(replica)) {
+        replica.grant = modest_grant(replica, machine.cores / all, first_share);
+      }
+      cores -= std::min({cores, replica.grant.threads, std::max(machine.cores / all, 1U)});
+      --sharers;
+    }
   }
-  const auto sharers = static_cast<std::uint32_t>(placed.size());
-  std::uint32_t spare_cores = machine.cores % sharers;
+  if (sharers == 0) {
+    return;
+  }
+  const std::uint64_t pool_bytes = pool_share(machine, placed, keeps_room);
+  std::uint32_t spare_cores = cores % sharers;
   for (assignment& replica : placed) {
     if (awaits_grant(replica)) {
       const std::uint32_t extra_core = spare_cores > 0 ? 1 : 0;
       spare_cores -= extra_core;
       const config::resource_settings& wanted = replica.settings.resources;
-      replica.grant = {wanted.cpus.value_or(std::max(1U, (machine.cores / sharers) + extra_core)),
-                       wanted.memory_bytes.value_or(replica.weight_bytes + pool_bytes)};
+      replica.grant = {
+          wanted.cpus.value_or(std::max(1U, (cores / sharers) + extra_core)),
+          wanted.memory_bytes.value_or(need_of(replica).least - least_pool_bytes + pool_bytes)};
     }
   }
 }

@@ -18,9 +18,10 @@ std::optional<std::string> lack_of_room(machine_capacity machine,
                                         std::span<const assignment> placed,
                                         const assignment& candidate);
 
-/// Gives each waiting assignment an equal part of the cores, and of three quarters of the free
-/// memory: a prefix cache grows to fill whatever it is given. Grants never change, so with
-/// `keeps_room` none takes more than an eighth of the memory, and later replicas find some.
+/// Gives a waiting predictor or remote model what suits the size of its files, and each waiting LLM
+/// an equal part of the other cores, and of three quarters of the free memory: a prefix cache grows
+/// to fill whatever it is given. Grants never change, so with `keeps_room` none takes more than an
+/// eighth of the memory, and later replicas find some.
 void fill_grants(machine_capacity machine, std::span<assignment> placed, bool keeps_room);
 
 } // namespace troupe::cluster

@@ -62,6 +62,7 @@ public:
       for (const assignment& each : node.status.assignments) {
         if (each.replica.endpoint == settings().name && each.settings.model == settings().model) {
           weight_bytes_ = each.weight_bytes;
+          runtime_ = each.runtime;
           usual_ = usual_.value_or(kind_of(each, node.name()));
         }
       }
@@ -119,7 +120,8 @@ private:
       }
       placed.push_back(each);
     }
-    const assignment further{.settings = settings(), .weight_bytes = weight_bytes_};
+    const assignment further{
+        .settings = settings(), .weight_bytes = weight_bytes_, .runtime = runtime_};
     replica_rating kind = kind_of(further, node.name());
     kind.threads = std::min(usual_cores(), machine.cores);
     const replica_rating* known = find_rating(*endpoint_, kind);
@@ -135,6 +137,7 @@ private:
   /// The kind that further replicas are expected to be of.
   std::optional<replica_rating> usual_;
   std::uint64_t weight_bytes_ = 0;
+  config::runtime_kind runtime_{};
 };
 
 /// Replicas may share a core, but it can be sold only once.

@@ -26,12 +26,13 @@ bool is_runnable(const engine::model_source& source) {
   return source.runtime != config::runtime_kind::mlflow || source.python;
 }
 
-engine::replica_spec spec_of(const assignment& order, const engine::model_source& source,
+engine::replica_spec spec_of(const assignment& order, engine::model_source source,
                              const engine::transfer_site& site) {
   const bool is_int8 = order.settings.quantize == config::quantize_choice::int8;
   config::runtime_settings runtime = order.settings.runtime;
-  runtime.kind = runtime.kind.value_or(source.runtime);
-  return {.source = source,
+  source.runtime = runtime.kind.value_or(source.runtime);
+  runtime.kind = source.runtime;
+  return {.source = std::move(source),
           .quantize = is_int8 ? engine::quantization::int8 : engine::quantization::none,
           .max_context = order.settings.max_context,
           .grant = order.grant,

@@ -73,7 +73,8 @@ void batch_queue::add(job_outline job) {
   pool& runs = (*entry.home)->second;
   const auto add_run = [&](std::uint64_t first, std::uint64_t end, std::uint32_t row_tokens) {
     const run rows{{job.id, first, end - first}, entry.runs.size()};
-    entry.runs.emplace_back(runs.emplace(run_key{std::max(row_tokens, 1U), tickets_++}, rows).first);
+    entry.runs.emplace_back(
+        runs.emplace(run_key{std::max(row_tokens, 1U), tickets_++}, rows).first);
   };
   if (job.row_tokens.empty()) {
     add_run(0, job.rows, 1);

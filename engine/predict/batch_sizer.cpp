@@ -52,8 +52,8 @@ batch_room batch_sizer::room() const {
   const bool is_trial = batches_ % batches_between_trials == batches_between_trials - 1;
   const double padding = classes_.size() > 1 ? fixed_seconds_ / seconds_each_ : 0;
   return {.size = is_trial ? 2 * limit_ : limit_,
-          .padding = std::max(static_cast<std::uint64_t>(std::min(padding, largest_limit)),
-                              limit_ / 32)};
+          .padding =
+              std::max(static_cast<std::uint64_t>(std::min(padding, largest_limit)), limit_ / 32)};
 }
 
 bool batch_sizer::has_seen_enough() const {
@@ -120,7 +120,8 @@ void batch_sizer::fit_line(const std::vector<sample>& points) {
   }
   const double slope = points.size() > 1 ? covariance / spread : mean.seconds_each();
   // No row is free: the rows of the largest batch take at least a hundredth of its time.
-  seconds_each_ = std::min(std::max(slope, points.back().seconds_each() / 100), mean.seconds_each());
+  seconds_each_ =
+      std::min(std::max(slope, points.back().seconds_each() / 100), mean.seconds_each());
   fixed_seconds_ = std::max(mean.seconds - (seconds_each_ * mean.size), 0.0);
 }
 

@@ -91,7 +91,8 @@ std::optional<model_call> batcher::begin_call() {
     return std::nullopt;
   }
   batch_ = std::move(*spans);
-  return begin(purpose::jobs, &input_of(batch_), static_cast<std::uint32_t>(jobs_in(batch_).size()));
+  return begin(purpose::jobs, &input_of(batch_),
+               static_cast<std::uint32_t>(jobs_in(batch_).size()));
 }
 
 model_call batcher::begin_rehearsal() {
@@ -175,9 +176,9 @@ model_call batcher::begin(purpose aim, const prediction_request* input, std::uin
 /// The first call of a model is slow, so only the second says what its example takes.
 void batcher::end_probe(const call_result& result, double seconds) {
   if (const auto* refusal = std::get_if<model_refusal>(&result); refusal && settings_.example) {
-    opened(report_).notice = fmt::format(
-        "is only pinged by its probes, since its model refuses its own example: {}",
-        refusal->reason);
+    opened(report_).notice =
+        fmt::format("is only pinged by its probes, since its model refuses its own example: {}",
+                    refusal->reason);
     settings_.example.reset();
   }
   finish(ending_of(probes_.front(), finish_reason::done));

@@ -38,7 +38,7 @@ struct probe_arrival {
 using batcher_input = std::variant<job_arrival, job_rejection, job_cancellation, probe_arrival>;
 
 replica_facts facts_of(const predictor_facts& model, const replica_spec& spec) {
-  const config::runtime_kind runtime = spec.runtime.kind.value_or(spec.source.runtime);
+  const config::runtime_kind runtime = spec.source.runtime;
   return {.numerics_id = std::string(to_string(runtime)),
           .weight_bytes = model.weight_bytes,
           .threads = spec.grant.threads,

@@ -164,7 +164,8 @@ class Server:
 
     def wait_ready(self):
         """Sets `url`, `address` (host and port) and `name` (of the model)."""
-        self.url, self.name = self.wait_for_log(r"base URL (\S+)/v1, model (\S+)\n").groups()
+        ready = r"Ready in .* (http://\S+?)(?:/v1, model |/v2/models/)(\S+)\n"
+        self.url, self.name = self.wait_for_log(ready).groups()
         parts = urlsplit(self.url)
         self.address = (parts.hostname, parts.port)
         assert self.get("/ready").status == 200

@@ -8,6 +8,7 @@
 #include "cluster/admin/tenant_words.hpp"
 #include "config/address.hpp"
 #include "config/config_file.hpp"
+#include "config/model_address.hpp"
 #include "config/values.hpp"
 
 namespace troupe::tools {
@@ -64,8 +65,10 @@ void run_check(const check_command& arguments) {
     fmt::print("  node {}: {}\n", node.name, node_summary(node));
   }
   for (const config::endpoint_settings& endpoint : cluster.endpoints) {
-    fmt::print("  endpoint {}: {} of {}\n", endpoint.name, replica_summary(endpoint),
-               endpoint.model);
+    const std::optional<config::runtime_kind> runtime = endpoint.runtime.kind;
+    fmt::print("  endpoint {}: {} of {}{}\n", endpoint.name, replica_summary(endpoint),
+               config::shown_model(endpoint.model),
+               runtime ? fmt::format(", on runtime {}", to_string(*runtime)) : "");
   }
   for (const config::tenant_settings& tenant : cluster.tenants) {
     const std::string terms = cluster::tenant_news({tenant.name, tenant.key_sha256}, tenant);

@@ -5,11 +5,14 @@
 #include <functional>
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
 #include "config/config_error.hpp"
+#include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
+#include "config/runtime_keys.hpp"
+#include "config/runtime_rules.hpp"
 #include "config/values.hpp"
 #include "tools/cli/build_name.hpp"
 
@@ -18,7 +21,7 @@ namespace {
 
 using config::config_error;
 
-constexpr std::array unbuilt_flags{"--tensor-parallel", "--runtime"};
+constexpr std::array unbuilt_flags{"--tensor-parallel"};
 
 /// Adds a flag whose value `parse` checks and converts, and names the flag in what it throws.
 template <class Target, class Parser>
@@ -48,11 +51,84 @@ std::uint16_t parse_port(const std::string& text) {
       config::parse_whole_number(text, 0, std::numeric_limits<std::uint16_t>::max()));
 }
 
+std::string parse_model_argument(const std::string& text) {
+  config::check_model_address(text);
+  return parse_text(text);
+}
+
+bool parse_truth(const std::string& text) {
+  if (text != "true" && text != "false") {
+    throw config_error(fmt::format("'{}' is neither true nor false", text));
+  }
+  return text == "true";
+}
+
+void add_worker_flags(CLI::App& serve, config::endpoint_settings& endpoint) {
+  add_flag(serve, "--cpus", "N", "Cores for each replica (default: a share that suits the model)",
+           endpoint.resources.cpus, config::parse_cpus);
+  add_flag(serve, "--memory", "SIZE", "Memory for each replica, as in 4GiB (default: likewise)",
+           endpoint.resources.memory_bytes, config::parse_memory);
+  const auto store_variables = [&endpoint](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const std::size_t equals = pair.find('=');
+      try {
+        if (equals == std::string::npos) {
+          throw config_error("it has no value; write NAME=VALUE");
+        }
+        endpoint.env[config::parse_variable_name(pair.substr(0, equals))] = pair.substr(equals + 1);
+      } catch (const config_error& error) {
+        throw config_error(fmt::format("--env: {}", error.what()));
+      }
+    }
+  };
+  serve
+      .add_option_function<std::vector<std::string>>("--env", store_variables,
+                                                     "A variable for the workers; may be repeated")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+}
+
+void add_runtime_flags(CLI::App& serve, config::runtime_settings& runtime,
+                       config::probe_settings& probe) {
+  add_flag(serve, "--runtime", "NAME",
+           fmt::format("{} (default: by its files)", fmt::join(config::runtime_names, ", ")),
+           runtime.kind, config::parse_runtime);
+  add_flag(serve, "--independent-rows", "true|false",
+           "Whether requests may be merged (default: by the model's flavor)",
+           runtime.independent_rows, parse_truth);
+  add_flag(serve, "--hang-timeout", "TIME", "The longest that a batch may take (default: derived)",
+           runtime.hang_timeout_seconds, config::parse_hang_timeout);
+  add_flag(serve, "--command", "LINE",
+           "The server of --runtime command, or more arguments for another", runtime.command,
+           config::parse_command);
+  add_flag(serve, "--protocol", "NAME",
+           "What that command speaks: openai (default) or open_inference", runtime.protocol,
+           config::parse_protocol);
+  add_flag(serve, "--probe", "PATH", "What an outside engine is asked to show that it works",
+           probe.path, config::parse_probe_path);
+  add_flag(serve, "--probe-body", "JSON", "Makes that probe a POST", probe.body,
+           config::parse_probe_body);
+  add_flag(serve, "--slots", "N", "Requests that an outside engine works on at once", runtime.slots,
+           config::parse_slots);
+  add_flag(serve, "--url", "URL", "The API of --runtime remote, as in https://api.example.com/v1",
+           runtime.url, config::parse_remote_url);
+  add_flag(serve, "--key-env", "VARIABLE", "The variable that holds the key for that API",
+           runtime.key_env, config::parse_key_variable);
+}
+
+void set_probe(config::runtime_settings& runtime, const config::probe_settings& probe) {
+  if (!probe.path.empty()) {
+    runtime.probe = probe;
+  } else if (!probe.body.empty()) {
+    throw config_error("--probe-body: --probe is missing; add the path that it is sent to");
+  }
+}
+
 void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
                      config::split_replicas& split) {
   config::endpoint_settings& endpoint = settings.endpoint;
-  add_flag(serve, "MODEL", "", "A Hugging Face id, with an optional @revision, or a folder",
-           endpoint.model, parse_text);
+  add_flag(serve, "MODEL", "", "A Hugging Face id with an optional @revision, a path or a URL",
+           endpoint.model, parse_model_argument);
   serve.get_option("MODEL")->required()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
   add_flag(serve, "--name", "NAME", "What requests call the model (default: MODEL's last part)",
            endpoint.name, config::parse_endpoint_name);
@@ -121,7 +197,7 @@ void fill_defaults(config::serve_settings& settings) {
 }
 
 command parse_flags(std::vector<std::string> arguments) {
-  CLI::App app("Troupe serves language models through an OpenAI-compatible API.", "troupe");
+  CLI::App app("Troupe serves models, from a small classifier to an LLM.", "troupe");
   app.set_version_flag("--version", std::string(build_name()), "Print the name of this build");
   app.require_subcommand(1);
   app.get_formatter()->column_width(26);
@@ -129,6 +205,9 @@ command parse_flags(std::vector<std::string> arguments) {
   CLI::App& serve = *app.add_subcommand("serve", "Serve one model on this machine");
   config::split_replicas split;
   add_serve_flags(serve, settings, split);
+  add_worker_flags(serve, settings.endpoint);
+  config::probe_settings probe;
+  add_runtime_flags(serve, settings.endpoint.runtime, probe);
   node_command node;
   CLI::App& node_app = *app.add_subcommand("node", "Run one node of a cluster");
   add_node_flags(node_app, node);
@@ -168,11 +247,22 @@ command parse_flags(std::vector<std::string> arguments) {
   if (asks_for_split(serve)) {
     config::set_split(settings.endpoint, split);
   }
+  set_probe(settings.endpoint.runtime, probe);
+  check_flags_fit(settings.endpoint, std::nullopt);
   fill_defaults(settings);
   return settings;
 }
 
 } // namespace
+
+void check_flags_fit(const config::endpoint_settings& endpoint,
+                     std::optional<config::runtime_kind> found) {
+  if (const auto misfits = config::misfits_of(endpoint, found); !misfits.empty()) {
+    std::string flag(misfits.front().key);
+    std::ranges::replace(flag, '_', '-');
+    throw config_error(fmt::format("--{}: {}", flag, misfits.front().reason));
+  }
+}
 
 command parse_command_line(std::vector<std::string> arguments) {
   if (arguments.empty()) {

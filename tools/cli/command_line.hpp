@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -48,6 +49,11 @@ struct worker_command {};
 using command =
     std::variant<text_command, config::serve_settings, node_command, check_command, certs_command,
                  bench_arguments, sim_arguments, shell_arguments, worker_command>;
+
+/// Throws `config::config_error` for a flag of `serve` that its runtime does not take, or lacks.
+/// `found` is the runtime that the model's files call for.
+void check_flags_fit(const config::endpoint_settings& endpoint,
+                     std::optional<config::runtime_kind> found);
 
 /// `arguments` are those after the program's name. Throws `config::config_error`.
 command parse_command_line(std::vector<std::string> arguments);

@@ -18,6 +18,13 @@ std::string describe(const cluster::replica_view& replica) {
     return fmt::format("{}, {}", to_string(replica.state), replica.last_error.value_or("loading"));
   }
   const engine::replica_facts& facts = *replica.facts;
+  if (facts.runtime == config::runtime_kind::remote) {
+    return "runtime remote";
+  }
+  if (facts.runtime != config::runtime_kind::troupe) {
+    return fmt::format("runtime {}, {} thread{}", to_string(facts.runtime), facts.threads,
+                       facts.threads == 1 ? "" : "s");
+  }
   return fmt::format("{} thread{}, context of {} tokens, KV cache for {}, {}", facts.threads,
                      facts.threads == 1 ? "" : "s", facts.max_context,
                      std::uint64_t{facts.kv_blocks} * engine::block_tokens, facts.numerics_id);

@@ -13,7 +13,7 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
-#include "actors/llm_worker/worker_process.hpp"
+#include "actors/worker/worker_process.hpp"
 #include "config/config_file.hpp"
 #include "tools/bench/bench_command.hpp"
 #include "tools/certs/certs_command.hpp"

@@ -88,6 +88,18 @@ std::shared_ptr<const transport::listener> bind_port(std::optional<config::host_
   return std::make_shared<transport::listener>(std::move(bound));
 }
 
+std::vector<std::filesystem::path> secret_paths(const config::cluster_settings& cluster,
+                                                const std::filesystem::path& config_file) {
+  std::vector paths{cluster.state_dir, std::filesystem::absolute(config_file)};
+  if (cluster.tls_dir) {
+    paths.push_back(*cluster.tls_dir);
+  }
+  if (cluster.https) {
+    paths.push_back(cluster.https->key);
+  }
+  return paths;
+}
+
 void say_ports(const actors::node_setup& setup) {
   const config::node_settings& self = setup.self;
   say(fmt::format("Node {} of cluster {}{}", self.name, setup.cluster.name,
@@ -125,6 +137,7 @@ void run_node(const node_command& arguments) {
       .api_key = config::secret_from_environment(config::api_key_variable),
       .worker_command = make_worker_command(file.key_variables),
   };
+  setup.worker_command.withheld_paths = secret_paths(cluster, arguments.file);
   setup.cluster = cluster;
   setup.self = self;
   load_certificates(setup);

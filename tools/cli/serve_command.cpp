@@ -6,14 +6,40 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
-#include "actors/model_library/fetch_threads.hpp"
+#include "actors/model_library/find_model.hpp"
 #include "actors/node_supervisor/node_process.hpp"
 #include "config/config_error.hpp"
+#include "engine/encoder/encoder_model.hpp"
+#include "tools/cli/command_line.hpp"
 #include "tools/cli/launch.hpp"
-#include "transport/hub/resolve_model.hpp"
 #include "transport/socket/listener.hpp"
 
 namespace troupe::tools {
+namespace {
+
+void require_key(const std::string& variable) {
+  if (!variable.empty() && !config::secret_from_environment(variable.c_str())) {
+    throw config::config_error(
+        fmt::format("--key-env: {} is not set; set it to the key of the remote API", variable));
+  }
+}
+
+std::string how_to_call(const config::endpoint_settings& endpoint,
+                        const engine::model_source& source, const std::string& url) {
+  const bool takes_tensors = source.runtime == config::runtime_kind::triton ||
+                             endpoint.runtime.protocol == config::outside_protocol::open_inference;
+  if (takes_tensors) {
+    return fmt::format("Open Inference clients: {}/v2/models/{}", url, endpoint.name);
+  }
+  if (source.runtime == config::runtime_kind::mlflow ||
+      (source.runtime == config::runtime_kind::onnx && !engine::is_encoder(source.folder))) {
+    return fmt::format("MLflow clients: {0}/invocations. Open Inference clients: {0}/v2/models/{1}",
+                       url, endpoint.name);
+  }
+  return fmt::format("OpenAI clients: base URL {}/v1, model {}", url, endpoint.name);
+}
+
+} // namespace
 
 void run_serve(const config::serve_settings& settings) {
   if (!settings.api_key && !transport::is_loopback(settings.host)) {
@@ -21,13 +47,19 @@ void run_serve(const config::serve_settings& settings) {
         fmt::format("--host {} lets other machines connect, so give --api-key or set {}",
                     settings.host, config::api_key_variable));
   }
+  require_key(settings.endpoint.runtime.key_env);
   const auto listener =
       std::make_shared<transport::listener>(transport::listen_on(settings.host, settings.port));
   const admin_access admin(
       [&] { return settings.state_dir ? *settings.state_dir : config::default_state_dir(); },
       "--state-dir", listener.get());
-  const engine::model_source source =
-      transport::resolve_model(settings.endpoint.model, transport::progress_printer());
+  const engine::model_source source = actors::find_model(settings.endpoint);
+  check_flags_fit(settings.endpoint, source.runtime);
+  transport::child_command worker_command = make_worker_command();
+  if (settings.state_dir) {
+    worker_command.withheld_paths = {
+        std::filesystem::absolute(*settings.state_dir / "admin-token")};
+  }
 
   const auto began = std::chrono::steady_clock::now();
   const auto announce = [&](const cluster::cluster_view& view) {
@@ -35,8 +67,8 @@ void run_serve(const config::serve_settings& settings) {
     say_replicas(view);
     say(fmt::format("  The admin token is in {}", admin.place()));
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
-    say(fmt::format("Ready in {:.2f} s. OpenAI clients: base URL {}/v1, model {}", taken.count(),
-                    listener->url, settings.endpoint.name));
+    say(fmt::format("Ready in {:.2f} s. {}", taken.count(),
+                    how_to_call(settings.endpoint, source, listener->url)));
   };
   // Until it is ready, a failure is said once, as the reason for exiting.
   spdlog::set_level(spdlog::level::warn);
@@ -49,12 +81,8 @@ void run_serve(const config::serve_settings& settings) {
       .http_listener = listener,
       .api_key = settings.api_key,
       .admin_token = admin.token(),
-      .worker_command = make_worker_command(),
-      .resolve_model =
-          [&](const std::string& model, const std::stop_token& stop) {
-            return model == settings.endpoint.model ? source
-                                                    : actors::resolve_from_hub(model, stop);
-          },
+      .worker_command = std::move(worker_command),
+      .first_model = source,
       .on_ready = announce,
   });
 }

@@ -303,7 +303,7 @@ std::string encode_endpoints(const cluster::cluster_view& view, cluster::admin_r
                                                                : config::wanted_decoders(settings);
     return ordered_json{
         {"name", settings.name},
-        {"model", settings.model},
+        {"model", config::shown_model(settings.model)},
         {"replicas", {{"min", settings.replicas.min}, {"max", settings.replicas.max}}},
         {"prefill", split ? describe_role(split->prefill, tally.prefill) : ordered_json()},
         {"decode", split ? describe_role(split->decode, tally.decode) : ordered_json()},

@@ -33,7 +33,7 @@ struct cancel_sequences {
   std::vector<engine::sequence_id> ids;
 };
 
-/// Only after `model_loaded`. The next step computes one token for it, whatever else waits, and its
+/// Only after `model_loaded`. The engine does a little work for it, whatever else waits, and a
 /// `step_report` ends a sequence of this id.
 struct submit_probe {
   engine::sequence_id id{};

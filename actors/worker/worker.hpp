@@ -10,10 +10,10 @@ namespace troupe::actors {
 struct leave_service {};
 
 /// The frames are those of `transport/wire/worker_messages.hpp`.
-using llm_worker_actor = frame_receiver::extend_with<accepts<leave_service>>;
+using worker_actor = frame_receiver::extend_with<accepts<leave_service>>;
 
 /// Greets `link`, runs the model that it names, and ends when it does.
-llm_worker_actor spawn_llm_worker(caf::actor_system& system, frame_receiver link);
+worker_actor spawn_worker(caf::actor_system& system, frame_receiver link);
 
 } // namespace troupe::actors
 

@@ -1,4 +1,4 @@
-#include "actors/llm_worker/worker_process.hpp"
+#include "actors/worker/worker_process.hpp"
 
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -7,7 +7,7 @@
 
 #include "actors/framework/process_link.hpp"
 #include "actors/framework/runtime.hpp"
-#include "actors/llm_worker/llm_worker.hpp"
+#include "actors/worker/worker.hpp"
 #include "transport/process/child_process.hpp"
 #include "transport/process/stop_signals.hpp"
 
@@ -30,12 +30,12 @@ void run_worker_process() {
   const transport::stop_signals signals;
   runtime actors(1);
 
-  const llm_worker_actor worker =
-      spawn_llm_worker(actors.system(), connect_on_socket(actors.system(), std::move(socket)));
-  worker->attach_functor([&signals] { signals.finish(); });
+  const worker_actor host =
+      spawn_worker(actors.system(), connect_on_socket(actors.system(), std::move(socket)));
+  host->attach_functor([&signals] { signals.finish(); });
   // A service manager signals every process of a service at once, and streams must still finish.
   while (signals.wait()) {
-    caf::anon_send(worker, leave_service{});
+    caf::anon_send(host, leave_service{});
   }
 }
 

@@ -1,4 +1,4 @@
-#include "actors/llm_worker/llm_worker.hpp"
+#include "actors/worker/worker.hpp"
 
 #include <cstdlib>
 #include <thread>
@@ -8,16 +8,14 @@
 
 #include "actors/framework/spawn.hpp"
 #include "actors/node_agent/worker_launcher.hpp"
-#include "engine/llm/faults.hpp"
-#include "engine/llm/llm_engine.hpp"
+#include "actors/worker/load_engine.hpp"
 #include "engine/types/invariant.hpp"
-#include "transport/kv/ucx_mover.hpp"
 #include "transport/wire/worker_messages.hpp"
 
 namespace troupe::actors {
 
 struct engine_loaded {
-  std::shared_ptr<engine::llm_engine> engine;
+  std::shared_ptr<engine::replica_engine> engine;
 };
 
 } // namespace troupe::actors
@@ -29,7 +27,7 @@ namespace {
 
 namespace wire = transport::wire;
 
-using self_type = llm_worker_actor::extend_with<accepts<engine_loaded>>;
+using self_type = worker_actor::extend_with<accepts<engine_loaded>>;
 
 constexpr std::uint64_t bytes_between_receipts = std::uint64_t{1} << 20U;
 
@@ -51,24 +49,15 @@ engine::fault_plan wanted_faults() {
 }
 
 /// Blocks while the model loads.
-void load_engine(const engine::replica_spec& spec, const engine::fault_plan& faults,
-                 const self_type& worker, const frame_receiver& link) {
+void load_for(const self_type& host, const frame_receiver& link, const engine::replica_spec& spec,
+              const engine::fault_plan& faults) {
   // The engine's threads write to the link directly: a way through the actor's mailbox would wake
   // one more thread on every step.
   const auto forward = [link](engine::engine_report report) {
     caf::anon_send(link, wire::encode(std::move(report)));
   };
   try {
-    engine::calibration_site calibration = engine::calibration_site_for(spec);
-    // Its costs are not those of the hardware.
-    if (faults.slows()) {
-      calibration.folder.reset();
-    }
-    auto loaded = std::make_shared<engine::llm_engine>(
-        engine::with_faults(engine::load_executor(spec), faults),
-        transport::kv::ucx_movers(spec.site), forward, engine::transfer_faults(faults),
-        std::move(calibration));
-    caf::anon_send(worker, engine_loaded{std::move(loaded)});
+    caf::anon_send(host, engine_loaded{load_engine(spec, faults, forward)});
   } catch (const engine::model_error& error) {
     caf::anon_send(link, wire::encode(wire::load_failed{error.what(), true}));
   } catch (const std::exception& error) {
@@ -77,9 +66,9 @@ void load_engine(const engine::replica_spec& spec, const engine::fault_plan& fau
   }
 }
 
-class llm_worker {
+class worker {
 public:
-  llm_worker(self_type::pointer self, frame_receiver link) : self_(self), link_(std::move(link)) {
+  worker(self_type::pointer self, frame_receiver link) : self_(self), link_(std::move(link)) {
     self_->monitor(link_);
     write(wire::hello{});
   }
@@ -98,7 +87,9 @@ public:
   void handle(engine_loaded result) {
     loader_.join();
     engine_ = std::move(result.engine);
-    write(wire::model_loaded{engine_->facts()});
+    engine::replica_facts facts = engine_->facts();
+    facts.runtime = runtime_;
+    write(wire::model_loaded{std::move(facts)});
   }
 
   void handle(leave_service /*order*/) { write(wire::leaving{}); }
@@ -113,7 +104,8 @@ private:
       write(wire::load_failed{fmt::format("in {}, {}", faults_variable, error.what()), true});
       return;
     }
-    loader_ = std::jthread(load_engine, std::move(message.spec), faults_, self_type(self_), link_);
+    runtime_ = message.spec.source.runtime;
+    loader_ = std::jthread(load_for, self_type(self_), link_, std::move(message.spec), faults_);
   }
 
   void receive(wire::submit_sequences message) {
@@ -157,16 +149,17 @@ private:
   self_type::pointer self_;
   frame_receiver link_;
   engine::fault_plan faults_;
+  config::runtime_kind runtime_{};
   std::jthread loader_;
-  std::shared_ptr<engine::llm_engine> engine_;
+  std::shared_ptr<engine::replica_engine> engine_;
   std::uint64_t bytes_read_ = 0;
   std::uint64_t bytes_at_last_receipt_ = 0;
 };
 
 } // namespace
 
-llm_worker_actor spawn_llm_worker(caf::actor_system& system, frame_receiver link) {
-  return spawn_actor<self_type, llm_worker>(system, std::move(link));
+worker_actor spawn_worker(caf::actor_system& system, frame_receiver link) {
+  return spawn_actor<self_type, worker>(system, std::move(link));
 }
 
 } // namespace troupe::actors
