@@ -11,12 +11,14 @@ namespace troupe::engine {
 
 /// What a Python environment is built from.
 struct python_needs {
-  /// Such as "3.11" or "3.11.7". Empty: any.
+  /// Such as "3.11", "3.11.7" or ">=3.11". Empty: any.
   std::string version;
-  /// The lines of a pip requirements file.
+  /// The lines of a pip requirements file. One may be `--no-deps`.
   std::vector<std::string> requirements;
   /// Holds the wheels, and the further requirement files, that those lines name by a path.
   std::filesystem::path folder;
+  /// Such as setuptools, which old packages import unasked. They yield to `requirements`.
+  std::vector<std::string> build_requirements;
 
   bool operator==(const python_needs&) const = default;
 };
