@@ -66,6 +66,14 @@ def test_version_names_the_build():
         ("serve m --quantize int4", ["--quantize", "'int4'", "int8"]),
         ("serve m --device tpu", ["--device", "'tpu'", "cpu"]),
         ("serve m --name a/b", ["--name", "'a/b'"]),
+        ("serve m --runtime onyx", ["--runtime: ", "'onnx'"]),
+        ("serve m --runtime vllm --kv-blocks 8", ["--kv-blocks: ", "the runtime is vllm"]),
+        ("serve m --runtime command", ["--command: ", "missing"]),
+        ("serve m --url http://127.0.0.1:1", ["--url: ", "runtime remote"]),
+        ("serve m --runtime remote --url http://127.0.0.1:1 --key-env UNSET", ["UNSET is not set"]),
+        ("serve m --probe-body {}", ["--probe-body: ", "--probe is missing"]),
+        ("serve m --independent-rows yes", ["--independent-rows: ", "'yes'", "true"]),
+        ("serve m --env NAME", ["--env: ", "NAME=VALUE"]),
         ("serve m --replicas 4:2", ["--replicas", "'2'", "from 4"]),
         ("node --name a", ["--config", "troupe node --help"]),
         ("check", ["FILE"]),
@@ -88,7 +96,6 @@ def test_wrong_usage(arguments, words):
         "serve m --replicas 0:4",
         "serve m --device cuda",
         "serve m --tensor-parallel 2",
-        "serve m --runtime vllm",
     ],
 )
 def test_what_is_not_built_says_so(arguments):

@@ -98,7 +98,7 @@ MISTAKES = [
         NODE + controller("b", "127.0.0.1:7402") + controller("c", "127.0.0.1:7420"),
         ":8: nodes.address: .*taken by the etcd of node 'a'",
     ),
-    (NODE + '[cluster]\ndefault_endpoint = "x"', ":7: cluster.default_endpoint: .*not built"),
+    (NODE + '[cluster]\ndefault_endpoint = "x"', ":7: cluster.default_endpoint: .*no endpoint"),
     (NODE + '[cluster]\nhttps = { key = "k" }', ":7: cluster.https.certificate: it is missing"),
     (NODE + '[cluster]\netcd_urls = ["http://192.0.2.9:2379"]', ":7: cluster.etcd_urls: .*TLS"),
     (ENDPOINT + "replicas = { min = 0, max = 2 }", ":8: endpoints.replicas.min: .*not built"),
@@ -119,8 +119,11 @@ MISTAKES = [
     (ENDPOINT + '[[endpoints]]\nmodel = "other/model"', ":8: endpoints.name: 'model' is taken"),
     *(
         (ENDPOINT + f"{key} = 1", f":8: endpoints.{key}: it is not built yet")
-        for key in ("concurrency", "runtime", "tensor_parallel")
+        for key in ("concurrency", "tensor_parallel")
     ),
+    (ENDPOINT + 'runtime = "onyx"', ":8: endpoints.runtime: .*mean 'onnx'"),
+    (ENDPOINT + 'runtime = "onnx"\nkv_blocks = 8', ":9: endpoints.kv_blocks: .*runtime is onnx"),
+    (ENDPOINT + 'runtime = "remote"', ":6: endpoints.url: it is missing"),
     (TENANT, ":6: tenants: it has no key"),
     (TENANT + 'key_sha256 = "hunter2"', ":8: tenants.key_sha256: .*sha256sum"),
     (TENANT + 'key_env = "sk-hunter2"', ":8: tenants.key_env: .*environment variable"),

@@ -154,5 +154,23 @@ TEST_CASE("the event history is bounded, and its cursors rise when the clock doe
   CHECK(event_history(kept).add({}, std::nullopt, 0ms).cursor == kept.back().cursor + 1);
 }
 
+TEST_CASE_METHOD(two_nodes, "the first endpoint is the default until it goes or another is named") {
+  const auto edit = [&](const state_command& command) {
+    edit_result result = edit_state(command, {}, state, view);
+    state = result.next.value_or(state);
+    ++state.version;
+    return result.outcome;
+  };
+  edit(put_endpoint{{.name = "bert", .model = "m"}});
+  edit(put_endpoint{{.name = "apple", .model = "m"}});
+  CHECK(state.default_endpoint == "chat");
+  CHECK(edit(delete_endpoint{"chat"}).changes.size() == 1);
+  CHECK(state.default_endpoint == "bert");
+  CHECK(edit(apply_settings{.default_endpoint = "apple"}).changes.at(0).kind == "default_endpoint");
+  CHECK(state.default_endpoint == "apple");
+  CHECK_THAT(edit(apply_settings{.default_endpoint = "pear"}).message, Catch::Contains("pear"));
+  CHECK(state.default_endpoint == "apple");
+}
+
 } // namespace
 } // namespace troupe::cluster

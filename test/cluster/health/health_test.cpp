@@ -215,6 +215,51 @@ TEST_CASE("a sequence that waits its turn is not stuck") {
   CHECK(worker.watch(1min, [&] { worker.step(served); }) == "sound");
 }
 
+/// The same, of a predictor that has a job and has answered no batch.
+trial predictor_trial(const config::runtime_settings& settings = {}) {
+  trial worker;
+  worker.seen = witness(settings);
+  worker.seen.loaded({.threads = 1, .runtime = config::runtime_kind::mlflow});
+  worker.seen.submitted(sequence_id{1}, {.job = engine::opaque_job{}});
+  return worker;
+}
+
+TEST_CASE("a predictor's deadline follows what its batches have taken") {
+  trial worker = predictor_trial();
+  SECTION("before its first") {
+    CHECK_THAT(worker.watch(1h), Catch::Contains("deadline was 120.0 s"));
+  }
+  worker.seen.reported({.step = timed_step(1, 50ms)});
+  SECTION("after quick ones") {
+    CHECK_THAT(worker.watch(1h), Catch::Contains("deadline was 20.0 s; if it can rightly take "
+                                                 "longer, set hang_timeout"));
+  }
+  SECTION("in a large one") {
+    worker.pulse = {false, {.tokens = 1000}};
+    CHECK_THAT(worker.watch(1h), Catch::Contains("deadline was 100.0 s"));
+  }
+  SECTION("after a single slow one") {
+    for (const auto time : {15'000ms, 50ms, 50ms, 50ms}) {
+      worker.seen.reported({.step = timed_step(1, time)});
+    }
+    CHECK_THAT(worker.watch(1h), Catch::Contains("deadline was 60.0 s"));
+  }
+}
+
+TEST_CASE("hang_timeout takes the place of a derived deadline") {
+  CHECK_THAT(predictor_trial({.hang_timeout_seconds = 5}).watch(1h),
+             Catch::Contains("deadline was 5.0 s"));
+  CHECK(predictor_trial({.hang_timeout_seconds = 7200}).watch(1h) == "sound");
+}
+
+TEST_CASE("a job that later ones overtake is not stuck, but one that an idle batcher lacks is") {
+  trial worker = predictor_trial();
+  worker.seen.submitted(sequence_id{2}, {.job = engine::opaque_job{}});
+  CHECK(worker.watch(10min, [&] { worker.step({2}); }) == "sound");
+  worker.pulse = engine::engine_pulse{};
+  CHECK_THAT(worker.watch(1min), Catch::Contains("while its engine was idle"));
+}
+
 TEST_CASE("a probe that gets no answer is a stuck sequence") {
   trial worker;
   worker.seen.probed(sequence_id{1});

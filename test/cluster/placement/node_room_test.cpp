@@ -70,5 +70,38 @@ TEST_CASE("a replica that lacks memory is told the numbers") {
              Catch::Contains("500 MiB") && Catch::Contains("smaller"));
 }
 
+TEST_CASE("a small model gets what suits it, and leaves the rest to an LLM") {
+  std::vector<assignment> placed = waiting(4);
+  placed[0].runtime = config::runtime_kind::onnx;
+  placed[1].runtime = config::runtime_kind::mlflow;
+  placed[2] = {.weight_bytes = 90 * mebibyte, .runtime = config::runtime_kind::onnx};
+  fill_grants({32, 65536 * mebibyte}, placed, false);
+  CHECK(placed[0].grant == engine::resource_grant{1, 516 * mebibyte});
+  CHECK(placed[1].grant == engine::resource_grant{1, 2052 * mebibyte});
+  CHECK(placed[2].grant == engine::resource_grant{6, 872 * mebibyte});
+  CHECK(placed[3].grant.threads == 24);
+  CHECK(placed[3].grant.memory_bytes > 45000 * mebibyte);
+}
+
+TEST_CASE("no runtime is granted more than the node has, and only ours shares its weights") {
+  const machine_capacity machine{2, 2000 * mebibyte};
+  const assignment replica{
+      .weight_bytes = 100 * mebibyte,
+      .runtime = GENERATE(config::runtime_kind::onnx, config::runtime_kind::mlflow,
+                          config::runtime_kind::llama_cpp)};
+  std::vector<assignment> placed;
+  while (!lack_of_room(machine, placed, replica)) {
+    placed.push_back(replica);
+  }
+  fill_grants(machine, placed, GENERATE(true, false));
+  std::uint64_t granted = 0;
+  for (const assignment& each : placed) {
+    CHECK(each.grant.memory_bytes >= 264 * mebibyte);
+    granted += each.grant.memory_bytes + (48 * mebibyte);
+  }
+  CHECK(placed.size() >= 3);
+  CHECK(granted <= machine.memory_bytes);
+}
+
 } // namespace
 } // namespace troupe::cluster

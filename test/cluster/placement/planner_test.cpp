@@ -401,5 +401,26 @@ TEST_CASE("an order is repeated until it is obeyed, and only a change makes a ne
   CHECK_FALSE(reign(highest_term(run.view) + 1, 78, true).is_outranked(run.view));
 }
 
+TEST_CASE("a replica runs on what its files call for, unless a key does not go with that") {
+  world run({"a"}, 1);
+  run.node('a').status.models = {
+      {.model = "m", .runtime = config::runtime_kind::onnx, .file_bytes = 77}};
+  run.endpoint().settings.kv_blocks = 8;
+  CHECK(run.plan() == "pending0");
+  CHECK_THAT(run.why_pending(), Catch::StartsWith("kv_blocks: ") && Catch::Contains("for onnx"));
+  run.endpoint().settings.kv_blocks.reset();
+  CHECK(run.plan() == "a0?");
+  const assignment& order = run.node('a').status.assignments.at(0);
+  CHECK(order.runtime == config::runtime_kind::onnx);
+  CHECK(order.weight_bytes == 77);
+}
+
+TEST_CASE("a remote model is placed without being fetched") {
+  world run({"a"}, 1);
+  run.node('a').status.models.clear();
+  run.endpoint().settings.runtime = {.kind = config::runtime_kind::remote, .url = "http://host"};
+  CHECK(run.plan() == "a0?");
+}
+
 } // namespace
 } // namespace troupe::cluster

@@ -117,5 +117,42 @@ TEST_CASE("no cut or changed byte causes anything but a wire error") {
   CHECK(refused > 0);
 }
 
+TEST_CASE("a job, its answer and the settings of its runtime arrive unchanged") {
+  const std::string binary("a\0\xff"sv);
+  const engine::sequence_request request{.job = engine::opaque_job{binary, 7, 99}};
+  CHECK(through_the_wire(submit_sequences{{{{}, request}}}).sequences.at(0).request == request);
+
+  const step_report report{.updates = {{.end = engine::sequence_end{engine::finish_reason::failed},
+                                        .output = engine::job_output{binary, 3}}},
+                           .notice = "has news"};
+  CHECK(through_the_wire(report).updates == report.updates);
+  CHECK(through_the_wire(report).notice == report.notice);
+
+  const engine::replica_spec spec{
+      .source = {.file = "m.gguf", .runtime = config::runtime_kind::llama_cpp, .python = "python"},
+      .runtime = {config::runtime_kind::remote,
+                  false,
+                  9.5,
+                  {"a", ""},
+                  config::outside_protocol::open_inference,
+                  {{"/probe", "{}"}},
+                  4,
+                  "url",
+                  "KEY"},
+      .endpoint = "chat",
+      .model = "m",
+      .is_cpu_only = true};
+  const engine::replica_spec arrived = through_the_wire(load_model{spec}).spec;
+  const auto parts = [](const engine::replica_spec& each) {
+    return std::tie(each.source.file, each.source.runtime, each.source.python, each.runtime,
+                    each.endpoint, each.model, each.is_cpu_only);
+  };
+  CHECK((parts(arrived) == parts(spec)));
+
+  const engine::replica_facts facts{
+      .runtime = config::runtime_kind::triton, .slots = 3, .counts_rows = true};
+  CHECK(through_the_wire(model_loaded{facts}).facts == facts);
+}
+
 } // namespace
 } // namespace troupe::transport::wire
