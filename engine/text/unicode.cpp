@@ -17,14 +17,14 @@ int combining_class(utf8proc_int32_t code) {
 
 /// utf8proc's own reordering is quadratic in the length of a run of marks.
 void order_marks(code_points& codes) {
-  const auto is_mark = [](utf8proc_int32_t code) { return combining_class(code) != 0; };
-  auto run = std::ranges::find_if(codes, is_mark);
+  const auto combines = [](utf8proc_int32_t code) { return combining_class(code) != 0; };
+  auto run = std::ranges::find_if(codes, combines);
   while (run != codes.end()) {
-    const auto run_end = std::find_if_not(run, codes.end(), is_mark);
+    const auto run_end = std::find_if_not(run, codes.end(), combines);
     if (!std::ranges::is_sorted(run, run_end, {}, combining_class)) {
       std::ranges::stable_sort(run, run_end, {}, combining_class);
     }
-    run = std::find_if(run_end, codes.end(), is_mark);
+    run = std::find_if(run_end, codes.end(), combines);
   }
 }
 
@@ -86,7 +86,7 @@ character first_character(std::string_view text) {
 
 character last_character(std::string_view text) {
   std::size_t start = text.size() - 1;
-  while (start > 0 && (static_cast<std::uint8_t>(text[start]) & 0xC0U) == 0x80) {
+  while (start > 0 && !starts_character(text[start])) {
     --start;
   }
   return first_character(text.substr(start));
@@ -124,6 +124,27 @@ bool is_word(char32_t code) {
          category == UTF8PROC_CATEGORY_PC || is_joiner;
 }
 
+bool is_unprintable(char32_t code) {
+  const auto category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
+  return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
+         category == UTF8PROC_CATEGORY_CO;
+}
+
+bool is_punctuation(char32_t code) {
+  const auto category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
+  const auto last = code < 0x80 ? UTF8PROC_CATEGORY_SO : UTF8PROC_CATEGORY_PO;
+  return category >= UTF8PROC_CATEGORY_PC && category <= last;
+}
+
+bool is_mark(char32_t code) {
+  const auto category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
+  return category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME;
+}
+
+bool is_nonspacing_mark(char32_t code) {
+  return utf8proc_category(static_cast<utf8proc_int32_t>(code)) == UTF8PROC_CATEGORY_MN;
+}
+
 std::string_view trim_start(std::string_view text, character_class unwanted) {
   while (!text.empty() && unwanted(first_character(text).code)) {
     text.remove_prefix(first_character(text).size);
@@ -146,6 +167,53 @@ std::string replace_all(std::string_view text, std::string_view part, std::strin
   }
   result.append(text);
   return result;
+}
+
+std::string remove_all(std::string_view text, character_class unwanted) {
+  std::string result;
+  result.reserve(text.size());
+  while (!text.empty()) {
+    const character next = first_character(text);
+    if (!unwanted(next.code)) {
+      result += text.substr(0, next.size);
+    }
+    text.remove_prefix(next.size);
+  }
+  return result;
+}
+
+std::string lower_case(std::string_view text) {
+  // The one character whose lower case is two, which utf8proc's table cannot hold.
+  constexpr char32_t capital_i_with_dot = 0x130;
+  constexpr char32_t dot_above = 0x307;
+  std::string result;
+  result.reserve(text.size());
+  while (!text.empty()) {
+    const character next = first_character(text);
+    text.remove_prefix(next.size);
+    append(result,
+           static_cast<char32_t>(utf8proc_tolower(static_cast<utf8proc_int32_t>(next.code))));
+    if (next.code == capital_i_with_dot) {
+      append(result, dot_above);
+    }
+  }
+  return result;
+}
+
+std::size_t first_grapheme_size(std::string_view text) {
+  character last = first_character(text);
+  std::size_t size = last.size;
+  utf8proc_int32_t state = 0;
+  while (size < text.size()) {
+    const character next = first_character(text.substr(size));
+    if (utf8proc_grapheme_break_stateful(static_cast<utf8proc_int32_t>(last.code),
+                                         static_cast<utf8proc_int32_t>(next.code), &state)) {
+      break;
+    }
+    size += next.size;
+    last = next;
+  }
+  return size;
 }
 
 std::string normalize(std::string_view text, normal_form form) {

@@ -19,6 +19,10 @@ struct character {
   reading state = reading::whole;
 };
 
+inline bool starts_character(char byte) {
+  return (static_cast<std::uint8_t>(byte) & 0xC0U) != 0x80;
+}
+
 /// `text` must not be empty.
 character first_character(std::string_view text);
 /// `text` must be UTF-8, and not empty.
@@ -35,6 +39,12 @@ using character_class = bool (*)(char32_t);
 bool is_white_space(char32_t code);
 /// Letters, marks, digits and connectors.
 bool is_word(char32_t code);
+/// Controls, format characters and those for private use.
+bool is_unprintable(char32_t code);
+/// The categories P, and every visible ASCII character but letters and digits.
+bool is_punctuation(char32_t code);
+bool is_mark(char32_t code);
+bool is_nonspacing_mark(char32_t code);
 
 std::string_view trim_start(std::string_view text, character_class unwanted);
 std::string_view trim_end(std::string_view text, character_class unwanted);
@@ -42,9 +52,17 @@ std::string_view trim_end(std::string_view text, character_class unwanted);
 /// `part` must not be empty.
 std::string replace_all(std::string_view text, std::string_view part, std::string_view with);
 
+/// `text` must be UTF-8, here and below.
+std::string remove_all(std::string_view text, character_class unwanted);
+
+/// Of each character by itself, so a final sigma is like any other.
+std::string lower_case(std::string_view text);
+
+/// The bytes of the first extended grapheme cluster. `text` must not be empty.
+std::size_t first_grapheme_size(std::string_view text);
+
 enum class normal_form : std::uint8_t { nfc, nfd, nfkc, nfkd };
 
-/// `text` must be UTF-8.
 std::string normalize(std::string_view text, normal_form form);
 
 } // namespace troupe::engine::unicode

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/text/text_model.hpp"
+#include "engine/text/tokenizer/text_frames.hpp"
 
 namespace troupe::engine {
 namespace {
@@ -40,8 +41,25 @@ chat_input read_chat(const json& command) {
           .continue_final_message = command.at("continue_final_message")};
 }
 
-json answer(const json& command, std::optional<text_model>& model) {
+/// The ids and types of one text or of a pair.
+json encode_framed(const tokenizer& loaded, const std::vector<std::string>& texts) {
+  const auto first = loaded.encode(texts.at(0), framing::none);
+  const typed_tokens tokens =
+      texts.size() == 1
+          ? loaded.frames().single.around(first)
+          : loaded.frames().pair.around(first, loaded.encode(texts.at(1), framing::none));
+  return {{"ids", tokens.ids}, {"types", tokens.types}};
+}
+
+json answer(const json& command, std::optional<text_model>& model,
+            std::optional<tokenizer>& of_encoder) {
   const auto text = [&](const char* key) { return command.at(key).get<std::string>(); };
+  if (command.contains("encoder")) {
+    return of_encoder.emplace(tokenizer::for_encoding(text("encoder"))).size();
+  }
+  if (command.contains("texts")) {
+    return encode_framed(of_encoder.value(), command.at("texts"));
+  }
   if (command.contains("folder")) {
     model_source source{.folder = text("folder")};
     if (!command.at("adapter").is_null()) {
@@ -78,10 +96,11 @@ json answer(const json& command, std::optional<text_model>& model) {
 int main() {
   std::ios::sync_with_stdio(false);
   std::optional<troupe::engine::text_model> model;
+  std::optional<troupe::engine::tokenizer> of_encoder;
   for (std::string line; std::getline(std::cin, line);) {
     nlohmann::json reply;
     try {
-      reply["result"] = troupe::engine::answer(nlohmann::json::parse(line), model);
+      reply["result"] = troupe::engine::answer(nlohmann::json::parse(line), model, of_encoder);
     } catch (const troupe::engine::model_error& error) {
       reply["model_error"] = error.what();
     } catch (const troupe::engine::text_error& error) {

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <string>
+#include <utility>
 
 #include <fmt/core.h>
 #include <simdjson.h>
@@ -24,13 +25,18 @@ Wanted json_node::as(std::string_view expected) const {
 }
 
 void json_node::read(const std::filesystem::path& file, const std::function<void(json_node)>& use) {
+  parse(read_text_file(file, simdjson::SIMDJSON_PADDING), file, use);
+}
+
+void json_node::parse(std::string text, const std::filesystem::path& file,
+                      const std::function<void(json_node)>& use) {
   simdjson::dom::document document;
   element root;
   // The text and the parser's index are gone before the tables are built, which lowers the peak.
   const auto error = [&] {
-    const std::string text = read_text_file(file, simdjson::SIMDJSON_PADDING);
+    const std::string consumed = std::move(text);
     simdjson::dom::parser parser;
-    return parser.parse_into_document(document, text).get(root);
+    return parser.parse_into_document(document, consumed).get(root);
   }();
   if (error != simdjson::SUCCESS) {
     throw model_error(fmt::format("{} is not valid JSON; download it again ({})", file.string(),
@@ -62,6 +68,14 @@ json_node json_node::at(std::string_view key) const {
 bool json_node::flag(std::string_view key, bool otherwise) const {
   const auto found = find(key);
   return found ? found->as<bool>("true or false") : otherwise;
+}
+
+json_node json_node::item(std::size_t position) const {
+  element found;
+  if (as<simdjson::dom::array>("an array").at(position).get(found) != simdjson::SUCCESS) {
+    throw model_error(fmt::format("expected {} items in \"{}\"", position + 1, field_));
+  }
+  return {std::bit_cast<element_bytes>(found), field_};
 }
 
 bool json_node::is_text() const {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "engine/types/ids.hpp"
@@ -18,11 +20,18 @@ public:
   /// Calls `use` with the root of `file`. No node or text outlives the call.
   static void read(const std::filesystem::path& file, const std::function<void(json_node)>& use);
 
+  /// The same for `text`, which stands for `file`.
+  static void parse(std::string text, const std::filesystem::path& file,
+                    const std::function<void(json_node)>& use);
+
   /// Absent if missing or null.
   [[nodiscard]] std::optional<json_node> find(std::string_view key) const;
   [[nodiscard]] json_node at(std::string_view key) const;
   [[nodiscard]] bool flag(std::string_view key, bool otherwise) const;
   [[nodiscard]] std::string_view type() const { return at("type").text(); }
+
+  /// Of an array.
+  [[nodiscard]] json_node item(std::size_t position) const;
 
   [[nodiscard]] bool is_text() const;
   [[nodiscard]] std::string_view text() const;

@@ -20,6 +20,7 @@ public:
 
 private:
   void add(json_node description);
+  void add_bert(json_node description);
 
   std::vector<std::function<std::string(std::string_view)>> steps_;
 };

@@ -74,6 +74,34 @@ struct split {
   }
 };
 
+/// Cuts at white space, which it drops, and around each character that stands alone.
+struct split_at_spaces {
+  unicode::character_class stands_alone = [](char32_t) { return false; };
+
+  void operator()(text_piece piece, const piece_sink& sink) const {
+    std::size_t word_begin = 0;
+    const auto end_word = [&](std::size_t end) {
+      if (word_begin < end) {
+        sink(piece.part(word_begin, end));
+      }
+      word_begin = end;
+    };
+    for (std::size_t offset = 0; offset < piece.text.size();) {
+      const unicode::character next = unicode::first_character(piece.text.substr(offset));
+      const std::size_t end = offset + next.size;
+      if (unicode::is_white_space(next.code)) {
+        end_word(offset);
+        word_begin = end;
+      } else if (stands_alone(next.code)) {
+        end_word(offset);
+        end_word(end);
+      }
+      offset = end;
+    }
+    end_word(piece.text.size());
+  }
+};
+
 using stages = std::vector<pre_tokenizer>;
 
 pre_tokenizer prepend(std::string prefix, prepend_scheme scheme) {
@@ -130,8 +158,14 @@ void add_stages(json_node description, stages& all) {
   } else if (type == "Digits") {
     const bool one_by_one = description.flag("individual_digits", false);
     all.emplace_back(split{pattern::regex(one_by_one ? R"(\p{N})" : R"(\p{N}+)")});
+  } else if (type == "BertPreTokenizer") {
+    all.emplace_back(split_at_spaces{.stands_alone = unicode::is_punctuation});
+  } else if (type == "WhitespaceSplit") {
+    all.emplace_back(split_at_spaces{});
   } else {
-    json_node::refuse("pre_tokenizer", type, "ByteLevel, Digits, Metaspace, Split, Sequence");
+    json_node::refuse("pre_tokenizer", type,
+                      "BertPreTokenizer, ByteLevel, Digits, Metaspace, Split, WhitespaceSplit, "
+                      "Sequence");
   }
 }
 

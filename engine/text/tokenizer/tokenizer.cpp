@@ -5,74 +5,59 @@
 
 #include <fmt/core.h>
 
+#include "engine/model/files/mapped_file.hpp"
 #include "engine/text/incremental_decoder.hpp"
 #include "engine/text/text_error.hpp"
 #include "engine/text/tokenizer/added_tokens.hpp"
+#include "engine/text/tokenizer/bert_vocabulary.hpp"
 #include "engine/text/tokenizer/decoding_rules.hpp"
 #include "engine/text/tokenizer/normalizer.hpp"
 #include "engine/text/tokenizer/pre_tokenizer.hpp"
+#include "engine/text/tokenizer/text_frames.hpp"
 #include "engine/text/tokenizer/word_model.hpp"
 #include "engine/text/unicode.hpp"
 
 namespace troupe::engine {
 namespace {
 
-std::unique_ptr<word_model> read_word_model(json_node model) {
-  // The oldest files name no type, and of those only BPE has merges.
-  const std::string_view type = !model.find("type") && model.find("merges") ? "BPE" : model.type();
-  if (type == "BPE") {
-    return read_byte_pair_model(model);
+/// The oldest files name no type, and are told apart by their fields.
+std::string_view kind_of(json_node model) {
+  if (model.find("type")) {
+    return model.type();
   }
-  json_node::refuse("model", type, "BPE");
+  if (model.find("merges")) {
+    return "BPE";
+  }
+  if (model.find("max_input_chars_per_word")) {
+    return "WordPiece";
+  }
+  return model.find("unk_id") ? "Unigram" : model.type();
 }
 
-/// The special tokens that a post-processor puts around a text.
-struct text_frame {
-  std::vector<token_id> before;
-  std::vector<token_id> after;
-
-  void add(json_node processor) {
-    const std::string_view type = processor.type();
-    if (type == "Sequence") {
-      processor.at("processors").each_item([this](json_node each) { add(each); });
-    } else if (type == "TemplateProcessing") {
-      add_template(processor);
-    } else if (type != "ByteLevel") { // It changes only offsets.
-      json_node::refuse("post_processor", type, "ByteLevel, TemplateProcessing, Sequence");
-    }
+std::unique_ptr<word_model> read_word_model(json_node model) {
+  const std::string_view kind = kind_of(model);
+  if (kind == "BPE") {
+    return read_byte_pair_model(model);
   }
-
-  void add_template(json_node processor) {
-    std::vector<token_id> opening;
-    int texts = 0;
-    processor.at("single").each_item([&](json_node part) {
-      const auto special = part.find("SpecialToken");
-      if (!special) {
-        ++texts;
-        return;
-      }
-      const json_node ids = processor.at("special_tokens").at(special->at("id").text()).at("ids");
-      ids.each_item([&](json_node id) { (texts == 0 ? opening : after).push_back(id.token()); });
-    });
-    if (texts != 1) {
-      json_node::refuse("TemplateProcessing text count", std::to_string(texts), "1");
-    }
-    before.insert(before.begin(), opening.begin(), opening.end());
+  if (kind == "WordPiece") {
+    return read_word_piece_model(model);
   }
-};
+  if (kind == "Unigram") {
+    return read_unigram_model(model);
+  }
+  json_node::refuse("model", kind, "BPE, Unigram, WordPiece");
+}
 
 } // namespace
 
 struct tokenizer::pipeline {
-  explicit pipeline(json_node file)
+  pipeline(json_node file, decoding_rules rules)
       : model(read_word_model(file.at("model"))),
         normalize(file.find("normalizer")),
         split_words(read_pre_tokenizer(file.find("pre_tokenizer"))),
-        decoding(decoding_rules::read(file.at("decoder"))),
+        decoding(std::move(rules)),
+        frames(file.find("post_processor")),
         spellings(model->tokens().spellings()) {
-    if (const auto processor = file.find("post_processor")) {
-      frame.add(*processor);
-    }
     if (const auto entries = file.find("added_tokens")) {
       add_tokens(*entries);
     }
@@ -123,7 +108,7 @@ struct tokenizer::pipeline {
   normalizer normalize;
   pre_tokenizer split_words;
   decoding_rules decoding;
-  text_frame frame;
+  text_frames frames;
   /// The added tokens that are looked for before normalizing, and after.
   added_token_finder raw_tokens;
   added_token_finder normalized_tokens;
@@ -135,7 +120,22 @@ struct tokenizer::pipeline {
 };
 
 tokenizer::tokenizer(const std::filesystem::path& file) {
-  json_node::read(file, [this](json_node root) { pipeline_ = std::make_shared<pipeline>(root); });
+  json_node::read(file, [this](json_node root) {
+    pipeline_ = std::make_shared<pipeline>(root, decoding_rules::read(root.at("decoder")));
+  });
+}
+
+tokenizer tokenizer::for_encoding(const std::filesystem::path& folder) {
+  tokenizer result;
+  const auto use = [&](json_node root) {
+    result.pipeline_ = std::make_shared<pipeline>(root, decoding_rules{});
+  };
+  if (is_listed(folder / "tokenizer.json") || !is_listed(folder / "vocab.txt")) {
+    json_node::read(folder / "tokenizer.json", use);
+  } else {
+    json_node::parse(describe_bert_tokenizer(folder), folder / "vocab.txt", use);
+  }
+  return result;
 }
 
 std::vector<token_id> tokenizer::encode(std::string_view text, framing frame) const {
@@ -143,14 +143,15 @@ std::vector<token_id> tokenizer::encode(std::string_view text, framing frame) co
     throw text_error(fmt::format("the text is not valid UTF-8 at byte {}", *offset));
   }
   std::vector<token_id> tokens;
-  if (frame == framing::special_tokens) {
-    tokens = pipeline_->frame.before;
-  }
   pipeline_->encode(text, tokens);
   if (frame == framing::special_tokens) {
-    tokens.insert(tokens.end(), pipeline_->frame.after.begin(), pipeline_->frame.after.end());
+    return frames().single.around(tokens).ids;
   }
   return tokens;
+}
+
+const text_frames& tokenizer::frames() const {
+  return pipeline_->frames;
 }
 
 std::string tokenizer::decode(std::span<const token_id> tokens, special_tokens specials) const {

@@ -21,6 +21,7 @@ enum class framing : std::uint8_t { none, special_tokens };
 enum class special_tokens : std::uint8_t { keep, skip };
 
 struct decoding_rules;
+struct text_frames;
 
 /// A Hugging Face `tokenizer.json`. Immutable: copies share their tables, and any thread may use
 /// one. An id that it does not know, such as a padding row of the model, stands for no text.
@@ -29,8 +30,15 @@ public:
   /// Throws `model_error`, which names whatever part of the file is not handled.
   explicit tokenizer(const std::filesystem::path& file);
 
+  /// That of a model which writes no text: from `tokenizer.json`, or else from BERT's `vocab.txt`.
+  /// Its decoder is not read, so each token decodes to its spelling. Throws `model_error`.
+  static tokenizer for_encoding(const std::filesystem::path& folder);
+
   /// Throws `text_error` unless `text` is UTF-8.
   [[nodiscard]] std::vector<token_id> encode(std::string_view text, framing frame) const;
+
+  /// For texts that are encoded with `framing::none`, and then cut or paired.
+  [[nodiscard]] const text_frames& frames() const;
 
   /// Always valid UTF-8: broken characters become U+FFFD.
   [[nodiscard]] std::string decode(std::span<const token_id> tokens, special_tokens specials) const;
@@ -51,6 +59,8 @@ public:
   [[nodiscard]] const decoding_rules& decoding() const;
 
 private:
+  tokenizer() = default;
+
   struct pipeline;
   std::shared_ptr<const pipeline> pipeline_;
 };

@@ -1,12 +1,29 @@
 #include "engine/text/tokenizer/vocabulary.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "engine/types/model_source.hpp"
 
 namespace troupe::engine {
+namespace {
+
+token_strings read_spellings(json_node ids) {
+  token_strings spellings;
+  ids.each_field([&](std::string_view spelling, json_node id) {
+    const token_id token = id.token();
+    if (!spellings[token].empty()) {
+      throw model_error(fmt::format("the vocabulary gives id {} to two tokens", token));
+    }
+    spellings.set(token, spelling);
+  });
+  return spellings;
+}
+
+} // namespace
 
 void token_strings::set(token_id token, std::string_view text) {
   if (token >= size()) {
@@ -15,16 +32,12 @@ void token_strings::set(token_id token, std::string_view text) {
   extents_[token] = {.offset = static_cast<std::uint32_t>(characters_.size()),
                      .size = static_cast<std::uint32_t>(text.size())};
   characters_ += text;
+  longest_ = std::max(longest_, text.size());
 }
 
-vocabulary::vocabulary(json_node ids) {
-  ids.each_field([this](std::string_view spelling, json_node id) {
-    const token_id token = id.token();
-    if (!spellings_[token].empty()) {
-      throw model_error(fmt::format("the vocabulary gives id {} to two tokens", token));
-    }
-    spellings_.set(token, spelling);
-  });
+vocabulary::vocabulary(json_node ids) : vocabulary(read_spellings(ids)) {}
+
+vocabulary::vocabulary(token_strings spellings) : spellings_(std::move(spellings)) {
   slots_.resize(std::bit_ceil(2 * static_cast<std::size_t>(spellings_.size()) + 1));
   for (token_id token = 0; token < spellings_.size(); ++token) {
     if (!spellings_[token].empty()) {

@@ -28,6 +28,9 @@ public:
 
   [[nodiscard]] token_id size() const { return static_cast<token_id>(extents_.size()); }
 
+  /// In bytes.
+  [[nodiscard]] std::size_t longest() const { return longest_; }
+
 private:
   struct extent {
     std::uint32_t offset = 0;
@@ -36,6 +39,7 @@ private:
 
   std::string characters_;
   std::vector<extent> extents_;
+  std::size_t longest_ = 0;
 };
 
 /// Token spellings, found by id or by text.
@@ -43,6 +47,8 @@ class vocabulary {
 public:
   /// From an object of ids by spelling.
   explicit vocabulary(json_node ids);
+  /// Of two tokens with one spelling, the later is found.
+  explicit vocabulary(token_strings spellings);
 
   [[nodiscard]] std::optional<token_id> find(std::string_view spelling) const;
   [[nodiscard]] const token_strings& spellings() const { return spellings_; }

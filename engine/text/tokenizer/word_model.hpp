@@ -28,4 +28,10 @@ public:
 /// Byte-pair encoding. A word of n characters takes O(n log n).
 std::unique_ptr<word_model> read_byte_pair_model(json_node model);
 
+/// BERT's: the longest token that fits, again and again.
+std::unique_ptr<word_model> read_word_piece_model(json_node model);
+
+/// SentencePiece's: the cut whose tokens' scores have the highest sum.
+std::unique_ptr<word_model> read_unigram_model(json_node model);
+
 } // namespace troupe::engine

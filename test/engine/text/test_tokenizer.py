@@ -80,6 +80,11 @@ BEHAVIORS = ["Removed", "Isolated", "MergedWithPrevious", "MergedWithNext", "Con
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True}
 VARIANTS = [
     *({"normalizer": {"type": form}} for form in ["NFC", "NFD", "NFKC", "NFKD"]),
+    *({"normalizer": {"type": kind}} for kind in ["Lowercase", "StripAccents"]),
+    *(
+        {"normalizer": {"type": "Strip", "strip_left": left, "strip_right": not left}}
+        for left in [False, True]
+    ),
     {"normalizer": {"type": "Replace", "pattern": {"Regex": r"\s{2,}"}, "content": " "}},
     *({"pre_tokenizer": split(behavior, String="e")} for behavior in BEHAVIORS),
     *(
@@ -94,6 +99,7 @@ VARIANTS = [
         for splits in [False, True]
     ),
     {"pre_tokenizer": BYTE_LEVEL},
+    {"pre_tokenizer": {"type": "WhitespaceSplit"}},
 ]
 
 
@@ -143,7 +149,7 @@ def model_with(**fields):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (model_with(type="Unigram"), 'model "Unigram" is not supported'),
+        (model_with(type="WordLevel"), 'model "WordLevel" is not supported'),
         (model_with(type="Word\nPiece"), 'model "Word Piece" is not supported'),
         (model_with(type="x" * 5000), 'xxx..." is not supported'),
         (model_with(dropout=0.1), 'dropout "0.1"'),
@@ -156,14 +162,14 @@ def model_with(**fields):
         (model_with(vocab={"a": -1}), 'expected a token id in "vocab"'),
         (model_with(vocab=[]), 'expected an object in "vocab"'),
         ({"model": None}, '"model" is missing'),
-        ({"normalizer": {"type": "Precompiled"}}, 'normalizer "Precompiled"'),
+        ({"normalizer": {"type": "Nmt"}}, 'normalizer "Nmt"'),
         ({"pre_tokenizer": {"type": "Whitespace"}}, 'pre_tokenizer "Whitespace"'),
         ({"pre_tokenizer": split("Sideways", String="a")}, 'behavior "Sideways"'),
         ({"pre_tokenizer": split("Isolated", String="")}, "a pattern is empty"),
         ({"pre_tokenizer": split("Isolated", Regex="(")}, "does not compile"),
         ({"pre_tokenizer": split("Isolated", Regex=r"\w+")}, r'syntax "\w"'),
         ({"pre_tokenizer": metaspace("twice", True)}, 'prepend_scheme "twice"'),
-        ({"post_processor": {"type": "BertProcessing"}}, 'post_processor "BertProcessing"'),
+        ({"post_processor": {"type": "Sideways"}}, 'post_processor "Sideways"'),
         ({"decoder": {"type": "WordPiece"}}, 'decoder "WordPiece"'),
         ({"decoder": None}, '"decoder" is missing'),
     ],

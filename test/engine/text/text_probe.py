@@ -51,6 +51,14 @@ class Probe(subprocess.Popen):
     def load(self, folder, adapter=None):
         return self.ask(folder=str(folder), adapter=adapter and str(adapter))
 
+    def load_encoder(self, folder):
+        return self.ask(encoder=str(folder))
+
+    def frame(self, *texts):
+        """The ids and the types of one text or a pair, from the encoder's tokenizer."""
+        tokens = self.ask(texts=texts)
+        return tokens["ids"], tokens["types"]
+
     def encode(self, text, framed=False):
         return self.ask(text=text, framed=framed)
 
