@@ -147,8 +147,15 @@ public:
 
   void handle(const process_exited& notice) {
     worker& child = workers_.at(notice.replica);
-    condemn(child, {.error = "its worker " + notice.end.how,
-                    .cause = notice.end.is_own_doing ? end_cause::crashed : end_cause::stopped});
+    const std::optional<std::string> overrun = child.process->overrun();
+    const bool is_own_doing = notice.end.is_own_doing || overrun;
+    condemn(child, {.error = overrun.value_or("its worker " + notice.end.how),
+                    .cause = is_own_doing ? end_cause::crashed : end_cause::stopped});
+    if (overrun) {
+      record(child, "replica_out_of_memory", "is killed", *overrun);
+      // It may have reported first that its child has died, which says less.
+      child.verdict->error = *overrun;
+    }
     child.record->log->append(
         fmt::format("[worker {} ended: {}]\n", child.process->pid(), child.verdict->error));
     forget(child, *child.verdict);
@@ -227,8 +234,11 @@ private:
          .on_exit =
              [agent = handle_of_self(), replica = order.replica](transport::process_end end) {
                caf::anon_send(agent, process_exited{replica, std::move(end)});
-             }});
-    child.record->log->append(fmt::format("[worker {} started]\n", child.process->pid()));
+             },
+         .spec = order.spec});
+    const std::string terms = child.process->terms();
+    child.record->log->append(fmt::format("[worker {} started{}{}]\n", child.process->pid(),
+                                          terms.empty() ? "" : " ", terms));
   }
 
   void announce(const worker& child) const {

@@ -1,21 +1,34 @@
 #include "actors/node_agent/worker_launcher.hpp"
 
+#include <sys/prctl.h>
+
 #include <cstdio>
+#include <cstdlib>
+
+#include <spdlog/spdlog.h>
+
+#include "engine/machine/cgroup.hpp"
+#include "transport/isolation/enclosure.hpp"
+#include "transport/isolation/path_shield.hpp"
+#include "transport/isolation/worker_environment.hpp"
 
 namespace troupe::actors {
 namespace {
 
-class real_process final : public launched_worker {
+transport::child_process::output_listener echoing(const launch_request& request) {
+  return [on_output = request.on_output](std::string_view text) {
+    on_output(text);
+    static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+  };
+}
+
+/// Our own code keeps to its grant by itself. A shield would also keep it from its peers' memory,
+/// which is the fastest way for KV blocks.
+class trusted_process final : public launched_worker {
 public:
-  real_process(const transport::child_command& command, transport::file_descriptor socket,
-               const launch_request& request)
-      : process_(
-            command, std::move(socket),
-            [on_output = request.on_output](std::string_view text) {
-              on_output(text);
-              static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
-            },
-            request.on_exit) {}
+  trusted_process(const transport::child_command& command, transport::file_descriptor socket,
+                  const launch_request& request)
+      : process_(command, std::move(socket), echoing(request), request.on_exit) {}
 
   [[nodiscard]] std::int32_t pid() const override { return process_.pid(); }
 
@@ -29,17 +42,81 @@ private:
   transport::child_process process_;
 };
 
+transport::cgroup_parents find_cgroup_parents() {
+  const char* wish = std::getenv("TROUPE_CGROUPS");
+  if (wish != nullptr && std::string_view(wish) == "off") {
+    return {};
+  }
+  const auto unified = engine::cgroup::own_folder("/", "");
+  if (unified && transport::open_unified_cgroup(*unified)) {
+    return {.unified = unified};
+  }
+  return {.cpu = engine::cgroup::own_folder("/", "cpu"),
+          .memory = engine::cgroup::own_folder("/", "memory")};
+}
+
+/// Once, and only in a node that has a worker to confine.
+const transport::cgroup_parents& prepare_to_confine() {
+  static const transport::cgroup_parents parents = [] {
+    if (!transport::path_shield::is_possible()) {
+      // This at least hides our memory and environment from all but root.
+      ::prctl(PR_SET_DUMPABLE, 0);
+      spdlog::warn(
+          "this kernel has no Landlock, so a model's code can read this node's files, its tokens "
+          "and keys among them");
+    }
+    return find_cgroup_parents();
+  }();
+  return parents;
+}
+
+class confined_process final : public launched_worker {
+public:
+  confined_process(transport::child_command command, transport::file_descriptor socket,
+                   const launch_request& request)
+      : enclosure_(std::move(command), request.spec.grant, prepare_to_confine(), std::move(socket),
+                   echoing(request), request.on_exit) {}
+
+  [[nodiscard]] std::int32_t pid() const override { return enclosure_.pid(); }
+
+  [[nodiscard]] cluster::process_vitals vitals(transport::vitals_depth depth) const override {
+    return enclosure_.vitals(depth);
+  }
+
+  void kill() override { enclosure_.kill(); }
+
+  [[nodiscard]] std::string terms() const override {
+    return enclosure_.terms() +
+           (transport::path_shield::is_possible() ? ", under Landlock" : ", without Landlock");
+  }
+
+  [[nodiscard]] std::optional<std::string> overrun() const override { return enclosure_.overrun(); }
+
+private:
+  transport::enclosure enclosure_;
+};
+
+std::unique_ptr<launched_worker> start_process(transport::child_command command,
+                                               transport::file_descriptor socket,
+                                               const launch_request& request) {
+  using config::runtime_kind;
+  transport::scrub_environment(command, request.spec, request.env);
+  command.variables[replica_variable] = to_string(request.replica);
+  const runtime_kind kind = request.spec.runtime.kind.value_or(runtime_kind::troupe);
+  if (kind == runtime_kind::troupe || kind == runtime_kind::remote) {
+    command.withheld_paths.clear();
+    return std::make_unique<trusted_process>(command, std::move(socket), request);
+  }
+  transport::withhold_secrets(command, request.spec);
+  return std::make_unique<confined_process>(std::move(command), std::move(socket), request);
+}
+
 } // namespace
 
 worker_launcher process_launcher(transport::child_command command) {
   return [common = std::move(command)](const launch_request& request) {
-    transport::child_command own = common;
-    for (const auto& [name, value] : request.env) {
-      own.variables[name] = value;
-    }
-    own.variables[replica_variable] = to_string(request.replica);
     transport::socket_pair sockets = transport::make_socket_pair();
-    auto process = std::make_unique<real_process>(own, std::move(sockets.far), request);
+    auto process = start_process(common, std::move(sockets.far), request);
     offer_on_socket(request.link, std::move(sockets.near));
     return process;
   };

@@ -3,10 +3,12 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "actors/framework/process_link.hpp"
 #include "cluster/types/ids.hpp"
+#include "engine/types/replica.hpp"
 #include "transport/process/child_process.hpp"
 #include "transport/process/vitals.hpp"
 
@@ -27,6 +29,11 @@ public:
   [[nodiscard]] virtual cluster::process_vitals vitals(transport::vitals_depth depth) const = 0;
   /// Safe to repeat, and after its exit.
   virtual void kill() = 0;
+
+  /// How it is confined, in words to follow "started". Empty if it is not.
+  [[nodiscard]] virtual std::string terms() const { return {}; }
+  /// Present if it has been killed for passing its grant: one line for the user.
+  [[nodiscard]] virtual std::optional<std::string> overrun() const { return std::nullopt; }
 };
 
 struct launch_request {
@@ -37,13 +44,15 @@ struct launch_request {
   /// Any thread may call these.
   transport::child_process::output_listener on_output;
   transport::child_process::exit_listener on_exit;
+  engine::replica_spec spec;
 };
 
 /// Throws `std::system_error`.
 using worker_launcher = std::function<std::unique_ptr<launched_worker>(launch_request)>;
 
 /// Runs `command`, which must call `run_worker_process`. What it prints also goes to this process's
-/// standard error.
+/// standard error. A worker that runs code other than ours is confined to its grant, and kept from
+/// the command's `withheld_paths`.
 worker_launcher process_launcher(transport::child_command command);
 
 } // namespace troupe::actors

@@ -124,6 +124,17 @@ limit room(limit bytes, limit used, limit active_cache, limit inactive_cache) {
 
 } // namespace
 
+std::optional<fs::path> own_folder(const fs::path& root, std::string_view controller) {
+  const auto group = own_group(root, controller);
+  for (const auto& mounted : mounts(root, controller)) {
+    const fs::path within = group.value_or("").lexically_relative(mounted.group);
+    if (!within.empty() && *within.begin() != "..") {
+      return mounted.folder / within;
+    }
+  }
+  return std::nullopt;
+}
+
 limit core_quota(const fs::path& root) {
   limit least;
   for (const auto& folder : folders(root, unified)) {

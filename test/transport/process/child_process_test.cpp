@@ -1,6 +1,7 @@
 #include "transport/process/child_process.hpp"
 
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <array>
 #include <csignal>
@@ -115,6 +116,46 @@ TEST_CASE("a child outlives the thread that started it") {
   }).join();
   child->answer();
   CHECK(child->wait() == "exited with code 0");
+}
+
+TEST_CASE("a child may have its own folder, and no variables but its own") {
+  const child_command command{.program = "/bin/sh",
+                              .arguments = {"sh", "-c", "echo $(pwd)$HOME$OWN"},
+                              .variables = {{"OWN", "!"}},
+                              .inherits_environment = false,
+                              .working_folder = "/proc"};
+  CHECK(script(command).whole_output() == "/proc!\n");
+}
+
+// The link reads as ended only once every process that has inherited it is gone.
+
+TEST_CASE("the rest of a child's group ends with it") {
+  const script child("sleep 600 & exit");
+  CHECK(child.read().empty());
+}
+
+TEST_CASE("a guarded group ends when its owner is killed, even if it is suspended") {
+  socket_pair sockets = make_socket_pair();
+  const pid_t owner = ::fork();
+  if (owner == 0) {
+    const child_command command{
+        .program = "/bin/sh",
+        .arguments = {"sh", "-c", "sleep 600 & read -r line <&3; echo $$ >&3; wait"},
+        .may_have_children = true};
+    const child_process child(
+        command, std::move(sockets.far), [](auto) {}, [](const auto&) {});
+    static_cast<void>(::send(sockets.near.get(), "\n", 1, 0));
+    ::pause();
+  }
+  sockets.far = file_descriptor(-1);
+  std::array<char, 16> group{};
+  REQUIRE(::read(sockets.near.get(), group.data(), group.size() - 1) > 0);
+  if (GENERATE(false, true)) {
+    ::kill(-std::stoi(group.data()), SIGSTOP);
+  }
+  ::kill(owner, SIGKILL);
+  ::waitpid(owner, nullptr, 0);
+  CHECK(::read(sockets.near.get(), group.data(), 1) == 0);
 }
 
 TEST_CASE("a child is killed and reaped with its owner") {

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "cluster/types/process_vitals.hpp"
+#include "transport/process/vitals.hpp"
+
+namespace troupe::transport {
+
+/// A process and its descendants, whatever groups and sessions they have moved to. The root has to
+/// be a subreaper, or orphans would leave the tree before they are seen. Any thread may call it.
+class process_tree {
+public:
+  explicit process_tree(std::int32_t root);
+
+  /// Summed. It is stopped if the root or one of its own children is.
+  [[nodiscard]] cluster::process_vitals vitals(vitals_depth depth);
+
+  /// What the kernel cannot drop, swap included. A page that several share counts for each.
+  [[nodiscard]] std::uint64_t most_memory_bytes();
+  /// The same, but such a page counts once. It walks their page tables, which takes long.
+  [[nodiscard]] std::uint64_t exact_memory_bytes();
+
+  /// Also those that were seen in the tree before the root ended.
+  void kill();
+
+private:
+  struct member {
+    std::int32_t pid = 0;
+    std::int32_t parent = 0;
+    /// Tells it from a later process with the same pid.
+    std::uint64_t start_ticks = 0;
+  };
+
+  std::vector<member> members();
+  /// Absent if it has ended.
+  std::optional<bool> belongs(std::int32_t pid);
+
+  std::int32_t root_;
+  std::mutex mutex_;
+  /// Every process of the machine, so that each is read only once. Absent: a stranger.
+  std::map<std::int32_t, std::optional<member>> seen_;
+};
+
+} // namespace troupe::transport
