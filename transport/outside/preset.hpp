@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/runtime_settings.hpp"
+
+namespace troupe::transport::outside {
+
+/// How to run one kind of server. Any string may hold placeholders.
+struct preset {
+  /// Empty if the endpoint names it, or there is none.
+  std::string program;
+  /// Where `tools/install` puts it, relative to our own program.
+  std::string installed;
+  std::string_view how_to_get;
+  /// A group is left out if one of its placeholders has no value.
+  std::vector<std::vector<std::string>> arguments;
+  /// Those that are set already stay as they are, but for the key.
+  std::map<std::string, std::string> variables;
+  std::string key_variable;
+  /// With the one for probes.
+  std::uint32_t slots = 0;
+  config::outside_protocol protocol = config::outside_protocol::openai;
+  config::probe_settings probe;
+  /// It keeps the cached prefixes of requests apart by their `cache_salt`.
+  bool takes_cache_salt = false;
+  /// Its costs can be measured with made-up prompts, at no price.
+  bool is_calibrated = false;
+};
+
+preset preset_for(const config::runtime_settings& runtime);
+
+} // namespace troupe::transport::outside
