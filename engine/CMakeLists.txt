@@ -9,6 +9,23 @@ add_subdirectory(cpu/kernels)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/engine/(types/|cpu/kernels/(isa/|packing))")
+
+# ONNX Runtime is loaded when a model needs it, so building takes only its header. The glob has
+# CMake run again when that appears.
+file(GLOB onnxruntime_installed CONFIGURE_DEPENDS ${PROJECT_BINARY_DIR}/onnxruntime/*.specs)
+find_path(onnxruntime_headers onnxruntime_c_api.h NO_CACHE
+  HINTS ${PROJECT_BINARY_DIR}/onnxruntime/include
+  PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+if(NOT onnxruntime_headers)
+  list(FILTER sources EXCLUDE REGEX "/engine/onnx/runtime/")
+  set_source_files_properties(onnx/no_runtime.cpp PROPERTIES
+    COMPILE_DEFINITIONS TROUPE_WITHOUT_ONNXRUNTIME)
+else()
+  file(GLOB onnxruntime_callers onnx/runtime/*.cpp)
+  set_source_files_properties(${onnxruntime_callers} PROPERTIES
+    COMPILE_OPTIONS "-isystem;${onnxruntime_headers}")
+endif()
+
 add_library(troupe_engine STATIC ${sources})
 target_link_libraries(troupe_engine PUBLIC
   troupe_config troupe_types troupe_cpu_kernels Threads::Threads spdlog::spdlog
