@@ -23,18 +23,22 @@ bool differ_by_much(double left, double right) {
 
 } // namespace
 
-batch_sizer::sample batch_sizer::size_class::median() const {
+batch_sizer::sample batch_sizer::size_class::typical() const {
   std::array sorted = latest;
   const auto held = std::span(sorted).first(std::min<std::size_t>(count, sorted.size()));
-  const auto middle = held.begin() + static_cast<std::ptrdiff_t>((held.size() - 1) / 2);
-  std::ranges::nth_element(held, middle, {}, &sample::seconds_each);
-  return *middle;
+  const auto chosen = held.begin() + static_cast<std::ptrdiff_t>((held.size() - 1) / 3);
+  std::ranges::nth_element(held, chosen, {}, &sample::seconds_each);
+  return *chosen;
 }
 
 void batch_sizer::record(std::uint64_t size, double seconds) {
   constexpr std::uint64_t batches_averaged = 16;
   size = std::max<std::uint64_t>(size, 1);
   const sample batch{static_cast<double>(size), std::max(seconds, least_seconds)};
+  // No trial reaches these sizes, so what is known of them could never be corrected.
+  if (batches_ % (8 * batches_between_trials) == 0) {
+    classes_.erase(classes_.upper_bound(2 * limit_), classes_.end());
+  }
   size_class& peers = classes_[std::bit_floor(size)];
   peers.latest.at(peers.count++ % peers.latest.size()) = batch;
   ++batches_;
@@ -82,7 +86,13 @@ void batch_sizer::learn() {
   std::vector<sample> points;
   points.reserve(classes_.size());
   for (const auto& [size, peers] : classes_) {
-    points.push_back(peers.median());
+    // To believe too soon that a size gains nothing would keep it from being tried again.
+    constexpr std::uint64_t batches_to_believe = 3;
+    const sample point = peers.typical();
+    if (points.empty() || peers.count >= batches_to_believe ||
+        point.seconds_each() < points.back().seconds_each()) {
+      points.push_back(point);
+    }
   }
   fit_line(points);
   double limit = std::min(4 * points.back().size, largest_limit);

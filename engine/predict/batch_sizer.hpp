@@ -42,12 +42,13 @@ private:
     [[nodiscard]] double seconds_each() const { return seconds / size; }
   };
 
-  /// The latest batches of about one size. Their median ignores those that lost their core.
+  /// The latest batches of about one size.
   struct size_class {
     std::array<sample, 7> latest;
     std::uint64_t count = 0;
 
-    [[nodiscard]] sample median() const;
+    /// One of the faster, since a batch that loses its core only ever takes longer.
+    [[nodiscard]] sample typical() const;
   };
 
   void learn();

@@ -59,17 +59,21 @@ TEST_CASE("batches stay below a size at which each row gets slower") {
   CHECK(sizer.limit() <= 300);
 }
 
-TEST_CASE("one bad measurement does not hold batches down") {
+TEST_CASE("a bad spell does not hold batches down") {
   batch_sizer sizer;
   sizer.record(1, 0.01);
-  sizer.record(2, 0.5);
+  const std::uint64_t size = GENERATE(2, 8);
+  sizer.record(size, 0.5);
+  CHECK(sizer.limit() == 4);
+  sizer.record(size, 0.5);
+  sizer.record(size, 0.5);
   REQUIRE(sizer.limit() == 1);
-  saturate(sizer, linear(0.01, 0.0001));
+  saturate(sizer, linear(0.01, 0.0001), 400);
   CHECK(sizer.limit() > 300);
 }
 
 TEST_CASE("noise moves neither the limit nor the costs by much") {
-  std::mt19937 random(GENERATE(range(0U, 20U)));
+  std::mt19937 random(GENERATE(range(0U, 200U)));
   batch_sizer sizer;
   const model_time noisy = [&](double size) {
     const double lost_core = random() % 20 == 0 ? 5 : 1;

@@ -98,7 +98,7 @@ TEST_CASE_METHOD(batcher_script, "a request alone runs at once, and those that w
 }
 
 TEST_CASE("requests are neither merged nor cut unless rows are independent") {
-  batcher_script script({});
+  batcher_script script(batcher_settings{});
   script.submit(1, "a b c d e f g h i j");
   script.submit(2, "k");
   CHECK(script.run() == transcript{"a b c d e f g h i j", "k"});
