@@ -120,6 +120,7 @@ public:
 
   void handle(report_models report) {
     roster_.own().models = std::move(report.summaries);
+    roster_.own().claims = std::move(report.claims);
     settings_.memory->sources = std::move(report.sources);
     publish_promptly();
   }

@@ -4,30 +4,20 @@
 #include <functional>
 #include <list>
 #include <mutex>
-#include <stop_token>
-#include <string>
 #include <thread>
 
-#include "actors/model_library/model_library.hpp"
+#include "actors/model_library/model_finder.hpp"
 
 namespace troupe::actors {
 
-/// Finds a model's files, and blocks while it downloads them. Throws, and soon once asked to stop.
-using model_resolver =
-    std::function<engine::model_source(const std::string& model, const std::stop_token& stop)>;
-
-/// From a folder or the Hugging Face hub, with progress on standard error.
-engine::model_source resolve_from_hub(const std::string& model, const std::stop_token& stop);
-
-/// Fetches each model on a thread of its own, so that a long download holds up no other. Its
+/// Runs each order on a thread of its own, so that a long download holds up no other. Its
 /// destructor stops them and waits.
 class fetch_threads {
 public:
-  explicit fetch_threads(model_resolver resolve) : resolve_(std::move(resolve)) {}
+  explicit fetch_threads(model_finder finder) : finder_(std::move(finder)) {}
 
   /// A `model_fetcher`.
-  void start(const std::string& model,
-             std::function<void(std::variant<fetched_model, std::string>)> done);
+  void start(const cluster::fetch_order& order, std::function<void(cluster::fetch_result)> done);
 
 private:
   struct job {
@@ -35,7 +25,7 @@ private:
     std::jthread thread;
   };
 
-  model_resolver resolve_;
+  model_finder finder_;
   std::mutex mutex_;
   std::list<job> jobs_;
 };

@@ -1,11 +1,94 @@
 #include "actors/model_library/find_model.hpp"
 
-#include "transport/hub/resolve_model.hpp"
+#include <stdexcept>
+
+#include <spdlog/spdlog.h>
+
+#include "config/model_address.hpp"
+#include "config/runtime_rules.hpp"
+#include "engine/mlflow/mlmodel.hpp"
+#include "engine/model/coverage.hpp"
+#include "transport/console/status_line.hpp"
+#include "transport/export/export_to_onnx.hpp"
+#include "transport/python/environment.hpp"
 
 namespace troupe::actors {
+namespace {
+
+using config::runtime_kind;
+
+void throw_if_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) {
+    throw std::runtime_error("the node is stopping");
+  }
+}
+
+/// The ONNX flavor needs no Python, so it is preferred.
+void choose_flavor(engine::model_source& source, std::optional<runtime_kind> wanted,
+                   const std::string& label) {
+  const engine::mlflow_model model = engine::read_mlmodel(source.folder);
+  if (model.onnx_file && wanted != runtime_kind::mlflow) {
+    source.runtime = runtime_kind::onnx;
+    source.file = model.onnx_file;
+  } else if (!model.is_pyfunc || wanted == runtime_kind::onnx) {
+    throw engine::model_error(transport::printable(
+        fmt::format("{} has the flavors [{}], but not {}; {}", label,
+                    fmt::join(model.flavors, ", "),
+                    wanted == runtime_kind::onnx ? "onnx" : "python_function",
+                    model.is_pyfunc ? "leave the runtime out" : "save it again with that one"),
+        2000));
+  }
+}
+
+} // namespace
+
+transport::progress_listener stoppable_printer(const std::stop_token& stop) {
+  return [stop, print = transport::progress_printer()](const transport::download_progress& now) {
+    throw_if_stopped(stop);
+    print(now);
+  };
+}
+
+transport::resolved_model open_model(const std::string& model, std::optional<runtime_kind> runtime,
+                                     const std::optional<std::string>& commit,
+                                     const std::stop_token& stop) {
+  transport::resolved_model found = transport::resolve_model(
+      {model, {.runtime = runtime, .llm_obstacle = engine::why_engine_lacks}, commit},
+      stoppable_printer(stop));
+  engine::model_source& source = found.source;
+  const std::string label = config::shown_model(model);
+  if (config::is_batched(source.runtime) && !source.file &&
+      engine::is_mlflow_model(source.folder)) {
+    choose_flavor(source, runtime, label);
+  }
+  if (!source.reason.empty()) {
+    spdlog::info("{} goes to vLLM, since {}", transport::printable(label),
+                 transport::printable(source.reason));
+  }
+  return found;
+}
+
+void prepare_source(engine::model_source& source, cluster::model_need need,
+                    const std::stop_token& stop) {
+  if (cluster::lacks_graph(source)) {
+    transport::status_line line;
+    source.file = transport::export_to_onnx(source.folder, [&](std::string_view activity) {
+      throw_if_stopped(stop);
+      line.update(activity);
+    });
+  }
+  if (need == cluster::model_need::running && cluster::lacks_python(source)) {
+    source.python = transport::pyfunc_environment(engine::read_python_needs(source.folder), stop);
+  }
+}
 
 engine::model_source find_model(const config::endpoint_settings& endpoint) {
-  return transport::resolve_model(endpoint.model, transport::progress_printer());
+  if (!config::needs_model_files(endpoint)) {
+    return {.runtime = endpoint.runtime.kind.value()};
+  }
+  engine::model_source source = open_model(endpoint.model, endpoint.runtime.kind, {}, {}).source;
+  prepare_source(source, cluster::model_need::running, {});
+  return source;
 }
 
 } // namespace troupe::actors

@@ -1,12 +1,29 @@
 #pragma once
 
+#include <stop_token>
+
+#include "cluster/models/fetch_order.hpp"
 #include "config/endpoint_settings.hpp"
-#include "engine/types/model_source.hpp"
+#include "transport/sources/resolve_model.hpp"
+
+// From a model's name to files that a worker can load. These calls block, show their progress on
+// standard error, and throw one line for the user: soon, once they are asked to stop.
 
 namespace troupe::actors {
 
-/// Brings an endpoint's model onto this machine and chooses its runtime, with progress on standard
-/// error. Blocks until done. Throws `engine::model_error`.
+transport::progress_listener stoppable_printer(const std::stop_token& stop);
+
+/// Brings a model's files onto this machine, and chooses its runtime.
+transport::resolved_model open_model(const std::string& model,
+                                     std::optional<config::runtime_kind> runtime,
+                                     const std::optional<std::string>& commit,
+                                     const std::stop_token& stop);
+
+/// Exports an encoder that has no graph, and for a replica builds an MLflow model's environment.
+void prepare_source(engine::model_source& source, cluster::model_need need,
+                    const std::stop_token& stop);
+
+/// Both of those, for a node that is alone.
 engine::model_source find_model(const config::endpoint_settings& endpoint);
 
 } // namespace troupe::actors

@@ -1,124 +1,114 @@
 #include "actors/model_library/model_library.hpp"
 
-#include <algorithm>
-#include <set>
-
 #include "actors/framework/spawn.hpp"
-#include "cluster/replicas/restart_backoff.hpp"
+#include "actors/model_library/model_exchange.hpp"
+#include "cluster/models/model_shelf.hpp"
 
 namespace troupe::actors {
 
 struct fetch_ended {
-  std::string model;
-  std::variant<fetched_model, std::string> result;
+  cluster::model_edition edition;
+  cluster::fetch_result result;
+};
+
+struct files_changed {
+  std::string version;
 };
 
 } // namespace troupe::actors
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::fetch_ended)
+TROUPE_LOCAL_MESSAGE(troupe::actors::files_changed)
 
 namespace troupe::actors {
 namespace {
 
-using whole_library = model_library_actor::extend_with<accepts<fetch_ended>>;
+using whole_library = model_library_actor::extend_with<accepts<fetch_ended, files_changed>>;
 
-std::set<std::string> models_wanted(const cluster::cluster_view& view) {
-  const cluster::node_status& own = view.own();
-  std::set<std::string> models;
-  for (const cluster::assignment& each : own.assignments) {
-    models.insert(each.settings.model);
-  }
-  // Placing a replica takes its model's size, so the leader must not depend on an ingress for it.
-  const bool is_only_surveyor =
-      own.leads_in_term && std::ranges::none_of(view.nodes, [](auto& node) {
-        return node.state != cluster::node_state::down && node.status.settings.http;
-      });
-  if (own.settings.http || is_only_surveyor) {
-    for (const cluster::endpoint_record& each : view.desired().endpoints) {
-      models.insert(each.settings.model);
-    }
-    // An endpoint's earlier model serves until its latest one does.
-    for (const cluster::replica_view& each : view.replicas()) {
-      models.insert(each.model);
-    }
-  }
-  return models;
-}
+constexpr std::chrono::seconds check_interval{2};
 
 class model_library {
 public:
   model_library(whole_library::pointer self, model_library_settings settings)
-      : self_(self), settings_(std::move(settings)) {}
+      : self_(self), settings_(std::move(settings)) {
+    if (settings_.exchange != nullptr) {
+      settings_.exchange->connect([network = settings_.network](const auto& node, auto bytes) {
+        network.send(send_to_peer{node, channel::models, std::move(bytes)});
+      });
+    }
+  }
 
   void handle(const view_changed& news) {
-    if (!std::exchange(has_seen_a_view_, true)) {
-      take_over(*news.view);
+    view_ = news.view;
+    if (!shelf_) {
+      shelf_.emplace(*view_);
     }
-    const std::set<std::string> wanted = models_wanted(*news.view);
-    std::erase_if(shelf_, [&](const auto& each) {
-      return !wanted.contains(each.first) && !each.second.is_fetching;
-    });
-    for (const std::string& model : wanted) {
-      entry& book = shelf_[model];
-      if (!book.fetched && !book.is_fetching && self_->clock().now() >= book.next_try) {
-        book.is_fetching = true;
-        settings_.fetch(model, [library = whole_library(self_), model](auto result) {
-          caf::anon_send(library, fetch_ended{model, std::move(result)});
-        });
-      }
-    }
-    if (report_models report = holdings(); report.summaries != news.view->own().models) {
-      settings_.membership.send(std::move(report));
+    follow(false);
+    if (settings_.exchange != nullptr && now() >= next_check_) {
+      next_check_ = now() + check_interval;
+      settings_.exchange->check_files([library = whole_library(self_)](const auto& version) {
+        caf::anon_send(library, files_changed{version});
+      });
     }
   }
 
   void handle(fetch_ended news) {
-    entry& book = shelf_.at(news.model);
-    book.is_fetching = false;
-    if (auto* fetched = std::get_if<fetched_model>(&news.result)) {
-      book.fetched = std::move(*fetched);
-    } else {
-      book.error = std::get<std::string>(news.result);
-      book.next_try = self_->clock().now() + book.backoff.after_failed_start();
+    run(shelf_->end_fetch(news.edition, std::move(news.result), now()));
+    follow(true);
+  }
+
+  void handle(const files_changed& news) {
+    run(shelf_->spoil(news.version));
+    follow(false);
+  }
+
+  void handle(const peer_frame& news) const {
+    if (settings_.exchange != nullptr) {
+      settings_.exchange->receive(news.node, news.bytes);
     }
-    settings_.membership.send(holdings());
+  }
+
+  void handle(const peer_lost& news) const {
+    if (settings_.exchange != nullptr) {
+      settings_.exchange->lose(news.node);
+    }
   }
 
 private:
-  struct entry {
-    std::optional<fetched_model> fetched;
-    std::optional<std::string> error;
-    bool is_fetching = false;
-    cluster::time_point next_try = cluster::time_point::min();
-    cluster::restart_backoff backoff;
-  };
+  [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
 
-  /// From the library that ran before this one, if any.
-  void take_over(const cluster::cluster_view& view) {
-    for (const cluster::model_summary& summary : view.own().models) {
-      if (const auto source = view.sources.find(summary.model); source != view.sources.end()) {
-        shelf_[summary.model].fetched = {source->second, summary.parameters};
-      }
+  void follow(bool has_news) {
+    run(shelf_->follow(*view_, now()));
+    if (settings_.exchange != nullptr) {
+      settings_.exchange->offer_only(shelf_->versions_held());
+    }
+    const cluster::node_status& shown = view_->own();
+    report_models report{.summaries = shelf_->summaries(), .claims = shelf_->claims()};
+    if (has_news || report.summaries != shown.models || report.claims != shown.claims) {
+      report.sources = shelf_->sources();
+      settings_.membership.send(std::move(report));
     }
   }
 
-  [[nodiscard]] report_models holdings() const {
-    report_models report;
-    for (const auto& [model, book] : shelf_) {
-      if (book.fetched) {
-        report.summaries.push_back({model, book.fetched->parameters});
-        report.sources.emplace(model, book.fetched->source);
-      } else if (book.error) {
-        report.summaries.push_back({model, 0, book.error});
+  void run(cluster::shelf_effects effects) const {
+    for (auto& effect : effects) {
+      if (const auto* order = std::get_if<cluster::fetch_order>(&effect)) {
+        settings_.fetch(*order,
+                        [library = whole_library(self_), edition = order->edition](auto result) {
+                          caf::anon_send(library, fetch_ended{edition, std::move(result)});
+                        });
+      } else {
+        settings_.recorder.send(record_event{std::get<cluster::event>(std::move(effect))});
       }
     }
-    return report;
   }
 
   whole_library::pointer self_;
   model_library_settings settings_;
-  std::map<std::string, entry> shelf_;
-  bool has_seen_a_view_ = false;
+  std::shared_ptr<const cluster::cluster_view> view_;
+  /// Absent until the first view.
+  std::optional<cluster::model_shelf> shelf_;
+  cluster::time_point next_check_ = cluster::time_point::min();
 };
 
 } // namespace

@@ -1,31 +1,30 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <string>
-#include <variant>
 
 #include "actors/membership/protocol.hpp"
+#include "actors/recorder/protocol.hpp"
+#include "cluster/models/fetch_order.hpp"
 
 namespace troupe::actors {
 
-struct fetched_model {
-  engine::model_source source;
-  std::uint64_t parameters = 0;
-};
+class model_exchange;
 
-/// Starts to fetch a model, and returns at once. It calls `done` once, from any thread, with the
-/// model or with one line for the user.
-using model_fetcher = std::function<void(
-    const std::string& model, std::function<void(std::variant<fetched_model, std::string>)> done)>;
+/// Starts on an order, and returns at once. It calls `done` once, from any thread.
+using model_fetcher = std::function<void(const cluster::fetch_order& order,
+                                         std::function<void(cluster::fetch_result)> done)>;
 
 /// Gets the files of the models that this node's replicas run, and on an ingress those of every
 /// endpoint. It tries a model that fails again, after a pause that grows.
-using model_library_actor = view_watcher;
+using model_library_actor = view_watcher::extend_with<peer_listener>;
 
 struct model_library_settings {
   model_fetcher fetch;
+  /// Null for a node that shares no files.
+  model_exchange* exchange = nullptr;
   address<accepts<report_models>> membership;
+  address<peer_network_actor> network;
+  address<event_sink> recorder;
 };
 
 model_library_actor spawn_model_library(caf::actor_system& system, model_library_settings settings);

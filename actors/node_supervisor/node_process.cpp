@@ -9,6 +9,7 @@
 #include "actors/framework/runtime.hpp"
 #include "actors/model_library/fetch_threads.hpp"
 #include "actors/node_supervisor/node_supervisor.hpp"
+#include "cluster/membership/seed_state.hpp"
 #include "engine/machine/machine.hpp"
 #include "transport/process/stop_signals.hpp"
 
@@ -26,13 +27,25 @@ std::uint64_t draw_random() {
   return (std::uint64_t{device()} << 32U) | device();
 }
 
-node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetchers) {
+model_finder finder_of(const node_setup& setup, model_exchange* exchange) {
+  model_finder::settings finder{exchange, setup.state_dir.value_or("") / "models"};
+  if (setup.first_model) {
+    const cluster::endpoint_record first = cluster::seed_state(setup.cluster).endpoints.at(0);
+    finder.known = {{first.settings.name, first.revision, first.settings.model},
+                    *setup.first_model};
+  }
+  return model_finder(std::move(finder));
+}
+
+node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetchers,
+                                  model_exchange* exchange) {
   const config::node_settings& node = setup.self;
   return {.capacity = {node.cpus.value_or(engine::usable_physical_cores()),
                        node.memory_bytes.value_or(engine::usable_memory_bytes())},
           .pid = ::getpid(),
           .random = draw_random,
           .fetch_model = std::bind_front(&fetch_threads::start, &fetchers),
+          .exchange = exchange,
           .launch_worker = process_launcher(setup.worker_command)};
 }
 
@@ -43,8 +56,9 @@ void run_node_process(node_setup setup) {
   std::optional<std::string> error = "the node's supervisor failed";
   {
     runtime actors(scheduler_threads());
-    fetch_threads fetchers(setup.resolve_model ? setup.resolve_model : resolve_from_hub);
-    const node_surroundings surroundings = surroundings_of(setup, fetchers);
+    const auto exchange = setup.peer_listener ? std::make_unique<model_exchange>() : nullptr;
+    fetch_threads fetchers(finder_of(setup, exchange.get()));
+    const node_surroundings surroundings = surroundings_of(setup, fetchers, exchange.get());
     const node_supervisor_actor supervisor = spawn_node_supervisor(
         actors.system(), {std::move(setup), surroundings,
                           [&error](std::optional<std::string> why) { error = std::move(why); }});

@@ -4,7 +4,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <stop_token>
 #include <string>
 
 #include "cluster/types/cluster_view.hpp"
@@ -36,9 +35,6 @@ struct node_setup {
   std::optional<std::string> api_key;
   std::string admin_token;
   transport::child_command worker_command;
-  /// Finds a model's files, and blocks while it downloads them. Throws, and soon once asked to
-  /// stop. Empty: from a folder or the Hugging Face hub.
-  std::function<engine::model_source(const std::string&, const std::stop_token&)> resolve_model;
   /// For `troupe serve`: the model of its one endpoint, which it has found already.
   std::optional<engine::model_source> first_model;
   /// Called once, on another thread, after `/ready` has turned 200.

@@ -81,7 +81,8 @@ private:
   [[nodiscard]] child_spec network() const {
     std::map<channel, address<peer_listener>> listeners{
         {channel::membership, membership_}, {channel::relay, relay_}, {channel::admin, desk_},
-        {channel::events, recorder_},       {channel::kv, courier_},  {channel::shards, sharder_}};
+        {channel::events, recorder_},       {channel::kv, courier_},  {channel::shards, sharder_},
+        {channel::models, library_}};
     if (setup_.http_listener) {
       listeners.emplace(channel::accounts, accounts_);
     }
@@ -124,8 +125,9 @@ private:
   }
 
   [[nodiscard]] child_spec library() const {
-    return leaf("model_library", library_, spawn_model_library,
-                {surroundings_.fetch_model, membership_});
+    return leaf(
+        "model_library", library_, spawn_model_library,
+        {surroundings_.fetch_model, surroundings_.exchange, membership_, network_, recorder_});
   }
 
   /// The manager's account of the workers is true only of the agent that started them.

@@ -25,6 +25,8 @@ struct node_surroundings {
   /// Any thread may call it.
   std::function<std::uint64_t()> random;
   model_fetcher fetch_model;
+  /// Null if the node shares no files. It outlives the actors.
+  model_exchange* exchange = nullptr;
   worker_launcher launch_worker;
   /// Null but in virtual time.
   std::shared_ptr<const node_stand_ins> stand_ins;

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/core.h>
+
+#include "engine/model/coverage.hpp"
 #include "engine/model/families/family.hpp"
+#include "engine/model/refusal.hpp"
 
 namespace troupe::engine {
 namespace {
@@ -63,6 +67,22 @@ void refuse_other_kinds_of_model(const settings& config) {
 }
 
 } // namespace
+
+std::optional<std::string> why_engine_lacks(const std::filesystem::path& config_file) {
+  const settings config(config_file);
+  const auto name = config.text("model_type");
+  if (name && std::ranges::find(families, *name, &family::name) == families.end()) {
+    return fmt::format("Troupe's own engine lacks the family '{}'", abridged(*name));
+  }
+  for (const char* key : {"quantization_config", "compression_config"}) {
+    if (config.is_set(key)) {
+      const auto method = config.section(key).text("quant_method");
+      return fmt::format("Troupe's own engine lacks the quantization '{}'",
+                         abridged(method.value_or(key)));
+    }
+  }
+  return std::nullopt;
+}
 
 checkpoint open_checkpoint(const model_source& source) {
   const settings config(source.folder / "config.json");

@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
-#include <thread>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "transport/console/status_line.hpp"
@@ -17,11 +16,6 @@ using engine::model_error;
 using phase = download_progress::phase;
 
 constexpr int most_redirects = 10;
-/// In a row, and without a new byte.
-constexpr int most_failures = 6;
-constexpr auto first_pause = 250ms;
-constexpr auto longest_pause = 60s;
-constexpr std::chrono::seconds never = 24h;
 constexpr auto brief_limit = 2s;
 
 http_url parse_endpoint(const std::string& endpoint) {
@@ -31,17 +25,6 @@ http_url parse_endpoint(const std::string& endpoint) {
         "HF_ENDPOINT is '{}', but must be a URL like https://huggingface.co", endpoint));
   }
   return *url;
-}
-
-std::optional<std::uint64_t> leading_number(const std::optional<std::string>& header,
-                                            std::string_view prefix = "") {
-  std::uint64_t number = 0;
-  if (!header || !header->starts_with(prefix) ||
-      std::from_chars(header->data() + prefix.size(), header->data() + header->size(), number).ec !=
-          std::errc()) {
-    return std::nullopt;
-  }
-  return number;
 }
 
 std::string hash_of_etag(std::string etag) {
@@ -72,15 +55,6 @@ struct file_headers {
   [[nodiscard]] bool is_complete() const { return commit && etag && size; }
 };
 
-bool is_certificate_failure(CURLcode result) {
-  return result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE;
-}
-
-bool is_out_of_reach(CURLcode result) {
-  return result == CURLE_COULDNT_RESOLVE_HOST || result == CURLE_COULDNT_RESOLVE_PROXY ||
-         result == CURLE_COULDNT_CONNECT || result == CURLE_OPERATION_TIMEDOUT;
-}
-
 } // namespace
 
 hub_client::hub_client(const hub_settings& settings, std::string repository, patience how_long,
@@ -91,12 +65,7 @@ hub_client::hub_client(const hub_settings& settings, std::string repository, pat
       on_progress_(std::move(on_progress)),
       progress_{.repository = std::move(repository)} {
   const auto limit = how_long == patience::brief ? brief_limit : settings.silence_limit;
-  http_.set(CURLOPT_CONNECTTIMEOUT, std::min(limit, 15s).count());
-  http_.set(CURLOPT_LOW_SPEED_LIMIT, 1);
-  http_.set(CURLOPT_LOW_SPEED_TIME, limit.count());
-  http_.set(CURLOPT_BUFFERSIZE, 256 * 1024);
-  // Otherwise a lookup that timed out is still waited for.
-  http_.set(CURLOPT_QUICK_EXIT, 1);
+  prepare_for_downloads(http_, limit);
   http_.on_tick([this] { on_progress_(progress_); });
 }
 
@@ -104,13 +73,37 @@ std::optional<remote_file> hub_client::describe(const std::string& revision,
                                                 const std::string& name) {
   progress_ = {.state = phase::asking, .repository = progress_.repository, .file = name};
   std::optional<remote_file> found;
-  with_retries([&] { found = try_describe(revision, name); });
+  try_patiently([&] { found = try_describe(revision, name); });
   return found;
+}
+
+commit_listing hub_client::list(const std::string& revision) {
+  progress_ = {.state = phase::asking, .repository = progress_.repository, .file = "the listing"};
+  std::string body;
+  try_patiently([&] { body = try_list(revision); });
+  try {
+    const auto reply = nlohmann::json::parse(body);
+    commit_listing listing{.commit = reply.at("sha")};
+    for (const auto& file : reply.at("siblings")) {
+      if (std::string name = file.at("rfilename"); is_contained_path(name)) {
+        listing.names.push_back(std::move(name));
+      }
+    }
+    if (is_commit(listing.commit)) {
+      return listing;
+    }
+  } catch (const nlohmann::json::exception&) {
+    // Said below, in words of more use than the parser's.
+  }
+  throw model_error(
+      fmt::format("{} gave no valid listing of {}; check that HF_ENDPOINT and any proxy lead to a "
+                  "Hugging Face hub",
+                  endpoint_.host, progress_.repository));
 }
 
 void hub_client::download(const remote_file& file, std::uint64_t offset, const byte_sink& sink) {
   progress_ = {phase::downloading, progress_.repository, file.name, offset, file.size};
-  with_retries([&] { try_download(file, sink); });
+  try_patiently([&] { try_download(file, sink); });
 }
 
 void hub_client::report(phase state, const remote_file& file, std::uint64_t bytes_done) const {
@@ -178,36 +171,35 @@ void hub_client::try_download(const remote_file& file, const byte_sink& sink) {
     reject_status(file.commit);
   }
   if (offset < file.size) {
-    throw hub_unavailable(
+    throw source_unavailable(
         fmt::format("{} sent only {} of the {} bytes of {} of {}; start again to resume",
                     endpoint_.host, offset, file.size, file.name, progress_.repository));
   }
 }
 
-void hub_client::with_retries(const std::function<void()>& attempt) {
-  std::uint64_t furthest = progress_.bytes_done;
-  int failures = 0;
-  while (true) {
-    try {
-      attempt();
-      return;
-    } catch (const hub_unavailable& error) {
-      failures = progress_.bytes_done > furthest ? 1 : failures + 1;
-      furthest = std::max(furthest, progress_.bytes_done);
-      const auto pause = std::max<std::chrono::milliseconds>(error.retry_after(),
-                                                             first_pause * (1 << (failures - 1)));
-      if (patience_ == patience::brief || failures == most_failures || pause > longest_pause) {
-        throw;
-      }
-      download_progress notice = progress_;
-      notice.state = phase::retrying;
-      notice.cause = error.what();
-      on_progress_(notice);
-      for (auto left = pause; left > 0ms; left -= first_pause) {
-        std::this_thread::sleep_for(first_pause);
-        on_progress_(progress_);
-      }
-    }
+std::string hub_client::try_list(const std::string& revision) {
+  constexpr std::size_t largest_listing = 64U << 20U;
+  http_.set(CURLOPT_HTTPGET, 1);
+  curl_easy_setopt(http_.handle(), CURLOPT_RANGE, nullptr);
+  std::string body;
+  http_.on_body([&](std::string_view bytes) {
+    body += http_.status() == 200 ? bytes : "";
+    return body.size() <= largest_listing;
+  });
+  follow(fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, progress_.repository,
+                     url_encode(revision)),
+         [] { return false; });
+  if (http_.status() != 200) {
+    reject_status(revision);
+  }
+  return body;
+}
+
+void hub_client::try_patiently(const std::function<void()>& attempt) {
+  if (patience_ == patience::brief) {
+    attempt();
+  } else {
+    with_retries(progress_, on_progress_, attempt);
   }
 }
 
@@ -239,15 +231,9 @@ void hub_client::send(const std::string& url) {
   http_.set_url(url);
   const CURLcode result = http_.perform();
   if (result != CURLE_OK) {
-    const bool is_untrusted = is_certificate_failure(result);
-    // A machine with no network should hear so at once.
-    const bool is_lasting = is_untrusted || (!has_been_answered_ && is_out_of_reach(result));
-    throw hub_unavailable(
-        fmt::format("cannot fetch {} from {}: {}; {}", progress_.repository, target->host,
-                    http_.describe(result),
-                    is_untrusted ? "set SSL_CERT_FILE to a file with its authority's certificate"
-                                 : "check the network, HF_ENDPOINT and proxy settings"),
-        is_lasting ? never : 0s);
+    reject_connection(http_, result, has_been_answered_,
+                      fmt::format("{} from {}", progress_.repository, target->host),
+                      "check the network, HF_ENDPOINT and proxy settings");
   }
   has_been_answered_ = true;
 }
@@ -279,11 +265,7 @@ void hub_client::reject_status(const std::string& revision) const {
   const std::string message =
       fmt::format("{} answered HTTP {} for {} of {}{}", endpoint_.host, status, progress_.file,
                   repository, detail ? ": " + printable(*detail) : "");
-  if (status == 408 || status == 429 || status >= 500) {
-    const auto wait = leading_number(http_.header("Retry-After")).value_or(0);
-    throw hub_unavailable(message + "; try again later",
-                          std::chrono::seconds(std::min<std::uint64_t>(wait, never.count())));
-  }
+  reject_if_passing(http_, message);
   throw model_error(message +
                     "; check the name, and that HF_TOKEN is valid and gives access to it");
 }

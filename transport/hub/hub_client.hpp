@@ -6,27 +6,22 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/types/model_source.hpp"
 #include "transport/curl/transfer.hpp"
 #include "transport/curl/url.hpp"
+#include "transport/download/progress.hpp"
+#include "transport/download/retries.hpp"
 #include "transport/hub/names.hpp"
-#include "transport/hub/resolve_model.hpp"
 #include "transport/hub/settings.hpp"
 
 namespace troupe::transport {
 
-/// The hub gave no verdict on the model: it is out of reach, overloaded, or hung up.
-class hub_unavailable : public engine::model_error {
-public:
-  explicit hub_unavailable(const std::string& message, std::chrono::seconds retry_after = {})
-      : model_error(message), retry_after_(retry_after) {}
-
-  /// Another try any sooner is of no use.
-  [[nodiscard]] std::chrono::seconds retry_after() const { return retry_after_; }
-
-private:
-  std::chrono::seconds retry_after_;
+struct commit_listing {
+  std::string commit;
+  /// Each is a contained path.
+  std::vector<std::string> names;
 };
 
 /// Reads one repository's files over HTTP. The token goes only to the endpoint's own origin. All
@@ -39,14 +34,13 @@ public:
     full,
   };
 
-  /// Gets bytes and their place in the file. A server may start over, at 0.
-  using byte_sink = std::function<void(std::uint64_t offset, std::string_view bytes)>;
-
   hub_client(const hub_settings& settings, std::string repository, patience how_long,
              progress_listener on_progress);
 
   /// Absent if there is no such file.
   std::optional<remote_file> describe(const std::string& revision, const std::string& name);
+
+  commit_listing list(const std::string& revision);
 
   /// Reads from `offset` to the end, and goes on from where it was after a failure.
   void download(const remote_file& file, std::uint64_t offset, const byte_sink& sink);
@@ -58,7 +52,8 @@ public:
 private:
   std::optional<remote_file> try_describe(const std::string& revision, const std::string& name);
   void try_download(const remote_file& file, const byte_sink& sink);
-  void with_retries(const std::function<void()>& attempt);
+  std::string try_list(const std::string& revision);
+  void try_patiently(const std::function<void()>& attempt);
 
   /// Sends the prepared request, and follows redirects until `is_enough` or they end.
   void follow(std::string url, const std::function<bool()>& is_enough);

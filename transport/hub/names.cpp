@@ -32,15 +32,6 @@ bool is_repository_id(std::string_view text) {
          (slash == nowhere || is_id_part(text.substr(slash + 1)));
 }
 
-bool is_contained_path(std::string_view text) {
-  constexpr std::size_t longest = 240;
-  const std::string enclosed = "/" + std::string(text) + "/";
-  const auto is_odd = [](unsigned char byte) { return byte < ' ' || byte == '\\'; };
-  return text.size() <= longest && std::ranges::none_of(text, is_odd) &&
-         enclosed.find("//") == nowhere && enclosed.find("/./") == nowhere &&
-         enclosed.find("/../") == nowhere;
-}
-
 bool is_commit(std::string_view text) {
   return is_hex(text, 40);
 }

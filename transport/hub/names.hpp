@@ -4,16 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "transport/formats/file_source.hpp"
+
 namespace troupe::transport {
 
-// Every name from a user, a server or a downloaded file passes one of these tests before it becomes
-// part of a path.
+// Every name from a user, a server or a downloaded file passes one of these tests, or
+// `is_contained_path`, before it becomes part of a path.
 
 /// "name" or "owner/name", by the hub's rules.
 bool is_repository_id(std::string_view text);
-
-/// A path that stays inside the folder it is joined to. Revisions are such paths too.
-bool is_contained_path(std::string_view text);
 
 bool is_commit(std::string_view text);
 

@@ -2,14 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <set>
 #include <utility>
 
+#include "transport/download/blob_file.hpp"
+#include "transport/formats/local_folder.hpp"
+#include "transport/formats/manifests.hpp"
 #include "transport/hub/blob_download.hpp"
 #include "transport/hub/hub_client.hpp"
-#include "transport/hub/manifests.hpp"
 #include "transport/hub/repository_cache.hpp"
 
 namespace troupe::transport {
@@ -17,6 +21,15 @@ namespace {
 
 namespace fs = std::filesystem;
 using engine::model_error;
+
+template <class Names>
+std::vector<std::string> names_within(const Names& names, std::size_t max_depth) {
+  std::vector<std::string> kept;
+  std::ranges::copy_if(names, std::back_inserter(kept), [&](const std::string& name) {
+    return is_contained_path(name) && depth_of(name) <= max_depth;
+  });
+  return kept;
+}
 
 /// A commit as far as the cache knows it. A file of which it knows nothing counts as absent.
 class cached_commit : public file_source {
@@ -32,6 +45,17 @@ public:
       unknown_.insert(name);
     }
     return false;
+  }
+
+  std::vector<std::string> list(std::size_t max_depth) override {
+    const auto listing = cache_.listing(commit_);
+    if (!listing) {
+      unknown_.insert("the listing");
+      const fs::path snapshot = cache_.snapshot(commit_);
+      return fs::exists(snapshot) ? local_folder(snapshot).list(max_depth)
+                                  : std::vector<std::string>();
+    }
+    return names_within(*listing, max_depth);
   }
 
   fs::path fetch(const std::vector<std::string>& /*names*/) override {
@@ -68,17 +92,36 @@ public:
     return true;
   }
 
-  fs::path fetch(const std::vector<std::string>& names) override {
-    std::vector<remote_file> files;
+  std::vector<std::string> list(std::size_t max_depth) override {
+    if (cache_.listing(commit_)) {
+      return cached_.list(max_depth);
+    }
+    const commit_listing listing = hub_.list(commit_);
+    cache_.note_listing(commit_, listing.names);
+    return names_within(listing.names, max_depth);
+  }
+
+  void require_room(const std::vector<std::string>& names) override {
+    double needed = 0;
+    fs::path blobs;
     for (const auto& name : names) {
-      if (auto entry = to_download_.extract(name)) {
-        files.push_back(std::move(entry.mapped()));
+      if (const auto entry = to_download_.find(name); entry != to_download_.end()) {
+        needed += static_cast<double>(bytes_missing(cache_, entry->second));
+        blobs = cache_.blob(entry->second.hash).parent_path();
       }
     }
-    require_space(files);
-    for (const auto& file : files) {
-      download_blob(hub_, cache_, file);
-      cache_.link(file);
+    if (needed > 0) {
+      require_disk_space(blobs, needed, "HF_HOME");
+    }
+  }
+
+  fs::path fetch(const std::vector<std::string>& names) override {
+    require_room(names);
+    for (const auto& name : names) {
+      if (const auto entry = to_download_.extract(name)) {
+        download_blob(hub_, cache_, entry.mapped());
+        cache_.link(entry.mapped());
+      }
     }
     return cache_.snapshot(commit_);
   }
@@ -86,27 +129,6 @@ public:
   [[nodiscard]] const std::set<std::string>& absent() const { return absent_; }
 
 private:
-  void require_space(const std::vector<remote_file>& files) const {
-    if (files.empty()) {
-      return;
-    }
-    double needed = 0;
-    for (const auto& file : files) {
-      needed += static_cast<double>(bytes_missing(cache_, file));
-    }
-    const fs::path blobs = cache_.blob(files.front().hash).parent_path();
-    fs::create_directories(blobs);
-    const fs::space_info disk = fs::space(blobs);
-    const auto available = static_cast<double>(disk.available);
-    // Some network file systems report no size at all.
-    if (disk.capacity > 0 && needed > available) {
-      throw model_error(
-          fmt::format("the download needs {:.2f} GB, but {} has {:.2f} GB free; make room, or set "
-                      "HF_HOME to a larger disk",
-                      needed / 1e9, blobs.string(), available / 1e9));
-    }
-  }
-
   hub_client& hub_;
   const repository_cache& cache_;
   std::string commit_;
@@ -121,27 +143,43 @@ struct cached_model {
   bool is_settled = false;
 };
 
-/// Not every client records which files a commit lacks, and rare ones are not worth a slow start.
-bool is_settled(const fs::path& snapshot, const std::set<std::string>& unknown) {
+/// Not every client records which files a commit lacks, and an LLM's rare ones are not worth a slow
+/// start.
+bool is_settled(const model_folder& folder, const std::set<std::string>& unknown) {
+  if (folder.runtime != config::runtime_kind::troupe) {
+    return unknown.empty();
+  }
   return !unknown.contains(generation_config_file) && !unknown.contains(tokenizer_config_file) &&
          (!unknown.contains(chat_template_file) ||
-          has_chat_template(snapshot / tokenizer_config_file));
+          has_chat_template(folder.path / tokenizer_config_file));
+}
+
+/// Whether it might answer otherwise than the whole commit would, and nobody notice.
+bool may_mislead(const model_folder& folder, const std::set<std::string>& unknown) {
+  if (folder.runtime == config::runtime_kind::onnx) {
+    return std::ranges::any_of(unknown, [](const std::string& name) {
+      return name == modules_file || name == tokenizer_config_file ||
+             name.ends_with(model_config_file);
+    });
+  }
+  return folder.has_model && unknown.contains(tokenizer_file);
 }
 
 /// Absent unless the cache has enough to serve from.
 std::optional<cached_model> find_in_cache(const repository_cache& cache,
-                                          const repository_reference& repository) {
+                                          const repository_reference& repository,
+                                          const model_wishes& wishes) {
   const auto commit = cache.commit_of(repository.revision);
   if (!commit) {
     return std::nullopt;
   }
   cached_commit files(cache, *commit);
   try {
-    const model_folder folder = fetch_model_files(files, repository.id);
-    if (folder.has_model && files.unknown().contains(tokenizer_file)) {
+    const model_folder folder = fetch_model_files(files, repository.id, wishes);
+    if (may_mislead(folder, files.unknown())) {
       return std::nullopt;
     }
-    return cached_model{folder, is_settled(folder.path, files.unknown())};
+    return cached_model{folder, is_settled(folder, files.unknown())};
   } catch (const model_error&) {
     // The hub may have what is lacking, and if not, the same error comes again.
     return std::nullopt;
@@ -159,16 +197,16 @@ std::string find_commit(hub_client& hub, const repository_cache& cache,
       return file->commit;
     }
   }
-  throw model_error(fmt::format(
-      "{} has no {} or {}; check the spelling, and that it is a model in Hugging Face's format",
-      repository.id, model_config_file, adapter_config_file));
+  const commit_listing listing = hub.list(repository.revision);
+  cache.note_listing(listing.commit, listing.names);
+  return listing.commit;
 }
 
 model_folder fetch_from_hub(hub_client& hub, const repository_cache& cache,
-                            const repository_reference& repository) {
+                            const repository_reference& repository, const model_wishes& wishes) {
   const std::string commit = find_commit(hub, cache, repository);
   hub_commit files(hub, cache, commit);
-  model_folder folder = fetch_model_files(files, repository.id);
+  model_folder folder = fetch_model_files(files, repository.id, wishes);
   // Only now, so that an update that fails leaves the earlier revision in use.
   cache.note_absent(commit, files.absent());
   cache.note_commit(repository.revision, commit);
@@ -178,9 +216,9 @@ model_folder fetch_from_hub(hub_client& hub, const repository_cache& cache,
 } // namespace
 
 model_folder fetch_repository(const repository_reference& repository, const hub_settings& settings,
-                              const progress_listener& on_progress) {
+                              const model_wishes& wishes, const progress_listener& on_progress) {
   const repository_cache cache(settings.cache, repository.id);
-  const auto cached = find_in_cache(cache, repository);
+  const auto cached = find_in_cache(cache, repository, wishes);
   const bool wants_update = repository.wants_newest && !is_commit(repository.revision);
   if (cached && (settings.is_offline || (cached->is_settled && !wants_update))) {
     return cached->folder;
@@ -191,13 +229,14 @@ model_folder fetch_repository(const repository_reference& repository, const hub_
                     "HF_HUB_OFFLINE to download it",
                     repository.id, repository.revision, settings.cache.string()));
   }
-  const bool is_optional = cached && !wants_update;
+  const bool is_optional =
+      cached && !wants_update && cached->folder.runtime == config::runtime_kind::troupe;
   const auto patience = is_optional ? hub_client::patience::brief : hub_client::patience::full;
   hub_client hub(settings, repository.id, patience, on_progress);
   try {
-    return fetch_from_hub(hub, cache, repository);
+    return fetch_from_hub(hub, cache, repository, wishes);
   } catch (const model_error& error) {
-    const bool is_unavailable = dynamic_cast<const hub_unavailable*>(&error) != nullptr;
+    const bool is_unavailable = dynamic_cast<const source_unavailable*>(&error) != nullptr;
     if (!is_optional && !(cached && is_unavailable)) {
       throw;
     }

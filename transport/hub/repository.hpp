@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "transport/hub/model_files.hpp"
-#include "transport/hub/resolve_model.hpp"
+#include "transport/download/progress.hpp"
+#include "transport/formats/model_files.hpp"
 #include "transport/hub/settings.hpp"
 
 namespace troupe::transport {
@@ -15,9 +15,10 @@ struct repository_reference {
   bool wants_newest = false;
 };
 
-/// Brings a model's files into the cache, asking the hub only what the cache cannot tell. Throws
-/// `engine::model_error` and `std::filesystem::filesystem_error`.
+/// Brings a model's files into the cache, asking the hub only what the cache cannot tell. The
+/// folder is named after its commit. Throws `engine::model_error` and
+/// `std::filesystem::filesystem_error`.
 model_folder fetch_repository(const repository_reference& repository, const hub_settings& settings,
-                              const progress_listener& on_progress);
+                              const model_wishes& wishes, const progress_listener& on_progress);
 
 } // namespace troupe::transport

@@ -6,7 +6,7 @@
 #include <random>
 #include <system_error>
 
-#include "transport/hub/manifests.hpp"
+#include "transport/formats/manifests.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -24,6 +24,16 @@ std::string folder_name(std::string_view repository) {
 /// Not by process id, which containers that share a cache may have in common.
 fs::path temporary_beside(const fs::path& file) {
   return fmt::format("{}.{:08x}.tmp", file.string(), std::random_device()());
+}
+
+void write_if_possible(const fs::path& file, std::string_view text) {
+  const fs::path temporary = temporary_beside(file);
+  std::error_code ignored;
+  fs::create_directories(file.parent_path(), ignored);
+  if (std::ofstream(temporary) << text << std::flush) {
+    fs::rename(temporary, file, ignored);
+  }
+  fs::remove(temporary, ignored);
 }
 
 } // namespace
@@ -60,8 +70,20 @@ bool repository_cache::is_known_absent(const std::string& commit, const std::str
   if (fs::exists(folder_ / ".no_exist" / commit / name)) {
     return true;
   }
-  const auto listing = read_tree_listing(folder_ / "trees" / (commit + ".json"));
-  return listing && !listing->contains(name);
+  const auto names = listing(commit);
+  return names && !names->contains(name);
+}
+
+std::optional<std::set<std::string>> repository_cache::listing(const std::string& commit) const {
+  std::ifstream own(folder_ / ".listings" / commit);
+  if (!own) {
+    return read_tree_listing(folder_ / "trees" / (commit + ".json"));
+  }
+  std::set<std::string> names;
+  for (std::string name; std::getline(own, name);) {
+    names.insert(name);
+  }
+  return names;
 }
 
 void repository_cache::link(const remote_file& file) const {
@@ -73,17 +95,18 @@ void repository_cache::link(const remote_file& file) const {
 }
 
 void repository_cache::note_commit(const std::string& revision, const std::string& commit) const {
-  if (commit_of(revision) == commit) {
-    return;
+  if (commit_of(revision) != commit) {
+    write_if_possible(folder_ / "refs" / revision, commit);
   }
-  const fs::path reference = folder_ / "refs" / revision;
-  const fs::path temporary = temporary_beside(reference);
-  std::error_code ignored;
-  fs::create_directories(reference.parent_path(), ignored);
-  if (std::ofstream(temporary) << commit << std::flush) {
-    fs::rename(temporary, reference, ignored);
+}
+
+void repository_cache::note_listing(const std::string& commit,
+                                    const std::vector<std::string>& names) const {
+  std::string lines;
+  for (const std::string& name : names) {
+    lines += name + "\n";
   }
-  fs::remove(temporary, ignored);
+  write_if_possible(folder_ / ".listings" / commit, lines);
 }
 
 void repository_cache::note_absent(const std::string& commit,

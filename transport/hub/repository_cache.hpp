@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "transport/hub/names.hpp"
 
@@ -17,6 +18,7 @@ namespace troupe::transport {
 ///     refs/REVISION          the commit of a branch or tag
 ///     .no_exist/COMMIT/NAME  says that the commit has no such file
 ///     trees/COMMIT.json      lists the commit's files; we only read it
+///     .listings/COMMIT       our own list of them, one a line
 ///
 /// Each change is one rename, so a reader never needs a lock.
 class repository_cache {
@@ -31,13 +33,16 @@ public:
 
   [[nodiscard]] std::optional<std::string> commit_of(const std::string& revision) const;
   [[nodiscard]] bool is_known_absent(const std::string& commit, const std::string& name) const;
+  /// Absent: no client has recorded which files the commit has.
+  [[nodiscard]] std::optional<std::set<std::string>> listing(const std::string& commit) const;
 
   /// Puts a file whose blob is there into its snapshot.
   void link(const remote_file& file) const;
 
-  // These two only save later requests, so a cache that is read-only does without them.
+  // These only save later requests, so a cache that is read-only does without them.
   void note_commit(const std::string& revision, const std::string& commit) const;
   void note_absent(const std::string& commit, const std::set<std::string>& names) const;
+  void note_listing(const std::string& commit, const std::vector<std::string>& names) const;
 
 private:
   std::filesystem::path folder_;

@@ -77,9 +77,9 @@ void node::start() {
       .memory = run.memory,
       .events = events_,
       .tree = run.tree};
-  const auto fetch = [&time, &run](const std::string& /*model*/, const auto& done) {
+  const auto fetch = [&time, &run](const cluster::fetch_order& /*order*/, const auto& done) {
     run.fetches.push_back(std::make_shared<std::function<void()>>(
-        [done] { done(actors::fetched_model{.parameters = 1'000'000}); }));
+        [done] { done(cluster::fetched_model{.parameters = 1'000'000}); }));
     time.after(time.between(0s, 300ms), [pending = std::weak_ptr(run.fetches.back())] {
       if (const auto finish = pending.lock()) {
         (*finish)();

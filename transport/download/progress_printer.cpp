@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "transport/console/status_line.hpp"
-#include "transport/hub/resolve_model.hpp"
+#include "transport/download/progress.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -43,7 +43,7 @@ public:
       case phase::asking:
         // Most answers come at once, and a line drawn for them might be left standing.
         if (clock::now() - since_ > std::chrono::seconds(2)) {
-          line_.announce("waiting for the hub to describe " + file);
+          line_.announce("waiting for the server to describe " + file);
           since_ = clock::now() + std::chrono::seconds(10);
         }
         break;
@@ -62,6 +62,9 @@ public:
         break;
       case phase::verifying:
         line_.update(fmt::format("verifying {}: {}", now.file, format_share(now)));
+        break;
+      case phase::unpacking:
+        line_.update(fmt::format("unpacking {}: {}", now.file, format_share(now)));
         break;
       case phase::done:
         line_.announce(fmt::format("downloaded {} ({})", file, format_bytes(now.bytes_total)));

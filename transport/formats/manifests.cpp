@@ -1,4 +1,4 @@
-#include "transport/hub/manifests.hpp"
+#include "transport/formats/manifests.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 
 #include "engine/types/model_source.hpp"
 #include "transport/console/status_line.hpp"
-#include "transport/hub/names.hpp"
+#include "transport/formats/file_source.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -59,6 +59,28 @@ adapter_base read_adapter_base(const fs::path& config) {
         config.string()));
   }
   return {.model = *model, .revision = text_of(content["revision"])};
+}
+
+model_outline read_model_outline(const fs::path& config) {
+  json content = read_object(config);
+  model_outline outline{.is_encoder_decoder = content["is_encoder_decoder"] == true};
+  for (const json& entry : content["architectures"]) {
+    if (const auto name = text_of(entry)) {
+      outline.classes.push_back(*name);
+    }
+  }
+  return outline;
+}
+
+std::vector<std::string> read_module_folders(const fs::path& modules) {
+  std::vector<std::string> folders;
+  for (const json& entry : json::parse(std::ifstream(modules), nullptr, false)) {
+    const auto path = entry.contains("path") ? text_of(entry["path"]) : std::nullopt;
+    if (path && is_contained_path(*path)) {
+      folders.push_back(*path);
+    }
+  }
+  return folders;
 }
 
 bool has_chat_template(const fs::path& tokenizer_config) {

@@ -3,9 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <string>
-#include <string_view>
-
-#include "engine/types/model_source.hpp"
 
 namespace troupe::transport {
 
@@ -20,14 +17,17 @@ struct download_progress {
     /// The connection failed and will be tried again; `cause` says why.
     retrying,
     verifying,
+    unpacking,
     /// Verified and in the cache.
     done,
-    /// The hub could not be asked for anything newer, and the cached model stands in; `cause` says
+    /// The server could not be asked for anything newer, and the cached model stands in; `cause`
+    /// says
     /// why.
     falling_back,
   };
 
   phase state = phase::downloading;
+  /// The model, as it may be shown.
   std::string repository;
   std::string file;
   /// Includes what an earlier run left behind.
@@ -43,13 +43,5 @@ using progress_listener = std::function<void(const download_progress&)>;
 /// Shows progress on standard error: one redrawn line on a terminal, and otherwise a log line every
 /// few seconds.
 progress_listener progress_printer();
-
-/// Finds the files of `model`, which is a folder or a Hugging Face id with an optional `@revision`,
-/// and downloads those that the Hugging Face cache lacks. A PEFT LoRA adapter brings its base
-/// model. A model that is wholly cached costs no network request, unless a branch or tag is named:
-/// `@main` asks the hub for the newest revision. The paths returned are absolute.
-///
-/// Blocks until done. Throws `engine::model_error`.
-engine::model_source resolve_model(std::string_view model, const progress_listener& on_progress);
 
 } // namespace troupe::transport

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 namespace troupe::transport {
 
@@ -21,6 +22,18 @@ struct adapter_base {
 
 /// What an `adapter_config.json` was trained on. Throws `engine::model_error`.
 adapter_base read_adapter_base(const std::filesystem::path& config);
+
+/// What kind of model a `config.json` describes. Its faults are for its runtime to report.
+struct model_outline {
+  /// Such as `BertModel`.
+  std::vector<std::string> classes;
+  bool is_encoder_decoder = false;
+};
+
+model_outline read_model_outline(const std::filesystem::path& config);
+
+/// The subfolders that the `modules.json` of sentence-transformers names.
+std::vector<std::string> read_module_folders(const std::filesystem::path& modules);
 
 /// Whether a `tokenizer_config.json` holds the template that newer models keep in a file of its
 /// own.

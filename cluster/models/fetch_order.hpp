@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "cluster/types/model_claim.hpp"
+#include "engine/types/model_source.hpp"
+
+namespace troupe::cluster {
+
+/// What a node wants with a model. Each takes all that those before it take.
+enum class model_need : std::uint8_t {
+  /// Nothing, but its peers may want files that it alone has.
+  none,
+  /// To decode requests, or to place replicas.
+  reading,
+  running,
+};
+
+struct fetched_model {
+  engine::model_source source;
+  /// Of an LLM for our own engine.
+  std::uint64_t parameters = 0;
+  std::uint64_t file_bytes = 0;
+  /// As in a claim.
+  std::string version;
+  /// The files are the user's own, and may be changed under it.
+  bool is_original = false;
+  /// Its path is not on this node, and this is the copy that it served before it was restarted.
+  bool is_remembered = false;
+  /// If it was copied from a peer: the words for an event.
+  std::string notice;
+};
+
+struct fetch_failure {
+  /// One line for the user.
+  std::string error;
+  bool is_absent = false;
+};
+
+using fetch_result = std::variant<fetched_model, fetch_failure>;
+
+/// Find whatever the name means on this node.
+struct find_any {};
+
+/// Get this version, by the name if that gives it, or else from the holder.
+struct find_version {
+  std::string version;
+  std::string holder;
+};
+
+/// Build what a model lacks for this need: an encoder's graph, or a Python environment.
+struct prepare_model {
+  fetched_model model;
+  model_need need = model_need::running;
+};
+
+struct fetch_order {
+  model_edition edition;
+  /// The endpoint's choice.
+  std::optional<config::runtime_kind> runtime;
+  std::variant<find_any, find_version, prepare_model> task;
+};
+
+inline bool lacks_graph(const engine::model_source& source) {
+  return source.runtime == config::runtime_kind::onnx && !source.file;
+}
+
+inline bool lacks_python(const engine::model_source& source) {
+  return source.runtime == config::runtime_kind::mlflow && !source.python;
+}
+
+} // namespace troupe::cluster

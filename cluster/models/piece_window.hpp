@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "cluster/types/time.hpp"
+
+namespace troupe::cluster {
+
+/// Decides which pieces of one file to ask a peer for. The receiver pulls, and asks for another
+/// only once it has written one, so a copy has at most half a megabyte on a link or in a queue
+/// however slow the network or either disk.
+class piece_window {
+public:
+  static constexpr std::uint32_t piece_bytes = 128U << 10U;
+  static constexpr std::uint32_t most_pieces = 4;
+  static constexpr std::chrono::milliseconds pause_after_loss{200};
+  static constexpr std::chrono::seconds patience{15};
+
+  /// It has the file up to `offset`. Without `size`, the first piece tells.
+  piece_window(std::optional<std::uint64_t> size, std::uint64_t offset, time_point now)
+      : size_(size), received_(offset), asked_(offset), last_gain_(now) {}
+
+  /// The offsets to ask for now.
+  [[nodiscard]] std::vector<std::uint64_t> requests(time_point now);
+
+  enum class verdict : std::uint8_t {
+    next,
+    /// It was asked for before a loss.
+    stale,
+    /// The peer's file is not the one expected.
+    wrong,
+  };
+
+  [[nodiscard]] verdict accept(std::uint64_t offset, std::uint64_t length, std::uint64_t file_size,
+                               time_point now);
+
+  /// The link broke, and with it whatever was asked for.
+  void lose(time_point now);
+
+  [[nodiscard]] std::uint64_t received() const { return received_; }
+  [[nodiscard]] bool is_done() const { return received_ == size_; }
+  [[nodiscard]] bool has_stalled(time_point now) const { return now - last_gain_ >= patience; }
+
+private:
+  std::optional<std::uint64_t> size_;
+  std::uint64_t received_;
+  std::uint64_t asked_;
+  time_point last_gain_;
+  time_point quiet_until_ = time_point::min();
+};
+
+} // namespace troupe::cluster

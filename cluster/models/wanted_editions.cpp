@@ -1,0 +1,50 @@
+#include "cluster/models/wanted_editions.hpp"
+
+#include <algorithm>
+
+#include "config/runtime_rules.hpp"
+
+namespace troupe::cluster {
+
+std::map<model_edition, edition_wish> wanted_editions(const cluster_view& view) {
+  std::map<model_edition, edition_wish> wishes;
+  const auto add = [&](const config::endpoint_settings& settings, const model_edition& edition,
+                       model_need need) -> edition_wish& {
+    const edition_wish first{settings.runtime.kind, config::needs_model_files(settings)};
+    edition_wish& wish = wishes.try_emplace(edition, first).first->second;
+    wish.need = std::max(wish.need, need);
+    return wish;
+  };
+  const node_status& own = view.own();
+  // Placing a replica takes its model's size, so the leader must not depend on an ingress for it.
+  const bool is_only_surveyor =
+      own.leads_in_term && std::ranges::none_of(view.nodes, [](const node_view& node) {
+        return node.state != node_state::down && node.status.settings.http;
+      });
+  const model_need reading =
+      own.settings.http || is_only_surveyor ? model_need::reading : model_need::none;
+  for (const endpoint_record& each : view.desired().endpoints) {
+    add(each.settings, {each.settings.name, each.revision, each.settings.model}, reading)
+        .is_latest = true;
+  }
+  for (const node_view& node : view.nodes) {
+    const bool is_self = node.name() == view.self;
+    if (!is_self && !node.is_alive()) {
+      continue;
+    }
+    for (const assignment& each : node.status.assignments) {
+      add(each.settings, {each.replica.endpoint, each.revision, each.settings.model},
+          is_self ? model_need::running : model_need::none);
+    }
+  }
+  // An endpoint's earlier model serves until its latest one does.
+  for (const replica_view& each : view.replicas()) {
+    const endpoint_record* latest = find_named(view.desired().endpoints, each.id.endpoint);
+    if (latest != nullptr) {
+      add(latest->settings, {each.id.endpoint, each.revision, each.model}, reading);
+    }
+  }
+  return wishes;
+}
+
+} // namespace troupe::cluster

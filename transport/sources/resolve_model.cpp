@@ -1,0 +1,262 @@
+#include "transport/sources/resolve_model.hpp"
+
+#include <fmt/core.h>
+
+#include <system_error>
+#include <utility>
+
+#include "config/config_error.hpp"
+#include "config/model_address.hpp"
+#include "transport/console/status_line.hpp"
+#include "transport/formats/local_folder.hpp"
+#include "transport/formats/manifests.hpp"
+#include "transport/hub/names.hpp"
+#include "transport/hub/repository.hpp"
+#include "transport/sources/archive.hpp"
+#include "transport/sources/https_source.hpp"
+#include "transport/sources/registry_source.hpp"
+#include "transport/sources/s3_source.hpp"
+
+namespace troupe::transport {
+namespace {
+
+namespace fs = std::filesystem;
+using config::model_place;
+using config::runtime_kind;
+using engine::model_error;
+
+/// Where a copy of an adapter keeps a base model that was a folder beside the original.
+constexpr auto copied_base = ".base";
+constexpr std::size_t longest_message = 2000;
+
+/// False also where the path cannot be looked at, as in a working folder of another user.
+bool is_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+bool is_here(const fs::path& path) {
+  std::error_code ignored;
+  return is_folder(path) || fs::is_regular_file(path, ignored);
+}
+
+std::uint64_t bytes_of(const model_folder& folder) {
+  std::uint64_t bytes = 0;
+  for (const std::string& name : folder.names) {
+    bytes += name.ends_with('/') ? 0 : fs::file_size(folder.path / name);
+  }
+  return bytes;
+}
+
+class model_resolver {
+public:
+  model_resolver(const model_request& request, const progress_listener& on_progress)
+      : request_(request), on_progress_(on_progress) {}
+
+  resolved_model resolve() && {
+    const bool is_address = config::is_model_address(request_.model);
+    const bool is_local = !is_address && !request_.commit && is_here(request_.model);
+    const model_folder named = is_address ? open_path(fetch_address())
+                               : is_local ? open_path(request_.model)
+                                          : open_id();
+    add_to_layout(named, "");
+    found_.bytes = bytes_of(named);
+    engine::model_source& source = found_.source;
+    source = {.folder = named.path, .runtime = named.runtime, .reason = named.reason};
+    if (named.file) {
+      source.file = named.path / *named.file;
+    }
+    if (named.has_adapter) {
+      source.adapter = named.path;
+    }
+    if (named.has_adapter && !named.has_model) {
+      const model_folder base = open_base(named.path, is_local);
+      found_.bytes += bytes_of(base);
+      source.folder = base.path;
+      source.runtime = base.runtime;
+      source.reason = base.reason;
+    }
+    source.runtime = request_.wishes.runtime.value_or(source.runtime);
+    return std::move(found_);
+  }
+
+private:
+  fs::path fetch_address() {
+    const std::string& address = request_.model;
+    config::check_model_address(address);
+    const auto runtime = request_.wishes.runtime;
+    const std::string subject =
+        fmt::format("address {} {}", runtime ? to_string(*runtime) : "any", address);
+    const fetch_context context{store_, request_.wishes, on_progress_};
+    const model_place place = config::place_of_model(address);
+    try {
+      fs::path path = place == model_place::s3      ? fetch_from_s3(address, context)
+                      : place == model_place::https ? fetch_from_https(address, context)
+                                                    : fetch_from_registry(address, context);
+      store_.note(subject, path);
+      return path;
+    } catch (const source_unavailable& error) {
+      const auto earlier = store_.recall(subject);
+      if (!earlier || !is_here(*earlier)) {
+        throw;
+      }
+      on_progress_({.state = download_progress::phase::falling_back,
+                    .repository = shown_,
+                    .cause = error.what()});
+      return *earlier;
+    }
+  }
+
+  model_folder open_path(const fs::path& path) {
+    if (is_folder(path)) {
+      const bool is_typed = path == request_.model;
+      return open_folder(path, is_typed ? "the folder " + shown_ : shown_, request_.wishes);
+    }
+    if (!is_model_file(path.native()) && is_packed(path)) {
+      return open_folder(unpack_archive(path, shown_, store_, on_progress_),
+                         "the archive " + shown_, request_.wishes);
+    }
+    model_wishes wishes = request_.wishes;
+    wishes.file = path.filename();
+    found_.layout.entry = wishes.file;
+    // The file itself may be a link, as in the hub's cache, and its neighbours are beside that.
+    const fs::path folder = fs::absolute(path).parent_path();
+    return open_folder(folder, path == request_.model ? "the folder " + folder.string() : shown_,
+                       wishes);
+  }
+
+  /// Many formats are zip files inside, and an engine of one's own may want just that.
+  [[nodiscard]] bool is_packed(const fs::path& file) const {
+    const std::string name = file.filename();
+    const bool says_so =
+        name.ends_with(".zip") || name.ends_with(".tgz") || name.find(".tar") != std::string::npos;
+    return (says_so || request_.wishes.runtime != runtime_kind::command) && is_archive(file);
+  }
+
+  static model_folder open_folder(const fs::path& path, const std::string& label,
+                                  const model_wishes& wishes) {
+    local_folder files(fs::canonical(path));
+    return fetch_model_files(files, label, wishes);
+  }
+
+  model_folder open_id() {
+    const std::string& model = request_.model;
+    const std::string name = model.substr(0, model.find('@'));
+    repository_reference repository{.id = name.substr(0, name.find(':'))};
+    if (!is_repository_id(repository.id) || (is_model_file(name) && depth_of(name) == 0)) {
+      std::error_code failure;
+      const bool is_odd = fs::exists(model, failure);
+      throw model_absent(fmt::format(
+          "'{}' is neither a folder or file ({}) nor a Hugging Face id such as owner/name, nor an "
+          "address that starts with s3://, https:// or models:/",
+          shown_,
+          failure  ? failure.message()
+          : is_odd ? "Not a regular file"
+                   : "No such file or directory"));
+    }
+    if (name != model) {
+      repository.revision = model.substr(name.size() + 1);
+      repository.wants_newest = true;
+    }
+    repository.revision = request_.commit.value_or(repository.revision);
+    model_wishes wishes = request_.wishes;
+    if (name != repository.id) {
+      const std::string choice = name.substr(repository.id.size() + 1);
+      (choice.find('.') == std::string::npos ? wishes.quantization : wishes.file) = choice;
+    }
+    if (wishes.runtime == runtime_kind::command && wishes.file.empty()) {
+      // A whole repository may hold one model a dozen times. Any engine's needs are those of vLLM.
+      wishes.runtime.reset();
+      wishes.llm_obstacle = [](const fs::path&) { return ""; };
+    }
+    model_folder folder = open_repository(repository, wishes);
+    found_.commit = folder.path.filename();
+    return folder;
+  }
+
+  model_folder open_repository(const repository_reference& repository, const model_wishes& wishes) {
+    if (!is_contained_path(repository.revision)) {
+      throw model_error(
+          fmt::format("'{}' is not a revision; name a branch, tag or commit, as in {}@main",
+                      repository.revision, repository.id));
+    }
+    return fetch_repository(repository, hub_settings_from_environment(), wishes, on_progress_);
+  }
+
+  model_folder open_base(const fs::path& adapter, bool may_be_local) {
+    try {
+      model_folder base = find_base(adapter, may_be_local);
+      if (base.has_adapter) {
+        throw model_error(
+            fmt::format("{} is an adapter too; merge one of the two first", base.path.string()));
+      }
+      if (!base.has_model) {
+        throw model_error(fmt::format(
+            "{} is no LLM in safetensors; merge the adapter into it first", base.path.string()));
+      }
+      return base;
+    } catch (const model_error& error) {
+      throw model_error(fmt::format("the base of the adapter {}: {}", shown_, error.what()));
+    }
+  }
+
+  /// An adapter from elsewhere may not name a folder: a stranger would be choosing what we read.
+  model_folder find_base(const fs::path& adapter, bool may_be_local) {
+    const adapter_base base = read_adapter_base(adapter / adapter_config_file);
+    for (const fs::path& folder :
+         {adapter / copied_base, fs::path(base.model), adapter / base.model}) {
+      if (may_be_local && is_folder(folder)) {
+        model_folder local = open_folder(folder, "the folder " + folder.string(), request_.wishes);
+        add_to_layout(local, copied_base);
+        return local;
+      }
+    }
+    if (!is_repository_id(base.model)) {
+      throw model_error(fmt::format(
+          "'{}' is not {}a Hugging Face id; correct base_model_name_or_path in a local copy of {}",
+          base.model, may_be_local ? "a folder or " : "", adapter_config_file));
+    }
+    return open_repository({.id = base.model, .revision = base.revision.value_or("main")},
+                           request_.wishes);
+  }
+
+  void add_to_layout(const model_folder& folder, const fs::path& place) {
+    for (const std::string& name : folder.names) {
+      found_.layout.files[place / name] = folder.path / name;
+    }
+  }
+
+  const model_request& request_;
+  const progress_listener& on_progress_;
+  std::string shown_ = config::shown_model(request_.model);
+  model_store store_ = model_store::from_environment();
+  resolved_model found_;
+};
+
+std::string_view way_out_for(const std::string& model) {
+  if (config::is_model_address(model)) {
+    return "; TROUPE_CACHE_DIR moves the cache";
+  }
+  return is_here(model) ? "" : "; HF_HOME moves the cache";
+}
+
+} // namespace
+
+resolved_model resolve_model(const model_request& request, const progress_listener& on_progress) {
+  const progress_listener listener = on_progress ? on_progress : [](const download_progress&) {};
+  try {
+    return model_resolver(request, listener).resolve();
+  } catch (const model_absent& error) {
+    throw model_absent(printable(error.what(), longest_message));
+  } catch (const model_error& error) {
+    throw model_error(printable(error.what(), longest_message));
+  } catch (const config::config_error& error) {
+    throw model_error("the model is refused: " + printable(error.what(), longest_message));
+  } catch (const fs::filesystem_error& error) {
+    const auto message = fmt::format("cannot use {}: {}{}", error.path1().string(),
+                                     error.code().message(), way_out_for(request.model));
+    throw model_error(printable(message, longest_message));
+  }
+}
+
+} // namespace troupe::transport

@@ -1,0 +1,142 @@
+#include "transport/sources/web_folder.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+#include <utility>
+
+#include "config/sha256.hpp"
+
+namespace troupe::transport {
+namespace {
+
+namespace fs = std::filesystem;
+using phase = download_progress::phase;
+
+class web_folder : public file_source {
+public:
+  web_folder(web_client& web, const model_store& store, web_listing files,
+             neighbour_finder find_more)
+      : web_(web), store_(store), files_(std::move(files)), find_more_(std::move(find_more)) {}
+
+  bool has(const std::string& name) override {
+    if (find_more_ && !files_.contains(name)) {
+      if (auto file = find_more_(name)) {
+        files_.emplace(name, std::move(*file));
+      }
+    }
+    return files_.contains(name);
+  }
+
+  std::vector<std::string> list(std::size_t max_depth) override {
+    std::vector<std::string> names;
+    for (const auto& [name, file] : files_) {
+      if (depth_of(name) <= max_depth) {
+        names.push_back(name);
+      }
+    }
+    return names;
+  }
+
+  void require_room(const std::vector<std::string>& names) override {
+    double needed = 0;
+    for (const std::string& name : names) {
+      const web_file& file = files_.at(name);
+      needed += static_cast<double>(store_.bytes_missing(key_of(file), file.size.value_or(0)));
+    }
+    store_.require_room(needed);
+  }
+
+  fs::path fetch(const std::vector<std::string>& names) override {
+    require_room(names);
+    std::map<std::string, std::string> keys;
+    for (const std::string& name : names) {
+      keys[name] = name.ends_with('/') ? "" : download(name, files_.at(name));
+    }
+    return store_.assemble(keys);
+  }
+
+private:
+  [[nodiscard]] std::string key_of(const web_file& file) const {
+    if (!file.sha256.empty()) {
+      return file.sha256;
+    }
+    return config::sha256_hex(fmt::format("{}\n{}\n{}\n{}\n{}", file.url, file.size.value_or(0),
+                                          file.validator, file.origin,
+                                          file.is_identified() ? 0 : visit_));
+  }
+
+  /// Returns the key of its blob.
+  std::string download(const std::string& name, web_file& file) {
+    const std::string key = key_of(file);
+    const std::uint64_t size = file.size.value_or(0);
+    const auto hash = [&](const fs::path& path) {
+      return hash_of_file(path,
+                          [&](auto bytes) { web_.report(phase::verifying, name, bytes, size); });
+    };
+    const auto complete = [&](const blob_file& output) {
+      web_.download(file, name, output);
+      if (const std::string found = file.sha256.empty() ? "" : hash(output.path());
+          found != file.sha256) {
+        fs::remove(output.path());
+        throw engine::model_error(
+            fmt::format("{} has the SHA-256 {}, and not {} as its address says; check both",
+                        web_.label(), found, file.sha256));
+      }
+    };
+    const auto wait = [&](std::uint64_t bytes) { web_.report(phase::waiting, name, bytes, size); };
+    if (store_.obtain({.key = key, .complete = complete, .on_wait = wait})) {
+      const std::uint64_t bytes = fs::file_size(store_.blob(key));
+      web_.report(phase::done, name, bytes, bytes);
+    }
+    if (!file.is_identified()) {
+      // It must be fetched at each start, but need be kept only once.
+      file.sha256 = hash(store_.blob(key));
+      if (!fs::exists(store_.blob(file.sha256))) {
+        fs::rename(store_.blob(key), store_.blob(file.sha256));
+      }
+      fs::remove(store_.blob(key));
+    }
+    return key_of(file);
+  }
+
+  web_client& web_;
+  const model_store& store_;
+  web_listing files_;
+  neighbour_finder find_more_;
+  std::uint32_t visit_ = std::random_device()();
+};
+
+void require_listable(const web_client& web, const std::string& name) {
+  if (!is_listable(name)) {
+    throw engine::model_error(
+        fmt::format("{} holds a file named '{}', which is no path of up to 240 bytes inside a "
+                    "folder; rename it",
+                    web.label(), name));
+  }
+}
+
+} // namespace
+
+fs::path fetch_web_folder(web_client& web, web_listing files, const fetch_context& context) {
+  for (const auto& [name, file] : files) {
+    require_listable(web, name);
+  }
+  web_folder folder(web, context.store, std::move(files), nullptr);
+  return fetch_model_files(folder, web.label(), context.wishes).path;
+}
+
+fs::path fetch_web_file(web_client& web, const std::string& name, web_file file,
+                        neighbour_finder find_neighbour, const fetch_context& context) {
+  require_listable(web, name);
+  web_folder folder(web, context.store, {{name, std::move(file)}}, std::move(find_neighbour));
+  if (!is_model_file(name)) {
+    return folder.fetch({name}) / name;
+  }
+  model_wishes wishes = context.wishes;
+  wishes.file = name;
+  wishes.is_file_alone = true;
+  return fetch_model_files(folder, web.label(), wishes).path / name;
+}
+
+} // namespace troupe::transport
