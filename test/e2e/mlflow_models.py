@@ -15,6 +15,7 @@ import fcntl
 import functools
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 
@@ -54,7 +55,7 @@ def renew(folder, sources, fill):
 
 
 def run(*command):
-    subprocess.run(command, check=True)
+    subprocess.run(command, check=True, env=os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"})
 
 
 @functools.cache
