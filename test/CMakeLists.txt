@@ -44,11 +44,8 @@ troupe_test(engine/sampling troupe_engine)
 troupe_test(engine/batching troupe_engine)
 troupe_test(engine/llm troupe_engine)
 troupe_test(engine/predict troupe_engine)
-<<<<<<< Updated upstream
 troupe_test(engine/onnx troupe_engine)
-=======
 troupe_test(engine/mlflow troupe_engine)
->>>>>>> Stashed changes
 troupe_test(cluster troupe_cluster)
 troupe_test(transport/http troupe_transport)
 troupe_test(transport/openai troupe_transport)
