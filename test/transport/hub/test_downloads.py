@@ -394,6 +394,53 @@ def test_a_local_adapter_has_its_base_on_the_hub_or_beside_it(user, base):
     assert user.adapter == user.home / "lora"
 
 
+ENCODER = {
+    "config.json": b'{"architectures": ["BertModel"]}',
+    "modules.json": b'[{"path": ""}, {"path": "1_Pooling"}]',
+    "1_Pooling/config.json": b"{}",
+    "tokenizer.json": b"{}",
+}
+GGUF = {"small-Q4_K_M.gguf": b"four", "small-Q8_0.gguf": b"eight", "README.md": b"# Small"}
+MLFLOW = {"MLmodel": b"flavors:", "data/model.pkl": b"pickle"}
+
+
+@pytest.mark.parametrize(
+    ("files", "choice", "needed"),
+    [
+        (ENCODER | {"onnx/model.onnx": b""}, "", [*ENCODER, "onnx/model.onnx"]),
+        (ENCODER, "", [*ENCODER, "model.safetensors"]),
+        (ENCODER | {"onnx/int8.onnx": b""}, ":onnx/int8.onnx", [*ENCODER, "onnx/int8.onnx"]),
+        (GGUF, "", ["small-Q4_K_M.gguf"]),
+        (GGUF, ":q8_0", ["small-Q8_0.gguf"]),
+        (MLFLOW, "", [*MLFLOW, "model.safetensors"]),
+    ],
+)
+def test_each_runtime_gets_only_its_own_files_and_only_once(hub, user, files, choice, needed):
+    commit = hub.publish(NAME, files | {"model.safetensors": WEIGHTS})
+    path = user.resolve(NAME + choice)
+    snapshot = user.repository / "snapshots" / commit
+    found = {str(each.relative_to(snapshot)) for each in snapshot.rglob("*") if each.is_file()}
+    assert found == set(needed)
+    hub.forget_requests()
+    assert user.resolve(NAME + choice) == path
+    assert hub.site.requests == []
+    assert user.run_python_client("scan_cache_dir().warnings") == "[]"
+
+
+def test_an_encoder_is_not_served_from_a_cache_that_may_lack_its_pooling(hub, user):
+    hub.publish(NAME, ENCODER | {"model.onnx": b""})
+    pooling = user.resolve().parent / "1_Pooling/config.json"
+    pooling.unlink()
+    assert "wholly cached" in user.refusal(HF_HUB_OFFLINE=1)
+    user.resolve()
+    assert pooling.exists()
+
+
+def test_a_quantization_that_a_repository_lacks_gets_the_list(hub, user):
+    hub.publish(NAME, GGUF)
+    assert "it has small-Q4_K_M.gguf, small-Q8_0.gguf" in user.refusal(f"{NAME}:Q2_K")
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -414,7 +461,7 @@ def test_a_wrong_name_gets_one_line(user, model, message):
     ("files", "message"),
     [
         (TEXT_FILES | {"pytorch_model.bin": b"pickle"}, "convert its weights to safetensors"),
-        ({"model.gguf": b"GGUF"}, "acme/odd has no config.json or adapter_config.json"),
+        ({"model.pkl": b"pickle"}, "acme/odd has no config.json or adapter_config.json"),
         (sharded({}, ["lost.safetensors"]), "lacks the shard lost.safetensors"),
         (sharded({}, ["../../out.safetensors"]), "not a safetensors file inside"),
         (sharded({}, []), "is not JSON with a weight_map"),
