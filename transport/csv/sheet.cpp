@@ -126,8 +126,8 @@ void sheet::read_rows(record_reader& reader) {
       continue;
     }
     if (hollow_line) {
-      refuse("Line {} has no values, but rows follow it; remove it, or write {} if it is a row.",
-             *hollow_line, table_.width == 1 ? "\"\"" : "NA in it");
+      refuse("Line {} has no values, but rows follow it; remove it, or write {} if it is a row{}.",
+             *hollow_line, table_.width == 1 ? "\"\"" : "NA in it", title_advice());
     }
     check_width(reader);
     add_row(reader);
@@ -149,17 +149,20 @@ void sheet::check_width(const record_reader& reader) {
       std::ranges::none_of(fields.subspan(table_.width), has_text)) {
     return;
   }
-  const bool is_first = table_.lines.empty();
   const std::size_t expected = fields.size() == row_fields_ ? table_.width : row_fields_;
   const bool is_like_header = expected == table_.width;
   std::string advice = "give every line as many, even empty ones";
   if (fields.size() > expected) {
     advice = fmt::format("put quotes around a value that holds {}{}",
-                         shown(std::string(1, *table_.delimiter)),
-                         is_first ? ", and remove any title above the header" : "");
+                         shown(std::string(1, *table_.delimiter)), title_advice());
   }
   refuse("Line {} has {}, but line {} has {}; {}.", reader.line(), counted(fields.size(), "field"),
          is_like_header ? first_line_ : table_.lines.front(), expected, advice);
+}
+
+std::string_view sheet::title_advice() const {
+  constexpr std::size_t longest_title = 8;
+  return table_.lines.size() < longest_title ? " (and remove any title above the header)" : "";
 }
 
 void sheet::add_row(const record_reader& reader) {

@@ -30,6 +30,7 @@ private:
   void read_first_line(const record_reader& reader, bool has_more, header_rule rule);
   void read_rows(record_reader& reader);
   void check_width(const record_reader& reader);
+  [[nodiscard]] std::string_view title_advice() const;
   void add_row(const record_reader& reader);
   void drop_unnamed_columns();
   std::string_view text_of(const raw_field& field);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "engine/types/elements.hpp"
@@ -57,6 +58,14 @@ std::span<const value> tensor_list(const value& root, std::string_view key) {
   if ((!list.is_null() && !list.is_array()) || list.items().size() > max_tensors) {
     refuse(R"("{}" must be a list of up to {} tensors, but is {}.)", key, max_tensors, shown(list));
   }
+  if (list.items().size() > 1) {
+    std::set<std::string_view> names;
+    for (const value& each : list.items()) {
+      if (const value name = each["name"]; !name.is_null() && !names.insert(name.text()).second) {
+        refuse(R"("{}" has {} twice; remove one.)", key, shown(name));
+      }
+    }
+  }
   return list.items();
 }
 
@@ -73,9 +82,6 @@ reply_options read_reply_options(const value& root, const value& parameters) {
     if (name.kind() != tensors::value_kind::string) {
       refuse(R"(Each output must be an object with a "name", but one is {}.)", shown(output));
     }
-    if (std::ranges::count(options.outputs, name.text(), &requested_output::name) > 0) {
-      refuse("Output {} is asked for twice; remove one.", shown(name));
-    }
     options.outputs.push_back({std::string(name.text()),
                                flag_in(parameters_of(output), "binary_data", options.is_binary)});
   }
@@ -86,11 +92,7 @@ std::vector<sent_tensor> read_sent(const value& root, std::string_view binary) {
   std::vector<sent_tensor> sent;
   for (const value& input : tensor_list(root, "inputs")) {
     parameters_of(input);
-    sent_tensor next(input, binary);
-    if (std::ranges::count(sent, next.name(), &sent_tensor::name) > 0) {
-      refuse("Input {} is sent twice; remove one.", shown(next.name()));
-    }
-    sent.push_back(std::move(next));
+    sent.emplace_back(input, binary);
   }
   if (sent.empty()) {
     refuse(R"(The body must be an object with a list of "inputs", but is {}.)", shown(root));
@@ -182,13 +184,18 @@ prediction_request type_inputs(std::vector<sent_tensor> sent,
   if (!inputs) {
     return as_sent(sent);
   }
-  if (!inputs->fields.empty() && inputs->fields[0].name.empty()) {
+  const bool is_positional = !inputs->fields.empty() && inputs->fields[0].name.empty();
+  if (is_positional) {
     order_by_wire_names(sent);
   }
   if (inputs->layout == engine::data_layout::arrays) {
     return as_arrays(sent, inputs->fields);
   }
-  return tensors::type_table(as_table(sent, inputs->fields), inputs);
+  tensors::table columns = as_table(sent, inputs->fields);
+  if (is_positional) {
+    columns.names.clear();
+  }
+  return tensors::type_table(columns, inputs);
 }
 
 std::size_t json_size(std::string_view header, std::size_t body_size) {

@@ -20,8 +20,13 @@ bool is_loosely_before(std::string_view left, std::string_view right) {
 }
 
 [[noreturn]] void refuse_twins(const table& source, std::size_t one, std::size_t other) {
-  refuse("Columns {} and {} are both named {}; rename or remove one.", std::min(one, other) + 1,
-         std::max(one, other) + 1, shown(source.names[one]));
+  const auto [first, second] = std::minmax(one, other);
+  if (source.names[one].empty()) {
+    refuse("Columns {} and {} have no names; put all names in one line, with no title above it.",
+           first + 1, second + 1);
+  }
+  refuse("Columns {} and {} are both named {}; rename or remove one.", first + 1, second + 1,
+         shown(source.names[one]));
 }
 
 /// Finds columns by name in logarithmic time, since both sides may have thousands.

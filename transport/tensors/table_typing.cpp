@@ -88,7 +88,9 @@ prediction_request read_matched(const table& source, std::span<const matched_col
       const bool is_whole = engine::is_integer(field.type) || field.type == element_type::boolean;
       rules.may_have_gaps = !field.is_required || !is_whole;
       request.inputs.push_back(read_array(value(cells), field.type, 1, rules, place));
-      request.inputs.back().name = field.name;
+      // A signature without names leaves the columns those that they came with.
+      const bool keeps_name = field.name.empty() && !source.names.empty();
+      request.inputs.back().name = keeps_name ? source.names[match.column] : field.name;
     } else {
       rules.has_base64 = false;
       const std::size_t rank = std::max<std::size_t>(rank_limit(field), 1);
@@ -166,14 +168,17 @@ prediction_request type_table(const table& source, const std::optional<engine::d
   if (source.rows() == 0) {
     refuse("The request has no rows; send at least one.");
   }
-  if (!inputs) {
+  if (!inputs || inputs->fields.empty() || inputs->fields.front().name.empty() ||
+      (inputs->layout == data_layout::arrays && inputs->fields.size() == 1)) {
+    // Otherwise only the names that the model asks for must be there once.
     check_names_differ(source);
+  }
+  if (!inputs) {
     return read_guessed(source);
   }
   if (inputs->layout != data_layout::arrays || inputs->fields.size() != 1) {
     return read_matched(source, match_columns(source, inputs->fields), inputs->layout);
   }
-  check_names_differ(source);
   const field_spec& field = inputs->fields.front();
   if (const std::optional<std::size_t> column = column_holding(source, field)) {
     const matched_column match{&field, *column};

@@ -58,6 +58,8 @@ TEST_CASE("a CSV file that cannot be trusted is refused with the place and the c
       {"code,rooms,area, rooms\na,1,1,2\n", R"(Columns 2 and 4 are both named "rooms")"},
       {"code,room,area\na,1,1\n", R"(needs "rooms", but the first line)"},
       {"Houses\ncode,rooms,area\na,1,1\n", "remove any title"},
+      {"Houses,,\n,,\ncode,rooms,area\na,1,1\n", "remove any title"},
+      {"# Houses\n# 2024\ncode,rooms,area\na,1,1\n", "remove any title"},
       {"a,1,1\nb,2,2\n", "the first line, which must name the columns"},
       {"code,rooms,area\nZ\xFCrich,1,1\n", "Line 2 is not UTF-8"},
       {"c\0o\0d\0e\0"s, "UTF-16"},
@@ -107,6 +109,7 @@ TEST_CASE("a matrix is read with a header or without") {
   CHECK(scored_csv("0,1,2", matrix) == "arrays X:float64=[[0.0, 1.0, 2.0]]");
   CHECK(scored_csv(",TRUE,2\n", matrix) == "arrays X:float64=[[NaN, 1.0, 2.0]]");
   CHECK_THAT(scored_csv("2019,2020,2021\n1,2,3\n", matrix), Contains("may be a header or a row"));
+  CHECK_THAT(scored_csv("Sizes,,\na,b,c\n1,2,3\n", matrix), Contains("no title above it"));
   CHECK_THAT(scored_csv("1,2,x\n1,2,3\n", matrix), Contains("may be a header or a row"));
   CHECK_THAT(scored_csv("id,a,b,c\n1,2,3,4\n", matrix),
              Contains(R"(4 columns ("id", "a", "b", "c"), but the model takes 3)"));

@@ -96,6 +96,7 @@ TEST_CASE("sizes that a request claims are checked before they are used") {
       {binary_input("x", "BYTES", "[8000000,2]", 4), "\0\0\0\0"s, "but its bytes hold 1"},
       {R"({"name":"x","datatype":"FP32","shape":[1,2]})", "", R"(either "data" or)"},
       {R"({"name":"x","parameters":{"shared_memory_region":"r"}})", "", "is not supported"},
+      {R"({"name":"x"},{"name":"x"})", "", R"("inputs" has "x" twice)"},
       {"", "", R"(a list of "inputs")"},
   }));
   CHECK_THAT(inferred(input, two_floats, binary), Catch::StartsWith("400") && Contains(message));

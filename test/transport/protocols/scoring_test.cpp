@@ -37,6 +37,12 @@ TEST_CASE("single values and optional columns") {
         R"(columns text:text=["a"] text_pair:text=["b"])");
 }
 
+TEST_CASE("a signature without names goes by position, and keeps the request's names") {
+  const auto model = columns({column("", type::int32), column("", type::text)});
+  CHECK(scored_csv("b,a\n1,2\n", model) == R"(columns b:int32=[1] a:text=["2"])");
+  CHECK_THAT(scored_csv("id,b,a\n0,1,2\n", model), Contains("3 columns, but the model takes 2"));
+}
+
 TEST_CASE("a loose name never takes another field's column") {
   const auto model = columns({column("a", type::int32, false), column("A", type::int32)});
   CHECK(scored(R"({"inputs":{"A":[1]}})", model) == "columns A:int32=[1]");
