@@ -238,7 +238,7 @@ def measure_embeddings(arguments, _):
         reply = ask(url, {"model": "model", "input": texts})
         assert reply["usage"]["prompt_tokens"] == sum(lengths), reply["usage"]
 
-    # OpenAI's client asks for base64. A round is longer, so that it goes through all texts often.
+    # OpenAI's client asks for base64. The run is longer, so that it goes through all texts often.
     bodies = [{"model": "model", "input": text, "encoding_format": "base64"} for text in texts]
     load = Load(bodies, 2 * arguments.seconds, arguments.rounds)
     servers = troupe_servers(MINILM, "/v1/embeddings", env={"HF_HUB_OFFLINE": None})
@@ -267,7 +267,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; else all")
     parser.add_argument("--seconds", type=int, default=3, help="of one round")
-    parser.add_argument("--rounds", type=int, default=3, help="of which the median counts")
+    parser.add_argument("--rounds", type=int, default=3, help="of a latency; joined for a rate")
     parser.add_argument("--neighbour-rate", type=int, default=2000, help="requests a second")
     parser.add_argument("--texts", type=int, default=256, help="to embed in turn")
     arguments = parser.parse_args()

@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,9 +71,14 @@ class Load:
         )
 
     def peak(self, url, clients):
-        """Each client asks again as soon as it has its answer."""
-        self.run(url, clients, min(self.seconds, 2))
-        return self.medians(url, clients)
+        """Each client asks again as soon as it has its answer.
+
+        Requests that are open when a run ends never count, which costs a slow server the most. So
+        this is one run as long as all rounds, and it starts once those of the warm-up are done.
+        """
+        warm_up = self.run(url, clients, min(self.seconds, 2))
+        time.sleep(min(2 * clients / max(warm_up.rate, 1), 5))
+        return self.run(url, clients, self.seconds * self.rounds)
 
     def pace(self, url, rate):
         """The clients, and their mean pause, that make this many requests a second."""
