@@ -132,10 +132,7 @@ std::vector<replica_view> replica_set::views() const {
 void replica_set::find_model(slot& replica, const cluster_view& view) {
   const assignment& order = replica.order;
   const model_edition edition{order.replica.endpoint, order.revision, order.settings.model};
-  auto source = view.sources.find(source_key(edition));
-  if (source == view.sources.end() && view.own().claims.empty()) {
-    source = view.sources.find(edition.model);
-  }
+  const auto source = view.sources.find(source_key(edition));
   if (source != view.sources.end() && is_runnable(source->second)) {
     replica.source = source->second;
   }

@@ -33,8 +33,9 @@ assignment replica(std::uint32_t index, std::uint32_t threads = 3) {
 /// Tells a set of replicas what happens, and returns its effects in words.
 class transcript {
 public:
-  cluster_view cluster{
-      .self = "a", .nodes = {{.status = {.settings = {"a"}}}}, .sources = {{"m", {"folder"}}}};
+  cluster_view cluster{.self = "a",
+                       .nodes = {{.status = {.settings = {"a"}}}},
+                       .sources = {{source_key({"chat", 0, "m"}), {"folder"}}}};
 
   std::string order(std::vector<assignment> assignments) {
     cluster.order = {.assignments = std::move(assignments)};
@@ -95,13 +96,22 @@ TEST_CASE("a replica waits for its model, and says why it has not come") {
   transcript run;
   const auto sources = std::exchange(run.cluster.sources, {});
   CHECK(run.order({replica(0)}).empty());
-  run.cluster.nodes[0].status.models = {{.model = "m", .error = "no such model"}};
+  run.cluster.nodes[0].status.claims = {{.edition = {"chat", 0, "m"}, .error = "no such model"}};
   CHECK(run.order({replica(0)}).empty());
   CHECK(run.view(0).state == replica_state::failed);
   CHECK(run.view(0).last_error == "no such model");
   run.cluster.sources = sources;
   CHECK(run.order({replica(0)}) == "launch 0 on 3 threads");
   CHECK(run.view(0).restarts == 0);
+}
+
+TEST_CASE("an MLflow model waits for its environment") {
+  transcript run;
+  engine::model_source& source = run.cluster.sources.begin()->second;
+  source.runtime = config::runtime_kind::mlflow;
+  CHECK(run.order({replica(0)}).empty());
+  source.python = "python";
+  CHECK(run.order({replica(0)}) == "launch 0 on 3 threads");
 }
 
 TEST_CASE("a crashed replica restarts at once and keeps nothing of its worker") {

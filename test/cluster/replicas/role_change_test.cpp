@@ -14,7 +14,7 @@ public:
       .self = "a",
       .order = node_order{.assignments = {assigned(0, replica_role::prefill)}},
       .nodes = {{{.settings = {"a"}}, node_state::up}, {{.settings = {"b"}}, node_state::up}},
-      .sources = {{"m", {"folder"}}}};
+      .sources = {{source_key({"chat", 0, "m"}), {"folder"}}}};
 
   static assignment assigned(std::uint32_t index, replica_role role, std::string model = "m") {
     return {.replica = {"chat", index}, .settings = {.model = std::move(model)}, .role = role};
