@@ -19,21 +19,13 @@ std::optional<std::string> fetch_error(const cluster::cluster_view& view,
                                        const endpoint_view& wanted) {
   const std::vector<cluster::model_claim>& claims = view.own().claims;
   const auto found = std::ranges::find(claims, edition_of(wanted), &cluster::model_claim::edition);
-  if (found != claims.end()) {
-    return found->error;
-  }
-  const std::vector<cluster::model_summary>& models = view.own().models;
-  const auto old = std::ranges::find(models, wanted.model, &cluster::model_summary::model);
-  return old == models.end() ? std::nullopt : old->error;
+  return found == claims.end() ? std::nullopt : found->error;
 }
 
 /// Null while the node lacks its files.
 const engine::model_source* source_of(const cluster::cluster_view& view,
                                       const endpoint_view& wanted) {
-  auto found = view.sources.find(cluster::source_key(edition_of(wanted)));
-  if (found == view.sources.end()) {
-    found = view.sources.find(wanted.model);
-  }
+  const auto found = view.sources.find(cluster::source_key(edition_of(wanted)));
   return found == view.sources.end() ? nullptr : &found->second;
 }
 
