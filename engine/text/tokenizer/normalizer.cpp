@@ -86,6 +86,14 @@ std::string_view normalizer::apply(std::string_view text, std::string& storage) 
   return text;
 }
 
+bool normalizer::drops_start_of(std::string_view text) const {
+  // The letter keeps that character from being the end too.
+  const std::string start = std::string(text.substr(0, unicode::first_character(text).size)) + 'a';
+  std::string with;
+  std::string without;
+  return apply(start, with) == apply("a", without);
+}
+
 void normalizer::add(json_node description) {
   const std::string_view type = description.type();
   for (const auto& named : normal_forms) {

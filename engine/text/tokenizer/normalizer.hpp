@@ -18,6 +18,9 @@ public:
   /// The result is `text` itself or lies in `storage`.
   [[nodiscard]] std::string_view apply(std::string_view text, std::string& storage) const;
 
+  /// Whether the first character of `text`, which must not be empty, leaves no trace.
+  [[nodiscard]] bool drops_start_of(std::string_view text) const;
+
 private:
   void add(json_node description);
   void add_bert(json_node description);

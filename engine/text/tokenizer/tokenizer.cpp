@@ -99,6 +99,7 @@ struct tokenizer::pipeline {
     const piece_sink on_normalized = [&](text_piece piece) { split_words(piece, on_word); };
     std::string storage;
     raw_tokens.split({.text = text}, out, [&](text_piece piece) {
+      piece.is_first = piece.is_first && !normalize.drops_start_of(piece.text);
       piece.text = normalize.apply(piece.text, storage);
       normalized_tokens.split(piece, out, on_normalized);
     });

@@ -10,7 +10,7 @@ import unicodedata
 import pytest
 from sample_strings import CHARACTERS, sample_strings
 from text_probe import ModelError, TextError, real_model, write_model
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models
 
 REAL = {
     "uncased": "Xenova/all-MiniLM-L6-v2",
@@ -33,7 +33,14 @@ def whole(tokenizer):
 
 def load_both(probe, folder):
     probe.load_encoder(folder)
-    return whole(Tokenizer.from_file(str(folder / "tokenizer.json")))
+    text = (folder / "tokenizer.json").read_text()
+    reference, model = Tokenizer.from_str(text), json.loads(text)["model"]
+    if isinstance(reference.model, models.Unigram):
+        # As transformers builds it. The parser of `tokenizers` may miss a score's last bit, which
+        # decides between cuts of equal score.
+        pieces = [tuple(piece) for piece in model["vocab"]]
+        reference.model = models.Unigram(pieces, model["unk_id"], model.get("byte_fallback", False))
+    return whole(reference)
 
 
 def fields_of(kind):
@@ -71,7 +78,7 @@ def test_every_old_character_inside_a_word_and_under_an_accent(probe, kind):
         assert_equal(probe, reference, " ".join(words))
 
 
-@pytest.mark.parametrize("kind", ["uncased", "xlm-roberta"])
+@pytest.mark.parametrize("kind", ["uncased", "t5"])
 def test_composed_and_decomposed_text(probe, kind):
     reference = load_both(probe, real_model(REAL[kind]))
     for form, text in itertools.product(["NFC", "NFD", "NFKD"], sample_strings(0)):
@@ -79,7 +86,7 @@ def test_composed_and_decomposed_text(probe, kind):
 
 
 @pytest.mark.timeout(120)
-@pytest.mark.parametrize("kind", ["uncased", "xlm-roberta"])
+@pytest.mark.parametrize("kind", ["uncased", "t5"])
 def test_huge_runs_take_no_quadratic_time(probe, kind):
     """One quadratic step on a megabyte would outlast the test's time limit."""
     reference = load_both(probe, real_model(REAL[kind]))
