@@ -1,0 +1,131 @@
+#include "transport/export/export_to_onnx.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <fstream>
+#include <future>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <thread>
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include "engine/types/model_source.hpp"
+#include "transport/download/variables.hpp"
+#include "transport/export/export_cache.hpp"
+#include "transport/python/embedded_scripts.hpp"
+#include "transport/python/environment.hpp"
+#include "transport/python/run_to_end.hpp"
+
+namespace troupe::transport {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string_view export_script() {
+  return embedded_script("export/export_encoder.py");
+}
+
+fs::path exports_folder() {
+  const fs::path user_cache = path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
+  return path_variable({"TROUPE_CACHE_DIR"}, user_cache / "troupe") / "exports";
+}
+
+/// From the script's own header, in the format of PEP 723, where each has a line to itself.
+engine::python_needs exporter_needs() {
+  constexpr std::string_view before = "#   \"";
+  constexpr std::string_view after = "\",";
+  engine::python_needs needs{.version = ">=3.11"};
+  std::istringstream lines{std::string(export_script())};
+  for (std::string line; std::getline(lines, line) && line.starts_with('#');) {
+    if (line.starts_with(before) && line.ends_with(after)) {
+      needs.requirements.push_back(
+          line.substr(before.size(), line.size() - before.size() - after.size()));
+    }
+  }
+  return needs;
+}
+
+/// It gets none of the node's secrets, and no reason to use the network or a GPU.
+child_command exporter_command(const fs::path& python, const fs::path& folder,
+                               const fs::path& results, const fs::path& scratch) {
+  const fs::path script = scratch / "export_encoder.py";
+  if (!(std::ofstream(script) << export_script() << std::flush)) {
+    throw std::runtime_error(fmt::format("cannot write {}; is the disk full?", script.string()));
+  }
+  child_command command{.program = python,
+                        .arguments = {python, "-I", script, fs::absolute(folder), results},
+                        .variables = {{"HOME", scratch},
+                                      {"TMPDIR", scratch},
+                                      {"USER", "troupe"},
+                                      {"HF_HUB_OFFLINE", "1"},
+                                      {"HF_HUB_DISABLE_PROGRESS_BARS", "1"},
+                                      {"CUDA_VISIBLE_DEVICES", ""}},
+                        .inherits_environment = false,
+                        .may_have_children = true};
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
+    if (const auto value = first_variable({name})) {
+      command.variables[name] = *value;
+    }
+  }
+  return command;
+}
+
+void run_exporter(const child_command& command, const fs::path& results,
+                  const std::stop_token& stop) {
+  const finished_run run = run_to_end(command, stop);
+  if (run.has_succeeded) {
+    return;
+  }
+  if (stop.stop_requested()) {
+    throw std::runtime_error("it was stopped");
+  }
+  spdlog::warn("the exporter's output ends with:\n{}", run.output);
+  std::string reason;
+  std::getline(std::ifstream(results / "failure"), reason);
+  throw std::runtime_error(reason.empty() ? "the exporter " + run.how : reason);
+}
+
+/// `activity` is for another thread to show.
+fs::path find_or_export(const fs::path& folder, std::atomic<const char*>& activity,
+                        const std::stop_token& stop) {
+  try {
+    const fs::path entry = exports_folder() / export_key(folder, export_script(), stop);
+    activity = "waiting for another export of the model";
+    fill_once(entry, stop, [&](const fs::path& results, const fs::path& scratch) {
+      spdlog::info("{} has no ONNX file, so it is exported once, to {}", folder.string(),
+                   entry.string());
+      activity = "installing PyTorch for the export";
+      const fs::path python = python_environment(exporter_needs(), stop);
+      activity = "exporting the model to ONNX";
+      run_exporter(exporter_command(python, folder, results, scratch), results, stop);
+    });
+    return entry / "model.onnx";
+  } catch (const std::runtime_error& error) {
+    throw engine::model_error(
+        fmt::format("cannot export {} to ONNX: {}; to do without an export, put a graph at "
+                    "onnx/model.onnx in the model's folder",
+                    folder.string(), error.what()));
+  }
+}
+
+} // namespace
+
+fs::path export_to_onnx(const fs::path& folder, const export_listener& on_wait) {
+  std::atomic<const char*> activity = "hashing the model's weights";
+  std::packaged_task<fs::path(std::stop_token)> task(
+      [&](const std::stop_token& stop) { return find_or_export(folder, activity, stop); });
+  std::future<fs::path> graph = task.get_future();
+  // If the listener throws, this stops the work and waits for its end.
+  const std::jthread worker(std::move(task));
+  while (graph.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
+    if (on_wait) {
+      on_wait(activity.load());
+    }
+  }
+  return graph.get();
+}
+
+} // namespace troupe::transport
