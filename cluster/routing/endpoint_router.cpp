@@ -148,6 +148,11 @@ void endpoint_router::finish(attempt_id attempt, time_point now) {
     const work_cost price = terms_.prices.of(work_of(entry.request, 0));
     prefill_units_.add(price.prefill, now);
     decode_units_.add(price.decode, now);
+    // One that generates has had its first output long before.
+    if (entry.is_marginal && entry.request.max_output == 0) {
+      first_token_margin_.note(
+          seconds_between(entry.arrived_at, now) > terms_.targets.first_token_seconds, now);
+    }
   }
   cancel(attempt, now);
 }

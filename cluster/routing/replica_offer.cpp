@@ -57,7 +57,7 @@ replica_offer make_job_offer(const offer_terms& terms, route_target& target, boo
       .wait_seconds = wait,
       .prompt_seconds = time.prefill,
       .allowed_wait_seconds =
-          std::max((planned_share * due) - time.prefill, least_wait_share * due),
+          std::max(((planned_share - terms.margin) * due) - time.prefill, least_wait_share * due),
       .score = owns_key ? session_discount * (score - (owner_prompt_share * time.prefill)) : score};
 }
 
