@@ -107,8 +107,8 @@ std::vector<listed_module> read_modules(const fs::path& file) {
 
 class config_reader {
 public:
-  explicit config_reader(const fs::path& folder)
-      : folder_(folder),
+  explicit config_reader(fs::path folder)
+      : folder_(std::move(folder)),
         model_(read("config.json")),
         transformer_(read_if_listed("sentence_bert_config.json")),
         pipeline_(read_if_listed("config_sentence_transformers.json")) {}
