@@ -170,10 +170,11 @@ class TestCustomCode:
     @pytest.mark.parametrize("form", FORMS.split(", "))
     def test_whatever_it_returns_is_written_as_mlflow_writes_it(self, pair, form):
         params = {"form": form, "scale": 2, "picks": [3]}
-        assert_alike(pair, {"inputs": {"text": ["one", "Köln", "three"]}, "params": params})
+        rows = [{"text": text} for text in ["one", "Köln", "three"]]
+        assert_alike(pair, {"dataframe_records": rows, "params": params})
 
     def test_params_have_their_defaults(self, pair):
-        assert_alike(pair, {"inputs": {"text": ["a"]}, "params": {"form": "params"}})
+        assert_alike(pair, {"inputs": {"text": "a"}, "params": {"form": "params"}})
         assert_alike(pair, b"text,real\n00731,1\n", CSV)
 
     def test_a_gap_in_an_optional_integer_is_never_zero(self, pair):
@@ -192,7 +193,7 @@ class TestCustomCode:
         assert "private" not in pair[0].log()
 
     def test_a_result_that_is_not_json_is_an_error(self, pair):
-        reply = pair[0].post("/invocations", {"inputs": {"text": ["a"]}, "params": {"form": "set"}})
+        reply = pair[0].post("/invocations", {"inputs": {"text": "a"}, "params": {"form": "set"}})
         assert reply.status == 400
         assert "set is not JSON serializable" in reply.json()["message"]
 
