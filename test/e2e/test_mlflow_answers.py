@@ -66,7 +66,8 @@ def test_a_model_with_a_type_hint_gets_its_list_as_it_was_sent(serve):
 
 class TestPipeline:
     @pytest.fixture(scope="class")
-    def pair(self):
+    @classmethod
+    def pair(cls):
         with side_by_side("pipeline") as servers:
             yield servers
 
@@ -149,7 +150,8 @@ FORMS = (
 
 class TestCustomCode:
     @pytest.fixture(scope="class")
-    def pair(self):
+    @classmethod
+    def pair(cls):
         with side_by_side("mirror") as servers:
             yield servers
 
@@ -175,7 +177,9 @@ class TestCustomCode:
 
     def test_params_have_their_defaults(self, pair):
         assert_alike(pair, {"inputs": {"text": "a"}, "params": {"form": "params"}})
-        assert_alike(pair, b"text,real\n00731,1\n", CSV)
+        # MLflow reads no CSV for a signature with arrays or objects.
+        table = predictions(pair[0], b"text,real\n00731,1\n", CSV)
+        assert table == [{"text": "00731", "real": 1.0}]
 
     def test_a_gap_in_an_optional_integer_is_never_zero(self, pair):
         gap = {"text": "a", "count": None}
@@ -200,7 +204,8 @@ class TestCustomCode:
 
 class TestNoSignature:
     @pytest.fixture(scope="class")
-    def pair(self):
+    @classmethod
+    def pair(cls):
         with side_by_side("unsigned-mirror") as servers:
             yield servers
 

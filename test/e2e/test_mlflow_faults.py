@@ -27,7 +27,8 @@ def copy(tmp_path):
 
 class TestUnrulyCode:
     @pytest.fixture(scope="class")
-    def server(self):
+    @classmethod
+    def server(cls):
         secrets = {"UV_INDEX_OURS_PASSWORD": "sesame", "PIP_PASSWORD": "sesame"}
         with Server(mlflow_model("unruly"), env=secrets) as running:
             yield running

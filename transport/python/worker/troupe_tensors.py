@@ -79,7 +79,8 @@ def _array(tensor: Tensor) -> Any:
         flat = np.frombuffer(tensor.numbers, NUMBERS[tensor.type]).copy()
     else:
         dtype = NUMBERS[tensor.type]
-        flat = np.array(_elements(tensor), {"b": object, "f": dtype}.get(dtype.kind, float))
+        with_gaps = {"b": "object", "f": dtype.name}.get(dtype.kind, "float64")
+        flat = np.array(_elements(tensor), with_gaps)
     return flat.reshape(tensor.shape)
 
 
