@@ -209,7 +209,7 @@ def test_a_missing_library_is_named_with_the_way_out(tmp_path):
 def test_a_file_that_cannot_run_ends_serve_with_the_cause(tmp_path):
     cut = models.lookup(tmp_path)
     cut.write_bytes(cut.read_bytes()[:60])
-    assert "not an ONNX model, or only a part of one" in failure_to_serve(cut)
+    assert "lookup.onnx is not an ONNX model: it may be cut short" in failure_to_serve(cut)
     ends = [value("x", [None])], [value("y", [None])]
     unknown = write_graph(tmp_path / "new.onnx", [make_node("Levitate", ["x"], ["y"])], *ends)
     assert "Levitate" in failure_to_serve(unknown)
