@@ -240,14 +240,16 @@ def test_a_killed_replica_s_predictions_are_answered_by_another(cluster, iris, n
             for each in ids
         ]
         wait_until(lambda: all(is_placed(node, each) for each in ids), "all are placed")
-        workers[0].kill()
+        chosen = why(node, ids[0])["decisions"][0]["replicas"][0]["replica"]
+        victim = workers[[replica["id"] for replica in replicas].index(chosen)]
+        victim.kill()
     for connection in connections:
         with contextlib.closing(connection):
             answer = json.load(connection.getresponse())
         assert answer["predictions"]["label"] == iris.estimator.predict(iris.rows[100:110]).tolist()
-    assert any(why(node, each)["decisions"][-1]["attempt"] > 1 for each in ids)
+    assert why(node, ids[0])["decisions"][-1]["attempt"] > 1
     wait_until(lambda: usage(node, "survivor")["input_tokens"] == before + 60, "each counts once")
-    node.wait_for_replicas(2, "pair", lambda replica: replica["pid"] != workers[0].pid)
+    node.wait_for_replicas(2, "pair", lambda replica: replica["pid"] != victim.pid)
 
 
 def test_a_client_that_leaves_is_cancelled(cluster, iris):
