@@ -44,9 +44,9 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 SAVE_HOG = """
 import sys, mlflow, numpy
 path, code, requirements = sys.argv[1:]
-mlflow.pyfunc.save_model(
-    path, python_model=code, pip_requirements=requirements, input_example=numpy.zeros(1)
-)
+needs = [f"-r {requirements}"]
+example = numpy.zeros(1)
+mlflow.pyfunc.save_model(path, python_model=code, pip_requirements=needs, input_example=example)
 """
 
 
