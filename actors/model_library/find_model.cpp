@@ -8,6 +8,7 @@
 #include "config/runtime_rules.hpp"
 #include "engine/mlflow/mlmodel.hpp"
 #include "engine/model/coverage.hpp"
+#include "engine/onnx/graph_file.hpp"
 #include "transport/console/status_line.hpp"
 #include "transport/export/export_to_onnx.hpp"
 #include "transport/python/environment.hpp"
@@ -21,6 +22,11 @@ void throw_if_stopped(const std::stop_token& stop) {
   if (stop.stop_requested()) {
     throw std::runtime_error("the node is stopping");
   }
+}
+
+transport::model_readers engine_readers() {
+  return {.graph_data = [](const auto& graph) { return engine::read_onnx_graph(graph).data_files; },
+          .llm_obstacle = engine::why_engine_lacks};
 }
 
 /// The ONNX flavor needs no Python, so it is preferred.
@@ -53,8 +59,7 @@ transport::resolved_model open_model(const std::string& model, std::optional<run
                                      const std::optional<std::string>& commit,
                                      const std::stop_token& stop) {
   transport::resolved_model found = transport::resolve_model(
-      {model, {.runtime = runtime, .llm_obstacle = engine::why_engine_lacks}, commit},
-      stoppable_printer(stop));
+      {model, {engine_readers(), runtime}, commit}, stoppable_printer(stop));
   engine::model_source& source = found.source;
   const std::string label = config::shown_model(model);
   if (config::is_batched(source.runtime) && !source.file &&
@@ -66,6 +71,12 @@ transport::resolved_model open_model(const std::string& model, std::optional<run
                  transport::printable(source.reason));
   }
   return found;
+}
+
+std::uint64_t file_bytes_of(const engine::model_source& source) {
+  const transport::model_request files{source.file.value_or(source.folder),
+                                       {engine_readers(), source.runtime}};
+  return transport::resolve_model(files, nullptr).bytes;
 }
 
 void prepare_source(engine::model_source& source, cluster::model_need need,

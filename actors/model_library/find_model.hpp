@@ -26,4 +26,7 @@ void prepare_source(engine::model_source& source, cluster::model_need need,
 /// Both of those, for a node that is alone.
 engine::model_source find_model(const config::endpoint_settings& endpoint);
 
+/// Of the files that its runtime loads.
+std::uint64_t file_bytes_of(const engine::model_source& source);
+
 } // namespace troupe::actors

@@ -43,12 +43,9 @@ fetched_model measure(const transport::resolved_model& found) {
 }
 
 fetched_model measure(const engine::model_source& source) {
-  transport::resolved_model found{source};
-  if (source.runtime != config::runtime_kind::troupe) {
-    const transport::model_request again{source.file.value_or(source.folder), {source.runtime}};
-    found.bytes = transport::resolve_model(again, nullptr).bytes;
-  }
-  return measure(found);
+  const bool is_counted = source.runtime == config::runtime_kind::troupe;
+  return measure(
+      transport::resolved_model{.source = source, .bytes = is_counted ? 0 : file_bytes_of(source)});
 }
 
 } // namespace

@@ -10,7 +10,6 @@
 #include "engine/types/model_source.hpp"
 #include "transport/formats/gguf_names.hpp"
 #include "transport/formats/manifests.hpp"
-#include "transport/formats/onnx_data.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -177,8 +176,8 @@ private:
       return false;
     }
     chosen_.runtime = wishes_.runtime.value_or(runtime_kind::troupe);
-    if (chosen_.has_model && !wishes_.runtime && wishes_.llm_obstacle) {
-      if (const auto obstacle = wishes_.llm_obstacle(fetch_now(model_config_file))) {
+    if (chosen_.has_model && !wishes_.runtime) {
+      if (const auto obstacle = wishes_.readers.llm_obstacle(fetch_now(model_config_file))) {
         chosen_.runtime = runtime_kind::vllm;
         chosen_.reason = *obstacle;
       }
@@ -288,15 +287,9 @@ private:
     chosen_.runtime = runtime_kind::onnx;
     chosen_.file = graph;
     add(graph);
-    for (const std::string& location : read_external_data_names(fetch_now(graph))) {
-      const fs::path data = fs::path(location).lexically_normal();
-      if (!is_contained_path(data.native())) {
-        throw model_error(fmt::format(
-            "{} keeps tensors in '{}', which is outside its folder; save it again with its data "
-            "beside it",
-            graph, location));
-      }
-      add_required(fs::path(graph).parent_path() / data, "in which " + graph + " keeps tensors");
+    for (const fs::path& data : wishes_.readers.graph_data(fetch_now(graph))) {
+      add_required((fs::path(graph).parent_path() / data).lexically_normal(),
+                   "in which " + graph + " keeps tensors");
     }
   }
 
@@ -322,7 +315,7 @@ private:
   }
 
   void add_required(const std::string& name, const std::string& role) {
-    if (!source_.has(name)) {
+    if (!is_contained_path(name) || !source_.has(name)) {
       throw model_error(fmt::format("{} lacks {}, {}", label_, name, role));
     }
     add(name);

@@ -20,7 +20,16 @@ inline constexpr auto chat_template_file = "chat_template.jinja";
 inline constexpr auto modules_file = "modules.json";
 inline constexpr auto mlflow_file = "MLmodel";
 
+/// What only the engine can tell from a file.
+struct model_readers {
+  /// The files in which an ONNX graph keeps tensors, relative to its folder.
+  std::function<std::vector<std::filesystem::path>(const std::filesystem::path&)> graph_data;
+  /// Why our own engine cannot run the LLM of this `config.json`, if so.
+  std::function<std::optional<std::string>(const std::filesystem::path&)> llm_obstacle;
+};
+
 struct model_wishes {
+  model_readers readers;
   /// Absent: the one that the files call for.
   std::optional<config::runtime_kind> runtime;
   /// The file to run. Empty: it is chosen.
@@ -29,8 +38,6 @@ struct model_wishes {
   bool is_file_alone = false;
   /// Picks one of several GGUF files.
   std::string quantization;
-  /// Why our own engine cannot run the LLM of this `config.json`, if so. Empty: it can run any.
-  std::function<std::optional<std::string>(const std::filesystem::path&)> llm_obstacle;
 };
 
 struct model_folder {

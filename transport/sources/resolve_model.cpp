@@ -164,21 +164,21 @@ private:
       const std::string choice = name.substr(repository.id.size() + 1);
       (choice.find('.') == std::string::npos ? wishes.quantization : wishes.file) = choice;
     }
-    if (wishes.runtime == runtime_kind::command && wishes.file.empty()) {
-      // A whole repository may hold one model a dozen times. Any engine's needs are those of vLLM.
-      wishes.runtime.reset();
-      wishes.llm_obstacle = [](const fs::path&) { return ""; };
-    }
     model_folder folder = open_repository(repository, wishes);
     found_.commit = folder.path.filename();
     return folder;
   }
 
-  model_folder open_repository(const repository_reference& repository, const model_wishes& wishes) {
+  model_folder open_repository(const repository_reference& repository, model_wishes wishes) {
     if (!is_contained_path(repository.revision)) {
       throw model_error(
           fmt::format("'{}' is not a revision; name a branch, tag or commit, as in {}@main",
                       repository.revision, repository.id));
+    }
+    if (wishes.runtime == runtime_kind::command && wishes.file.empty()) {
+      // A whole repository may hold one model a dozen times. Any engine's needs are those of vLLM.
+      wishes.runtime.reset();
+      wishes.readers.llm_obstacle = [](const fs::path&) { return ""; };
     }
     return fetch_repository(repository, hub_settings_from_environment(), wishes, on_progress_);
   }

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from hub_server import Hub, Site, blob_hash
+from onnx import TensorProto, helper
 
 RESOLVER = Path(__file__).resolve().parents[3] / "build" / "resolve_model"
 NAME = "acme/small"
@@ -394,6 +395,8 @@ def test_a_local_adapter_has_its_base_on_the_hub_or_beside_it(user, base):
     assert user.adapter == user.home / "lora"
 
 
+PORT = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1])
+GRAPH = helper.make_model(helper.make_graph([], "same", [PORT], [PORT])).SerializeToString()
 ENCODER = {
     "config.json": b'{"architectures": ["BertModel"]}',
     "modules.json": b'[{"path": ""}, {"path": "1_Pooling"}]',
@@ -401,15 +404,18 @@ ENCODER = {
     "tokenizer.json": b"{}",
 }
 GGUF = {"small-Q4_K_M.gguf": b"four", "small-Q8_0.gguf": b"eight", "README.md": b"# Small"}
-MLFLOW = {"MLmodel": b"flavors:", "data/model.pkl": b"pickle"}
+MLFLOW = {
+    "MLmodel": b"flavors: {python_function: {loader_module: mlflow.sklearn}}",
+    "data/model.pkl": b"pickle",
+}
 
 
 @pytest.mark.parametrize(
     ("files", "choice", "needed"),
     [
-        (ENCODER | {"onnx/model.onnx": b""}, "", [*ENCODER, "onnx/model.onnx"]),
+        (ENCODER | {"onnx/model.onnx": GRAPH}, "", [*ENCODER, "onnx/model.onnx"]),
         (ENCODER, "", [*ENCODER, "model.safetensors"]),
-        (ENCODER | {"onnx/int8.onnx": b""}, ":onnx/int8.onnx", [*ENCODER, "onnx/int8.onnx"]),
+        (ENCODER | {"onnx/int8.onnx": GRAPH}, ":onnx/int8.onnx", [*ENCODER, "onnx/int8.onnx"]),
         (GGUF, "", ["small-Q4_K_M.gguf"]),
         (GGUF, ":q8_0", ["small-Q8_0.gguf"]),
         (MLFLOW, "", [*MLFLOW, "model.safetensors"]),
@@ -428,7 +434,7 @@ def test_each_runtime_gets_only_its_own_files_and_only_once(hub, user, files, ch
 
 
 def test_an_encoder_is_not_served_from_a_cache_that_may_lack_its_pooling(hub, user):
-    hub.publish(NAME, ENCODER | {"model.onnx": b""})
+    hub.publish(NAME, ENCODER | {"model.onnx": GRAPH})
     pooling = user.resolve().parent / "1_Pooling/config.json"
     pooling.unlink()
     assert "wholly cached" in user.refusal(HF_HUB_OFFLINE=1)
