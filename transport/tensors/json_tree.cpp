@@ -103,7 +103,7 @@ private:
       return {value_kind::boolean, token};
     }
     if (token != "null") {
-      refuse_at(token.data(), token_advice(token));
+      refuse_at(token.begin(), token_advice(token));
     }
     return {};
   }

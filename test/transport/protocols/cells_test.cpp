@@ -5,8 +5,8 @@ namespace {
 
 /// What one JSON value becomes in a column of that type.
 std::string cell_as(type element, const std::string& cell, bool is_required = true) {
-  const std::string result = scored(R"({"dataframe_records":[{"x":)" + cell + "}]}",
-                                    columns({column("x", element, is_required)}));
+  std::string result = scored(R"({"dataframe_records":[{"x":)" + cell + "}]}",
+                              columns({column("x", element, is_required)}));
   if (result.starts_with("400")) {
     return result;
   }
