@@ -94,7 +94,7 @@ TEST_CASE("a job that would be answered too late is refused as it comes") {
   CHECK_THAT(cluster.failed.at(7).detail, Catch::Contains("its answer is due within 10 s"));
 }
 
-TEST_CASE("a guaranteed job passes a flood, and a quiet tenant's goes next") {
+TEST_CASE("a guaranteed job passes a flood, and a quiet tenant's waits for one of its jobs") {
   job_cluster cluster(1);
   for (int sent = 0; sent < 6; ++sent) {
     cluster.send({.tokens = 1000, .tenant = "flood"});
@@ -104,7 +104,8 @@ TEST_CASE("a guaranteed job passes a flood, and a quiet tenant's goes next") {
   CHECK(cluster.send({.tokens = 10, .tenant = "sold", .guarantee = 50}) == "7 to 0");
   CHECK(cluster.placed.at(7).is_guaranteed);
   cluster.finish(7);
-  CHECK_THAT(cluster.finish(1), Catch::StartsWith("6 to 0"));
+  CHECK(cluster.finish(1) == "3 to 0");
+  CHECK(cluster.finish(2) == "6 to 0 | 4 to 0");
 }
 
 TEST_CASE("a job avoids the replica that has failed it, unless there is no other") {
