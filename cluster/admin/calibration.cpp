@@ -19,6 +19,7 @@ struct measured_replica {
   replica_id id;
   replica_rating kind;
   engine::step_costs costs;
+  engine::replica_facts facts;
 };
 
 bool can_set_prices(const engine::step_costs& costs) {
@@ -39,7 +40,8 @@ std::vector<measured_replica> measured_replicas(const endpoint_record& endpoint,
       }
       const auto order = std::ranges::find(orders, replica.id, &assignment::replica);
       if (order != orders.end() && can_set_prices(*replica.costs)) {
-        found.push_back({replica.id, kind_of(*order, node.name()), *replica.costs});
+        found.push_back({replica.id, kind_of(*order, node.name()), *replica.costs,
+                         replica.facts.value_or(engine::replica_facts{})});
       }
     }
   }
@@ -62,6 +64,15 @@ std::string origin_of(const measured_replica& replica) {
   const replica_rating& kind = replica.kind;
   return fmt::format("{} on {}, with {} thread{}", to_string(replica.id), kind.node, kind.threads,
                      kind.threads == 1 ? "" : "s");
+}
+
+std::string price_words(const measured_replica& replica) {
+  const price_list prices = units_on(replica.costs);
+  if (!replica.facts.counts_rows && !config::is_batched(replica.facts.runtime)) {
+    return to_string(prices);
+  }
+  return fmt::format("1,000 {} cost {:.4g}", replica.facts.counts_rows ? "rows" : "tokens",
+                     1000 * prices.uncached_input);
 }
 
 void make_reference(endpoint_record& endpoint, const measured_replica& replica) {
@@ -134,11 +145,10 @@ std::vector<event> adopt_measurements(desired_state& state, const cluster_view& 
     for (const measured_replica& replica : replicas) {
       if (!endpoint.reference) {
         make_reference(endpoint, replica);
-        events.push_back(
-            {"endpoint_calibrated", name,
-             fmt::format("endpoint {} is priced so that {}, does 100 model units a "
-                         "minute: {}",
-                         name, origin_of(replica), to_string(units_on(replica.costs)))});
+        events.push_back({"endpoint_calibrated", name,
+                          fmt::format("endpoint {} is priced so that {}, does 100 model units a "
+                                      "minute: {}",
+                                      name, origin_of(replica), price_words(replica))});
       } else if (const auto* rating = rate(endpoint, endpoint.reference->prices, replica)) {
         events.push_back({"replica_rated", to_string(replica.id),
                           fmt::format("replica {}, counts for {:.0f} model units a minute",

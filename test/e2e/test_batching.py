@@ -136,6 +136,15 @@ def test_a_small_model_takes_one_core(lookup):
     assert (replica["id"], replica["runtime"], replica["threads"]) == ("lookup.onnx-0", "onnx", 1)
 
 
+def test_its_price_is_told_in_rows(lookup):
+    wait_until(
+        lambda: any(
+            "1,000 rows cost" in each["message"] for each in admin(lookup, "GET", "events")
+        ),
+        "an event gives the price",
+    )
+
+
 def test_a_model_that_sums_its_rows_is_found_out(serve, tmp_path):
     total = classic_models.write_graph(
         tmp_path / "total.onnx",
