@@ -82,9 +82,10 @@ def test_the_http_port_is_all_that_can_be_connected_to(serve):
 
 
 def test_a_worker_holds_no_secret(serve):
-    variables = {"TROUPE_API_KEY": "secret-1", "HF_TOKEN": "secret-2", "HARMLESS": "kept"}
+    variables = {"TROUPE_API_KEY": "secret-1", "HF_TOKEN": "secret-2", "CUDA_HOME": "kept"}
+    variables["UNHEARD_OF"] = "secret-4"
     server = serve(tiny_model("llama"), "--api-key", "secret-3", env=variables)
     (worker,) = server.workers()
     inherited = {*worker.cmdline(), *worker.environ().values()}
     assert "kept" in inherited
-    assert not inherited & {"secret-1", "secret-2", "secret-3", ADMIN_TOKEN}
+    assert not inherited & {"secret-1", "secret-2", "secret-3", "secret-4", ADMIN_TOKEN}

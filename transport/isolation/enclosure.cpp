@@ -114,6 +114,7 @@ void enclosure::watch(const std::stop_token& stop) {
   const std::shared_ptr<process_tree> processes = tree();
   std::condition_variable_any never;
   while (!stop.stop_requested()) {
+    processes->survey();
     std::uint64_t used = memory_group_ ? 0 : processes->most_memory_bytes();
     if (used > limit_bytes()) {
       used = processes->exact_memory_bytes();

@@ -34,11 +34,12 @@ std::uint64_t resident_bytes(std::int32_t pid) {
 
 process_tree::process_tree(std::int32_t root) : root_(root) {
   if (const auto status = read_task_status(proc_folder(root))) {
-    seen_[root] = member{root, status->parent, status->start_ticks};
+    members_.push_back({root, status->parent, status->start_ticks});
+    seen_[root] = members_.front();
   }
 }
 
-cluster::process_vitals process_tree::vitals(vitals_depth depth) {
+cluster::process_vitals process_tree::vitals(vitals_depth depth) const {
   cluster::process_vitals total;
   for (const member& each : members()) {
     const cluster::process_vitals own = read_vitals(each.pid, depth);
@@ -50,7 +51,7 @@ cluster::process_vitals process_tree::vitals(vitals_depth depth) {
   return total;
 }
 
-std::uint64_t process_tree::most_memory_bytes() {
+std::uint64_t process_tree::most_memory_bytes() const {
   std::uint64_t total = 0;
   for (const member& each : members()) {
     total += resident_bytes(each.pid);
@@ -58,7 +59,7 @@ std::uint64_t process_tree::most_memory_bytes() {
   return total;
 }
 
-std::uint64_t process_tree::exact_memory_bytes() {
+std::uint64_t process_tree::exact_memory_bytes() const {
   std::uint64_t total = 0;
   for (const member& each : members()) {
     const auto share =
@@ -69,6 +70,7 @@ std::uint64_t process_tree::exact_memory_bytes() {
 }
 
 void process_tree::kill() {
+  survey();
   for (const member& each : members()) {
     const auto status = read_task_status(proc_folder(each.pid));
     if (status && status->start_ticks == each.start_ticks) {
@@ -77,8 +79,13 @@ void process_tree::kill() {
   }
 }
 
-std::vector<process_tree::member> process_tree::members() {
-  const std::scoped_lock lock(mutex_);
+std::vector<process_tree::member> process_tree::members() const {
+  const std::scoped_lock lock(members_mutex_);
+  return members_;
+}
+
+void process_tree::survey() {
+  const std::scoped_lock lock(survey_mutex_);
   const std::set<std::int32_t> pids = all_pids();
   std::erase_if(seen_, [&](const auto& each) { return !pids.contains(each.first); });
   std::vector<member> found;
@@ -87,7 +94,8 @@ std::vector<process_tree::member> process_tree::members() {
       found.push_back(*seen_.at(pid));
     }
   }
-  return found;
+  const std::scoped_lock publishing(members_mutex_);
+  members_ = std::move(found);
 }
 
 std::optional<bool> process_tree::belongs(std::int32_t pid) {

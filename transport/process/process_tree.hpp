@@ -17,13 +17,17 @@ class process_tree {
 public:
   explicit process_tree(std::int32_t root);
 
+  /// Looks for new members, which takes a listing of all the machine's processes. The next three
+  /// know only those that have been found.
+  void survey();
+
   /// Summed. It is stopped if the root or one of its own children is.
-  [[nodiscard]] cluster::process_vitals vitals(vitals_depth depth);
+  [[nodiscard]] cluster::process_vitals vitals(vitals_depth depth) const;
 
   /// What the kernel cannot drop, swap included. A page that several share counts for each.
-  [[nodiscard]] std::uint64_t most_memory_bytes();
+  [[nodiscard]] std::uint64_t most_memory_bytes() const;
   /// The same, but such a page counts once. It walks their page tables, which takes long.
-  [[nodiscard]] std::uint64_t exact_memory_bytes();
+  [[nodiscard]] std::uint64_t exact_memory_bytes() const;
 
   /// Also those that were seen in the tree before the root ended.
   void kill();
@@ -36,12 +40,15 @@ private:
     std::uint64_t start_ticks = 0;
   };
 
-  std::vector<member> members();
+  [[nodiscard]] std::vector<member> members() const;
   /// Absent if it has ended.
   std::optional<bool> belongs(std::int32_t pid);
 
   std::int32_t root_;
-  std::mutex mutex_;
+  mutable std::mutex members_mutex_;
+  std::vector<member> members_;
+  /// Apart from the other, so that no reader waits for a survey.
+  std::mutex survey_mutex_;
   /// Every process of the machine, so that each is read only once. Absent: a stranger.
   std::map<std::int32_t, std::optional<member>> seen_;
 };
