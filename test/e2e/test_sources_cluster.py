@@ -6,9 +6,18 @@ import subprocess
 
 import pytest
 from cluster import Cluster
-from harness import tiny_model, wait_until
+from harness import environment, tiny_model, wait_until
+from hub_server import Hub
+from mlflow_models import known_answers, mlflow_model
 from namespaces import HostedCluster, needs_namespaces
-from source_servers import ask_factor, factor_of, files_in, loopback_only, write_scaler
+from source_servers import (
+    ask_factor,
+    factor_of,
+    files_in,
+    loopback_only,
+    scaler_files,
+    write_scaler,
+)
 
 MOUNT = 'mount --bind "$1" "$2" && shift 2 && exec "$@"'
 NODES = {"a": {"controller": True}, "b": {}, "c": {"http": None}}
@@ -32,11 +41,11 @@ class Disks:
     def blobs(self, name):
         return self.folder / name / "cache/models/blobs"
 
-    def launch(self, node):
+    def launch(self, node, **variables):
         if "unshare" not in node.launcher:
             mount = ["sh", "-c", MOUNT, "sh", self.of(node.name), self.path]
             node.launcher += ["unshare", "--mount", *mount]
-        node.start(loopback_only(self.folder / node.name))
+        node.start(loopback_only(self.folder / node.name) | variables)
 
     def start(self, cluster, names):
         """Returns the ingresses among them, once those are ready."""
@@ -169,3 +178,33 @@ def test_a_copy_over_a_slow_link_delays_no_heartbeat_and_survives_a_cut(disks):
         origin.reconnect()
         first.wait_for_replicas(1, "scaler")
         assert factor_of(first, "scaler") == 3
+
+
+def test_an_mlflow_model_gets_its_environment_on_the_node_that_runs_it(disks):
+    shutil.copytree(mlflow_model("forest"), disks.of("a") / "forest")
+    rows, answers = known_answers("forest")
+    nodes = {"a": NODES["a"], "c": {"http": None, "labels": {"runs": "yes"}}}
+    endpoint = {"name": "forest", "model": disks.path / "forest", "node_labels": {"runs": "yes"}}
+    with Cluster(nodes, [endpoint]) as cluster:
+        # The usual cache has the environment already.
+        disks.launch(cluster["c"], TROUPE_CACHE_DIR=environment()["TROUPE_CACHE_DIR"])
+        [first] = disks.start(cluster, "a")
+        reply = first.post("/invocations", {"dataframe_records": rows})
+        assert reply.json() == {"predictions": answers}
+        assert not (disks.folder / "a/cache/python").exists()
+
+
+def test_a_branch_of_the_hub_that_has_moved_is_served_at_the_clusters_commit(disks):
+    hub = Hub()
+    hub.publish("acme/scaler", scaler_files(disks.folder / "old", 1))
+    endpoint = {"name": "scaler", "model": "acme/scaler@main", "replicas": 2}
+    with hub.site, hub.cdn, Cluster({"a": NODES["a"]}, [endpoint]) as cluster:
+        online = {"HF_ENDPOINT": hub.site.url, "HF_HUB_OFFLINE": None}
+        disks.launch(cluster["a"], HF_HOME=disks.folder / "a/hub", **online)
+        first = cluster["a"].wait_ready()
+        hub.publish("acme/scaler", scaler_files(disks.folder / "new", 2))
+        disks.launch(cluster.add("b"), HF_HOME=disks.folder / "b/hub", **online)
+        cluster["b"].wait_ready()
+        first.change("POST", "nodes/a/drain")
+        cluster["b"].wait_for_replicas(2, "scaler", on("b"))
+        assert factors(cluster["b"]) == {1}

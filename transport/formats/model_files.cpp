@@ -286,7 +286,7 @@ private:
   void add_graph(const std::string& graph) {
     chosen_.runtime = runtime_kind::onnx;
     chosen_.file = graph;
-    add(graph);
+    add_required(graph, "which its listing names");
     for (const fs::path& data : wishes_.readers.graph_data(fetch_now(graph))) {
       add_required((fs::path(graph).parent_path() / data).lexically_normal(),
                    "in which " + graph + " keeps tensors");

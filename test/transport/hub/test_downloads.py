@@ -416,6 +416,7 @@ MLFLOW = {
         (ENCODER | {"onnx/model.onnx": GRAPH}, "", [*ENCODER, "onnx/model.onnx"]),
         (ENCODER, "", [*ENCODER, "model.safetensors"]),
         (ENCODER | {"onnx/int8.onnx": GRAPH}, ":onnx/int8.onnx", [*ENCODER, "onnx/int8.onnx"]),
+        ({"iris.onnx": GRAPH}, "", ["iris.onnx"]),
         (GGUF, "", ["small-Q4_K_M.gguf"]),
         (GGUF, ":q8_0", ["small-Q8_0.gguf"]),
         (MLFLOW, "", [*MLFLOW, "model.safetensors"]),
