@@ -27,6 +27,13 @@ ENVIRONMENT = BUILD / "mlflow-venv"
 MLFLOW_PYTHON = ENVIRONMENT / "bin" / "python"
 MODELS = BUILD / "mlflow-models"
 UV = BUILD / "uv" / "bin" / "uv"
+# For MLFLOW_PYTHON. Without bytecode each start compiles all of MLflow, and it must not land in
+# a model's folder.
+VARIABLES = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "PYTHONDONTWRITEBYTECODE": "",
+    "PYTHONPYCACHEPREFIX": str(ENVIRONMENT / "bytecode"),
+}
 
 
 def mlflow_model(name):
@@ -55,7 +62,7 @@ def renew(folder, sources, fill):
 
 
 def run(*command):
-    subprocess.run(command, check=True, env=os.environ | {"MLFLOW_DISABLE_TELEMETRY": "true"})
+    subprocess.run(command, check=True, env=os.environ | VARIABLES)
 
 
 @functools.cache

@@ -8,12 +8,12 @@ import tempfile
 from pathlib import Path
 
 from harness import Server, environment
-from mlflow_models import ENVIRONMENT, MLFLOW_PYTHON, mlflow_model
+from mlflow_models import ENVIRONMENT, MLFLOW_PYTHON, VARIABLES, mlflow_model
 
 
 def mlflow_variables(changes=None):
     path = f"{ENVIRONMENT / 'bin'}:{os.environ['PATH']}"
-    return environment({"PATH": path, "MLFLOW_DISABLE_TELEMETRY": "true", **(changes or {})})
+    return environment({"PATH": path, **VARIABLES, **(changes or {})})
 
 
 class MlflowServer(Server):

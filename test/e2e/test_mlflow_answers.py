@@ -116,14 +116,17 @@ class TestPipeline:
             local.ping()
             table = local.invoke(pandas.DataFrame(rows)).get_predictions()
             client = get_deploy_client("databricks")
-            hosted = client.predict("pipeline", {"dataframe_records": rows})
+            hosted = client.predict(endpoint="pipeline", inputs={"dataframe_records": rows})
             print(json.dumps([table[0].tolist(), hosted["predictions"]]))
         """
         rows, answers = known_answers("pipeline")
+        # Without the SDK, which would look for credentials of its own.
+        hosting = {"DATABRICKS_HOST": pair[0].url, "DATABRICKS_TOKEN": "none"}
+        hosting["MLFLOW_ENABLE_DB_SDK"] = "false"
         printed = subprocess.check_output(
             [MLFLOW_PYTHON, "-c", program, *map(str, pair[0].address)],
             input=json.dumps(rows).encode(),
-            env=mlflow_variables({"DATABRICKS_HOST": pair[0].url, "DATABRICKS_TOKEN": "none"}),
+            env=mlflow_variables(hosting),
             timeout=PATIENCE,
         )
         assert json.loads(printed) == [pytest.approx(answers)] * 2

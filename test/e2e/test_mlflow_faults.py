@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 import socket
+import subprocess
 
 import psutil
 import pytest
@@ -120,7 +121,7 @@ def test_a_model_that_cannot_start_says_why(copy, file, text, reason):
     assert reason in ended.stderr.splitlines()[-1]
 
 
-def test_a_build_that_was_killed_is_done_again(serve, tmp_path):
+def test_a_build_that_was_killed_is_done_again(tmp_path):
     cache = {"TROUPE_CACHE_DIR": tmp_path}
     with socket.create_server(("127.0.0.1", 0)) as index:
         index.settimeout(PATIENCE)
@@ -131,6 +132,10 @@ def test_a_build_that_was_killed_is_done_again(serve, tmp_path):
             assert "uv" in [process.name() for process in builders]
             doomed.process.kill()
             wait_until(lambda: all(map(has_ended, builders)), "uv has ended")
-    assert len(list(tmp_path.glob("python/*/bin/python"))) == 1
+    (python,) = tmp_path.glob("python/*/bin/python")
+    look_for_mlflow = [python, "-c", "import importlib.metadata as m; m.version('mlflow')"]
+    assert subprocess.run(look_for_mlflow, check=False).returncode == 1
 
-    assert result(serve(mlflow_model("unruly"), env=cache), "rest") == "rested"
+    with contextlib.closing(Server(mlflow_model("unruly"), env=cache)) as server:
+        server.wait_for_log("built the Python environment")
+    assert subprocess.run(look_for_mlflow, check=False).returncode == 0
