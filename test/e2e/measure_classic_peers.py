@@ -22,7 +22,12 @@ PEERS = REFERENCE / "peers"
 ENVIRONMENT = BUILD / "peers-venv"
 # Each peer has a network to itself, so no port is ever taken.
 URL = "http://127.0.0.1:8000/invocations"
-NO_REPORTS = {"MLFLOW_DISABLE_TELEMETRY": "true", "RAY_USAGE_STATS_ENABLED": "0"}
+STAY_LOCAL = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # On any system, this has Ray take loopback for its address instead of looking for a route out.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
 
 NGINX = """
 daemon off;
@@ -69,6 +74,10 @@ def private_network():
         with inside(name):
             yield
     finally:
+        # A peer that has failed leaves orphans, and nothing else is in this namespace.
+        for pid in subprocess.check_output(["ip", "netns", "pids", name]).split():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                psutil.Process(int(pid)).kill()
         ip(f"netns delete {name}")
 
 
@@ -79,7 +88,7 @@ def running(command, env=None, **options):
     with tempfile.NamedTemporaryFile(prefix="troupe-peer-") as log:
         process = subprocess.Popen(
             list(map(str, command)),
-            env=os.environ | NO_REPORTS | {"PATH": path} | (env or {}),
+            env=os.environ | STAY_LOCAL | {"PATH": path} | (env or {}),
             stdout=log,
             stderr=log,
             **options,
