@@ -25,8 +25,10 @@ public:
   [[nodiscard]] virtual engine_pulse pulse() const = 0;
 
   // Only an engine with KV blocks has peers.
+  // NOLINTBEGIN(performance-unnecessary-value-param): that engine keeps what it is given.
   virtual void deliver(addressed_letter /*mail*/) {}
   virtual void lose(kv_peer /*peer*/) {}
+  // NOLINTEND(performance-unnecessary-value-param)
 };
 
 } // namespace troupe::engine
