@@ -91,8 +91,8 @@ bool engine_call::has_succeeded() const {
 
 bool engine_call::receive(std::string_view piece) {
   if (is_stream_ && has_succeeded()) {
-    for (std::string& data : splitter_.add(piece)) {
-      receive_event(std::move(data));
+    for (const std::string& data : splitter_.add(piece)) {
+      receive_event(data);
     }
   } else {
     whole_ += piece;
@@ -105,7 +105,7 @@ bool engine_call::receive(std::string_view piece) {
   return !end_;
 }
 
-void engine_call::receive_event(std::string data) {
+void engine_call::receive_event(std::string_view data) {
   if (end_ || data == "[DONE]") {
     has_last_event_ = true;
     return;

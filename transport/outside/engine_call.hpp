@@ -40,7 +40,7 @@ private:
   void send(const engine_address& address, const std::string& url, std::string body,
             std::optional<std::size_t> json_length);
   bool receive(std::string_view piece);
-  void receive_event(std::string data);
+  void receive_event(std::string_view data);
   [[nodiscard]] bool has_succeeded() const;
   engine::sequence_end conclude(CURLcode result);
   engine::sequence_end conclude_whole();
