@@ -65,6 +65,9 @@ target_link_libraries(resolve_model PRIVATE troupe_transport)
 add_executable(executor_benchmark benchmarks/executor_benchmark.cpp)
 target_link_libraries(executor_benchmark PRIVATE troupe_engine)
 
+add_executable(cost_benchmark benchmarks/cost_benchmark.cpp)
+target_link_libraries(cost_benchmark PRIVATE troupe_engine troupe_cluster)
+
 add_executable(transfer_benchmark benchmarks/transfer_benchmark.cpp)
 target_link_libraries(transfer_benchmark PRIVATE troupe_transport)
 # It fills and checks gigabytes.

@@ -135,6 +135,9 @@ bool endpoint_router::refuse_if_overdue(job& entry, time_point now) {
   if (now <= entry.deadline || !guard_.is_flooded(now)) {
     return false;
   }
+  if (entry.is_marginal) {
+    first_token_margin_.note(true, now);
+  }
   const replica_offer offer =
       fleet_.reweigh(terms_for(entry, now), *entry.target, entry.owns_key, {}).best();
   refuse(entry, offer,

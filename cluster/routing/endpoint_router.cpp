@@ -103,6 +103,10 @@ void endpoint_router::progress(std::span<const attempt_progress> news, time_poin
     if (entry.at != stage::placed) {
       continue;
     }
+    if (std::exchange(entry.is_marginal, false)) {
+      first_token_margin_.note(
+          seconds_between(entry.arrived_at, now) > terms_.targets.first_token_seconds, now);
+    }
     const route_request& request = entry.request;
     token_work work =
         output_work(request.prompt.tokens + (entry.output / request.sequences), each.tokens);
@@ -219,6 +223,7 @@ offer_terms endpoint_router::terms_for(const job& entry, time_point now) const {
       .ticket = entry.ticket,
       .targets = terms_.targets,
       .pace = pace(now),
+      .margin = first_token_margin_.share(now),
       .owner_hit_share = surprising_tokens_.at(now) / (unknown_tokens_.at(now) + tokens_to_be_sure),
       .workers_heed_priority = !is_shared_,
       .now = now};
@@ -263,6 +268,8 @@ bool endpoint_router::assign(job& entry, bool is_new, time_point now) {
            now);
     return true;
   }
+  entry.is_marginal =
+      may_refuse && entry.ticket.account.is_best_effort && best.is_marginal(terms_.targets);
   if (skips_lines(request) ||
       (target.line().empty() &&
        target.work().opening_for(best.demand, target.kv().held_blocks(), now) == now)) {

@@ -12,6 +12,7 @@
 
 #include "cluster/cost/fading_sum.hpp"
 #include "cluster/fairness/overload_guard.hpp"
+#include "cluster/fairness/safety_margin.hpp"
 #include "cluster/routing/fleet.hpp"
 
 namespace troupe::cluster {
@@ -72,6 +73,8 @@ private:
     /// Null while it is homeless.
     route_target* target = nullptr;
     bool owns_key = false;
+    /// Until its first token, whose time then moves the margin.
+    bool is_marginal = false;
     /// The serials of the replicas that might send it blocks.
     std::vector<std::uint32_t> senders;
     /// While it is homeless, when it fails. In a line, when it can no longer be in time.
@@ -138,6 +141,7 @@ private:
   std::map<std::string, double> waiting_units_;
   fair_shares shares_;
   overload_guard guard_;
+  safety_margin first_token_margin_;
   /// When to feed which replica, or with 0 to look after the homeless.
   std::set<std::pair<time_point, std::uint32_t>> alarms_;
 

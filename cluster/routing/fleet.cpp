@@ -8,8 +8,9 @@
 namespace troupe::cluster {
 namespace {
 
-/// Up to this size, all of a subset is weighed.
-constexpr std::size_t small_subset = 32;
+/// All of a subset is weighed if either is this small. A small fleet stays in the CPU's cache.
+constexpr std::size_t small_fleet = 32;
+constexpr std::size_t small_subset = 8;
 constexpr std::size_t owners_weighed = 2;
 constexpr std::size_t homes_weighed = 2;
 constexpr std::size_t others_weighed = 4;
@@ -39,6 +40,15 @@ bool is_fit(const route_request& request, const route_target& target, time_point
 
 bool lists(std::span<const std::uint32_t> sites, std::optional<std::uint32_t> site) {
   return site && std::ranges::find(sites, *site) != sites.end();
+}
+
+/// So that the cache misses of all candidates overlap.
+void prefetch(const route_target& target) {
+  constexpr std::size_t cache_line = 64;
+  const std::span bytes = std::as_bytes(std::span(&target, 1));
+  for (std::size_t offset = 0; offset < bytes.size(); offset += cache_line) {
+    __builtin_prefetch(&bytes[offset]);
+  }
 }
 
 bool is_full(const replica_offer& offer) {
@@ -97,7 +107,7 @@ void fleet::follow(std::span<const sighted_replica> replicas, const endpoint_ter
   for (auto& [location, target] : targets_) {
     target.follow(company);
   }
-  if (targets_.size() > small_subset) {
+  if (targets_.size() > small_fleet) {
     homes_.make_room(targets_.size());
   }
 }
@@ -198,6 +208,9 @@ std::optional<replica_choice> fleet::choose_in(region& area, const offer_terms& 
   const shard_reach reach =
       area.shards.find(request.wishes.claim.tenant, request.key, waiting_units, terms.now);
   std::vector<candidate> candidates = candidates_in(area, reach, request);
+  for (const candidate& each : candidates) {
+    prefetch(*each.target);
+  }
   std::erase_if(candidates,
                 [&](const candidate& each) { return !is_fit(request, *each.target, terms.now); });
   if (candidates.empty()) {
@@ -254,8 +267,8 @@ std::optional<replica_choice> fleet::choose_anywhere(const offer_terms& terms,
 std::vector<fleet::candidate> fleet::candidates_in(const region& area, const shard_reach& reach,
                                                    const route_request& request) {
   std::vector<candidate> candidates;
-  candidates.reserve(std::min(reach.subset.size(), small_subset));
-  if (reach.subset.size() <= small_subset) {
+  candidates.reserve(std::min(reach.subset.size(), small_fleet));
+  if (targets_.size() <= small_fleet || reach.subset.size() <= small_subset) {
     for (const std::uint32_t site : reach.subset) {
       candidates.push_back({area.sites[site], lists(reach.owners, site)});
     }

@@ -2,99 +2,139 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 namespace troupe::cluster {
-namespace {
 
-/// Two prompts that differ in one block's hash differ in all later ones.
-std::size_t common_length(std::span<const std::uint64_t> one,
-                          std::span<const std::uint64_t> other) {
-  const std::size_t most = std::min(one.size(), other.size());
-  if (one[most - 1] == other[most - 1]) {
-    return most;
+// Two prompts that differ in one block's hash differ in all later ones.
+std::size_t prefix_index::run::shared_with(std::span<const std::uint64_t> prompt) const {
+  if (blocks.size() <= prompt.size() && prompt[blocks.size() - 1] == last) {
+    return blocks.size();
   }
-  const auto places = std::views::iota(std::size_t{1}, most);
-  return *std::ranges::partition_point(places,
-                                       [&](std::size_t at) { return one[at] == other[at]; });
+  const auto places = std::views::iota(std::size_t{0}, std::min(blocks.size(), prompt.size()));
+  const auto is_shared = [&](std::size_t at) { return blocks[at] == prompt[at]; };
+  return std::ranges::partition_point(places, is_shared) - places.begin();
 }
 
-} // namespace
+void prefix_index::run::continue_with(run* successor) {
+  if (next != nullptr) {
+    next->previous = nullptr;
+  }
+  next = successor;
+  if (next != nullptr) {
+    if (run* const other = std::exchange(next->previous, this)) {
+      other->next = nullptr;
+    }
+  }
+}
+
+void prefix_index::run::shorten(std::size_t length) {
+  blocks.resize(length);
+  last = blocks.back();
+}
+
+template <class Index>
+auto* prefix_index::find(Index& self, const run* before, std::uint64_t block) {
+  using pointer = decltype(&self.runs_.begin()->second);
+  if (before != nullptr && before->next != nullptr && before->next->first == block) {
+    return pointer{before->next};
+  }
+  const auto found = self.runs_.find(block);
+  return found == self.runs_.end() ? pointer{} : &found->second;
+}
 
 void prefix_index::hold(std::span<const std::uint64_t> blocks, time_point ready_at) {
-  while (!blocks.empty()) {
-    const auto [found, is_new] = runs_.try_emplace(blocks.front());
-    run& next = found->second;
-    if (is_new) {
-      next = {{blocks.begin(), blocks.end()}, ready_at};
+  for (run* before = nullptr; !blocks.empty();) {
+    run* next = find(*this, before, blocks.front());
+    if (next == nullptr) {
+      next = &add(blocks, ready_at);
       size_ += blocks.size();
     } else {
-      split(next, common_length(next.blocks, blocks));
+      split(*next, next->shared_with(blocks));
     }
-    if (next.holders++ == 0) {
-      held_ += next.blocks.size();
-      if (!is_new) {
-        idle_.erase(next.idle_place);
-      }
+    if (next->holders++ == 0) {
+      held_ += next->blocks.size();
     }
-    blocks = blocks.subspan(next.blocks.size());
+    if (next->is_linked()) {
+      idle_.erase(idle_.iterator_to(*next));
+    }
+    if (before != nullptr && before->next != next) {
+      before->continue_with(next);
+    }
+    blocks = blocks.subspan(next->blocks.size());
+    before = next;
   }
 }
 
 void prefix_index::release(std::span<const std::uint64_t> blocks) {
   auto continued = idle_.end();
-  while (!blocks.empty()) {
-    run& next = runs_.at(blocks.front());
-    if (--next.holders == 0) {
-      held_ -= next.blocks.size();
-      continued = next.idle_place = idle_.insert(continued, &next);
+  for (run* held = nullptr; !blocks.empty(); blocks = blocks.subspan(held->blocks.size())) {
+    held = find(*this, held, blocks.front());
+    if (--held->holders == 0) {
+      held_ -= held->blocks.size();
+      continued = idle_.insert(continued, *held);
     }
-    blocks = blocks.subspan(next.blocks.size());
   }
 }
 
 void prefix_index::trim(std::size_t capacity) {
   while (size_ > capacity && !idle_.empty()) {
-    std::vector<std::uint64_t>& blocks = idle_.front()->blocks;
-    const std::size_t evicted = std::min(size_ - capacity, blocks.size());
+    run& oldest = idle_.front();
+    const std::size_t evicted = std::min(size_ - capacity, oldest.blocks.size());
     size_ -= evicted;
-    if (evicted < blocks.size()) {
-      blocks.resize(blocks.size() - evicted);
-    } else {
-      idle_.pop_front();
-      runs_.erase(std::uint64_t{blocks.front()});
+    if (evicted < oldest.blocks.size()) {
+      oldest.shorten(oldest.blocks.size() - evicted);
+      continue;
     }
+    oldest.continue_with(nullptr);
+    if (oldest.previous != nullptr) {
+      oldest.previous->continue_with(nullptr);
+    }
+    idle_.pop_front();
+    runs_.erase(std::uint64_t{oldest.first});
   }
 }
 
 prefix_match prefix_index::match(std::span<const std::uint64_t> blocks, time_point now) const {
   prefix_match result;
+  const run* next = nullptr;
   while (result.cached < blocks.size()) {
-    const auto found = runs_.find(blocks[result.cached]);
-    if (found == runs_.end()) {
+    next = find(*this, next, blocks[result.cached]);
+    if (next == nullptr) {
       break;
     }
-    const run& next = found->second;
-    const std::size_t length = common_length(next.blocks, blocks.subspan(result.cached));
-    result.ready += result.ready == result.cached && next.ready_at <= now ? length : 0;
-    result.held += next.holders > 0 ? length : 0;
+    const std::size_t length = next->shared_with(blocks.subspan(result.cached));
+    result.ready += result.ready == result.cached && next->ready_at <= now ? length : 0;
+    result.held += next->holders > 0 ? length : 0;
     result.cached += length;
-    if (length < next.blocks.size()) {
+    if (length < next->blocks.size()) {
       break;
     }
   }
   return result;
 }
 
+prefix_index::run& prefix_index::add(std::span<const std::uint64_t> blocks, time_point ready_at) {
+  run& added = runs_[blocks.front()];
+  added.blocks.assign(blocks.begin(), blocks.end());
+  added.first = blocks.front();
+  added.last = blocks.back();
+  added.ready_at = ready_at;
+  return added;
+}
+
 void prefix_index::split(run& head, std::size_t length) {
   if (length == head.blocks.size()) {
     return;
   }
-  const auto rest = std::span(head.blocks).subspan(length);
-  run& tail = runs_[rest.front()] = {{rest.begin(), rest.end()}, head.ready_at, head.holders};
+  run& tail = add(std::span(head.blocks).subspan(length), head.ready_at);
+  tail.holders = head.holders;
   if (head.holders == 0) {
-    tail.idle_place = idle_.insert(head.idle_place, &tail);
+    idle_.insert(idle_.iterator_to(head), tail);
   }
-  head.blocks.resize(length);
+  tail.continue_with(head.next);
+  head.continue_with(&tail);
+  head.shorten(length);
   head.blocks.shrink_to_fit();
 }
 

@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <list>
 #include <span>
 #include <unordered_map>
 #include <vector>
+
+#include <boost/intrusive/list.hpp>
 
 #include "cluster/types/time.hpp"
 
@@ -24,8 +25,8 @@ struct prefix_match {
 /// answer.
 ///
 /// A block's hash covers all that precedes it. Blocks are kept in runs that end wherever two
-/// prompts part, so a match takes one lookup for each turn of a conversation, however long those
-/// are.
+/// prompts part, so a match takes one step for each turn of a conversation, however long those
+/// are. Among many replicas each step misses the CPU's cache, so the usual one reads only its run.
 class prefix_index {
 public:
   prefix_index() = default;
@@ -44,20 +45,33 @@ public:
   [[nodiscard]] std::size_t held() const { return held_; }
 
 private:
-  struct run {
+  /// It is among the idle while it has no holder.
+  struct run : boost::intrusive::list_base_hook<> {
     std::vector<std::uint64_t> blocks;
+    /// Copies of the ends of `blocks`.
+    std::uint64_t first = 0;
+    std::uint64_t last = 0;
+    /// The run that last continued it, whose `previous` it then is.
+    run* next = nullptr;
+    run* previous = nullptr;
     time_point ready_at;
     std::uint32_t holders = 0;
-    /// Valid while it has no holder.
-    std::list<run*>::iterator idle_place;
+
+    [[nodiscard]] std::size_t shared_with(std::span<const std::uint64_t> prompt) const;
+    void continue_with(run* successor);
+    void shorten(std::size_t length);
   };
 
+  /// The one that starts with `block`, or null. `before` is the run that precedes that block.
+  template <class Index>
+  static auto* find(Index& self, const run* before, std::uint64_t block);
+  run& add(std::span<const std::uint64_t> blocks, time_point ready_at);
   void split(run& head, std::size_t length);
 
   /// By their first blocks.
   std::unordered_map<std::uint64_t, run> runs_;
   /// The next to be evicted first. A run comes before the one that it continues.
-  std::list<run*> idle_;
+  boost::intrusive::list<run> idle_;
   std::size_t size_ = 0;
   std::size_t held_ = 0;
 };

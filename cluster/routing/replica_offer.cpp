@@ -33,6 +33,10 @@ token_work outputs_of(const route_request& request) {
 
 } // namespace
 
+bool replica_offer::is_marginal(const latency_targets& targets) const {
+  return !is_late() && wait_seconds > least_wait_share * targets.first_token_seconds;
+}
+
 bool replica_offer::beats(const replica_offer& other) const {
   if (is_late() != other.is_late()) {
     return other.is_late();
@@ -128,8 +132,9 @@ replica_offer make_offer(const offer_terms& terms, route_target& target, const p
   offer.wait_seconds =
       work.holdups_for(demand, target.kv().held_blocks(), terms.now).seconds() + line;
   offer.prompt_seconds = work.prompt_wall_seconds(demand) + (offer.help ? offer.help->seconds : 0);
-  offer.allowed_wait_seconds = std::max((planned_share * first_token) - offer.prompt_seconds,
-                                        least_wait_share * first_token);
+  offer.allowed_wait_seconds =
+      std::max(((planned_share - terms.margin) * first_token) - offer.prompt_seconds,
+               least_wait_share * first_token);
 
   // A second copy of a prefix takes room in a cache, as a cached token does.
   const double copying = cached_price_share * target.rates().uncached_input *
@@ -140,7 +145,6 @@ replica_offer make_offer(const offer_terms& terms, route_target& target, const p
   const double output = std::max(demand.output, 1U) *
                         (work.step_seconds(demand.is_guaranteed) + share + (streams * share));
   offer.score = offer.wait_seconds + (likely * (offer.prompt_seconds + copying)) +
-
                 (output_weight * ((likely * streams * demand.prompt_seconds) + output));
   if (demand.is_guaranteed) {
     // Among equals it takes the replica where it stops the fewest others.

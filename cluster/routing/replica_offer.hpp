@@ -16,6 +16,8 @@ struct offer_terms {
   latency_targets targets;
   /// The seconds that a line has lately taken for each second of predicted work.
   double pace = 1;
+  /// Of the time to the first token, a further share to keep in hand.
+  double margin = 0;
   /// Of what it does not know to be cached, the part that a key's owners have lately had anyway.
   double owner_hit_share = 0;
   /// Otherwise a request's priority counts only in its own line.
@@ -41,6 +43,8 @@ struct replica_offer {
   double score = 0;
 
   [[nodiscard]] bool is_late() const { return wait_seconds > allowed_wait_seconds; }
+  /// Whether a larger margin could have kept it out.
+  [[nodiscard]] bool is_marginal(const latency_targets& targets) const;
   /// For replicas that are equally fit.
   [[nodiscard]] bool beats(const replica_offer& other) const;
   /// Nothing but noise in their measured speeds tells the two apart.

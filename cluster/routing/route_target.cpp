@@ -23,7 +23,7 @@ void route_target::follow(const replica_view& replica, const node_view& node,
   pid_ = replica.pid;
   const engine::step_costs costs = costs_of(replica);
   rates_ = seconds_on(costs);
-  work_.follow(costs, kv_.pool_blocks(), targets.token_seconds);
+  work_.follow(costs, kv_.pool_blocks(), targets.token_seconds, now);
   work_.follow(replica.load);
 }
 

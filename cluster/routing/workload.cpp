@@ -1,6 +1,7 @@
 #include "cluster/routing/workload.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "cluster/cost/seconds.hpp"
 
@@ -31,12 +32,11 @@ double holdups::seconds() const {
 }
 
 void workload::follow(const engine::step_costs& costs, std::uint32_t pool_blocks,
-                      double token_target) {
-  // A target that no batch can meet would leave the replica one stream at a time.
-  const double target = std::max(token_target, 2 * costs.seconds({.tokens = 1, .readouts = 1}));
+                      double token_target, time_point now) {
   pool_blocks_ = pool_blocks;
-  if (costs != costs_ || target != token_target_) {
-    costs_ = costs;
+  stated_token_target_ = token_target;
+  const bool are_costs_new = std::exchange(costs_, costs) != costs;
+  if (const double target = planned_token_target(now); are_costs_new || target != token_target_) {
     token_target_ = target;
     recount();
   }
@@ -85,9 +85,12 @@ void workload::progress(const attempt_progress& news, time_point now) {
   attempt_demand& demand = own.demand;
   const double made = static_cast<double>(news.tokens) / std::max(demand.sequences, 1U);
   own.made += made;
+  own.heard_at = now;
   if (std::exchange(own.has_begun, true)) {
     own.seconds += made * step_seconds();
   } else {
+    own.began_at = now;
+    own.made_at_first = made;
     end_prompt(news.attempt, demand.is_guaranteed, now);
   }
   if (const std::uint32_t ended = std::min(news.ended_sequences, demand.sequences); ended > 0) {
@@ -100,6 +103,11 @@ void workload::remove(attempt_id attempt, time_point now) {
   const stream gone = streams_.extract(attempt).mapped();
   if (!gone.has_begun) {
     end_prompt(attempt, gone.demand.is_guaranteed, now);
+  }
+  if (const double gaps = gone.made - gone.made_at_first; gaps > 0 && !gone.demand.is_guaranteed) {
+    token_margin_.note(seconds_between(gone.began_at, gone.heard_at) > gaps * stated_token_target_,
+                       now);
+    token_target_ = planned_token_target(now);
   }
 }
 
@@ -231,6 +239,12 @@ double workload::prompt_queue::seconds_left(time_point now) const {
   const double taken = seconds_between(first_began, now);
   const double overdue = std::max(taken - (overdue_factor * first) - least_seconds_ahead, 0.0);
   return seconds - std::min(taken, first) + (overdue / 2);
+}
+
+// A target that no batch can meet would leave the replica one stream at a time.
+double workload::planned_token_target(time_point now) const {
+  return std::max((1 - token_margin_.share(now)) * stated_token_target_,
+                  2 * costs_.seconds({.tokens = 1, .readouts = 1}));
 }
 
 void workload::end_prompt(attempt_id attempt, bool is_guaranteed, time_point now) {

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "cluster/fairness/safety_margin.hpp"
 #include "cluster/types/dispatch.hpp"
 #include "cluster/types/model_units.hpp"
 #include "cluster/types/time.hpp"
@@ -61,11 +62,12 @@ struct ingress_company {
 ///
 ///     slack = (k + h) T - (its time so far) - h d
 ///
-/// to prompts and still average the target T. Its time so far is by the cost model and not by the
-/// clock, so a replica that is slowed from outside does not have its batch shrunk as well.
+/// to prompts and still average the target T. Its time so far is by the cost model. The clock only
+/// moves a bounded margin on T, so a replica that is slowed from outside keeps most of its batch.
 class workload {
 public:
-  void follow(const engine::step_costs& costs, std::uint32_t pool_blocks, double token_target);
+  void follow(const engine::step_costs& costs, std::uint32_t pool_blocks, double token_target,
+              time_point now);
   void follow(const engine::replica_load& reported);
   void follow(const ingress_company& company) { company_ = company; }
 
@@ -105,6 +107,10 @@ private:
     /// Since its first token.
     double seconds = 0;
     bool has_begun = false;
+    /// Of its first output and its latest, and the tokens that the first brought.
+    time_point began_at;
+    time_point heard_at;
+    double made_at_first = 0;
 
     [[nodiscard]] double expected_rest() const;
   };
@@ -135,6 +141,7 @@ private:
   };
 
   [[nodiscard]] prompt_queue& queue_of(bool is_guaranteed) { return queues_.at(is_guaranteed); }
+  [[nodiscard]] double planned_token_target(time_point now) const;
   void end_prompt(attempt_id attempt, bool is_guaranteed, time_point now);
   [[nodiscard]] double full_step_seconds() const;
   [[nodiscard]] double guessed_foreign_sequences() const;
@@ -144,7 +151,10 @@ private:
 
   engine::step_costs costs_;
   std::uint32_t pool_blocks_ = 0;
+  /// As the endpoint has it, and as it is planned for.
+  double stated_token_target_ = 0;
   double token_target_ = 0;
+  safety_margin token_margin_;
   ingress_company company_;
 
   totals own_;

@@ -19,8 +19,8 @@ std::vector<step_shape> benchmark_shapes(const benchmark_room& room) {
   const std::uint32_t step = room.step_tokens;
   const std::uint32_t all = room.blocks * block_tokens;
   std::vector<step_shape> shapes{
-      {1, 1, 32},       {1, 1, 512},      {1, 1, all},         {2, 1, 256},
-      {4, 1, all},      {8, 1, 32},       {8, 1, all},         {24, 1, 32},
+      {1, 1, 32},       {1, 1, 512},      {1, 1, all},         {4, 1, all},
+      {8, 1, 32},       {8, 1, all},      {24, 1, 32},         {56, 1, 32},
       {1, step / 8, 0}, {1, step / 3, 0}, {1, step / 6, 1024}, {1, step / 12, all},
   };
   for (step_shape& shape : shapes) {

@@ -61,28 +61,38 @@ def report_of(*flags):
     return json.loads(result.stdout)
 
 
-def side_by_side(name, real, simulated):
+def side_by_side(name, real, simulations):
     first_token = real["time_to_first_token_ms"]
     figures = [
-        ("tokens/s", real["total_tokens_per_second"], simulated["total_tokens_per_second"]),
-        ("first token p50, s", first_token["p50"] / 1e3, simulated["ttft_p50_s"]),
-        ("first token p95, s", first_token["p95"] / 1e3, simulated["ttft_p95_s"]),
-        (
-            "cached share",
-            real["cached_tokens"] / real["input_tokens"],
-            simulated["prefix_hit_rate"],
-        ),
+        ("tokens/s", real["total_tokens_per_second"], "total_tokens_per_second"),
+        ("first token p50, s", first_token["p50"] / 1e3, "ttft_p50_s"),
+        ("first token p95, s", first_token["p95"] / 1e3, "ttft_p95_s"),
+        ("cached share", real["cached_tokens"] / real["input_tokens"], "prefix_hit_rate"),
     ]
+
+    def beside(value, truth):
+        return f"{value:.2f} ({value / truth - 1:+.0%})" if truth else f"{value:.2f}"
+
     return [
-        [f"{name}: {what}", f"{one:.2f}", f"{other:.2f}", f"{other / one - 1:+.0%}" if one else ""]
-        for what, one, other in figures
+        [f"{name}: {what}", f"{truth:.2f}", *(beside(each[key], truth) for each in simulations)]
+        for what, truth, key in figures
     ]
+
+
+def write_live_costs(node, stored, path):
+    """The stored costs, scaled to the speed that the replicas have lately measured in their steps."""
+    replicas = calibrated(node)["replicas"]
+    slowdown = 100 * len(replicas) / sum(each["measured"] for each in replicas)
+    costs = json.loads(stored.read_text())
+    times = {key: slowdown * value for key, value in costs.items() if key.endswith("_seconds")}
+    path.write_text(json.dumps(costs | times))
+    return slowdown
 
 
 def simulator(arguments):
     """One trace, for real and simulated: at a pace that the replicas keep, and as a burst."""
-    trace = arguments.folder / "trace.jsonl"
-    rows, warnings = [], []
+    trace, live = arguments.folder / "trace.jsonl", arguments.folder / "live.json"
+    rows, notes = [], []
     with two_replicas(arguments, PATIENT) as node:
         shapes = [
             (PREFIX_BLOCKS * BLOCK, blocks * BLOCK, output)
@@ -101,15 +111,18 @@ def simulator(arguments):
             bench = ["bench", "--url", node.url, "--model", "chat", "--warm-up", 0]
             bench += ["--token-range", f"{arguments.tokens[0]}:{arguments.tokens[-1]}"]
             sim = ["sim", "route", "--replicas", 2, "--policy", "troupe"]
-            sim += ["--calibration", costs, "--first-token", 3600]
-            real, simulated = report_of(*bench, *workload), report_of(*sim, *workload)
-            rows += side_by_side(f"{name}, {requests} requests", real, simulated)
-            warnings += real["warnings"] + simulated["warnings"]
+            sim += ["--first-token", 3600, *workload]
+            real = report_of(*bench, *workload)
+            slowdown = write_live_costs(node, costs, live)
+            simulations = [report_of(*sim, "--calibration", each) for each in (costs, live)]
+            rows += side_by_side(f"{name}, {requests} requests", real, simulations)
+            notes.append(f"{name}: live steps took {slowdown:.2f} times the benchmark's time")
+            notes += real["warnings"] + simulations[0]["warnings"]
     return [
         f"capacity {capacity:.2f} requests/s; paced at {arguments.load} of that, "
         f"and the burst at {BURST} times",
-        *table(["", "Real", "Simulated", "Error"], rows),
-        *warnings,
+        *table(["", "Real", "Simulated, stored costs", "Simulated, live costs"], rows),
+        *notes,
     ]
 
 

@@ -24,6 +24,8 @@ void lay_out(simulated_cluster& cluster) {
   const std::uint32_t prefillers = time.one_in(3) ? 1 + time.below(2) : 0;
   const std::uint32_t replicas = 1 + time.below(prefillers > 0 ? 2 : 4);
   cluster.endpoint().replicas = {replicas, replicas};
+  // A full step takes as long as the workers' pace.
+  cluster.site->costs = {.step_seconds = 0.09, .token_seconds = 0.01 / 128, .step_tokens = 128};
   if (prefillers > 0) {
     config::set_split(cluster.endpoint(), {{prefillers, prefillers}, {replicas, replicas}});
   }
@@ -115,7 +117,8 @@ void serve_evenly(simulated_cluster& cluster, node& ingress) {
                 [](const auto& each) { return each.role == cluster::replica_role::prefill; });
   std::vector<std::uint64_t> numbers;
   while (numbers.size() < share * replicas.size()) {
-    numbers.push_back(cluster.audience.send(ingress.door(), {.max_tokens = 3}));
+    const auto prompt = text(30, static_cast<std::uint32_t>(cluster.time.draw()));
+    numbers.push_back(cluster.audience.send(ingress.door(), {.prompt = prompt, .max_tokens = 3}));
   }
   cluster.await_answers(2s);
   std::map<std::string, std::size_t> served;

@@ -36,6 +36,7 @@ void transfer_cluster::start(const transfer_layout& layout) {
   site->kv_blocks = layout.kv_blocks;
   endpoint().replicas = decoders;
   endpoint().resources.memory_bytes = layout.gibibytes_each << 30U;
+  endpoint().targets = layout.targets;
   endpoint().node_labels = host_labels;
   endpoint().env = {{"TROUPE_WORKER_FAULTS", layout.pace}};
   if (layout.prefillers > 0) {

@@ -22,6 +22,7 @@ struct transfer_layout {
   std::uint64_t gibibytes_each = 1;
   /// For `TROUPE_WORKER_FAULTS`. A step takes 50 ms.
   std::string pace = "slow_step_ms=35";
+  config::target_settings targets;
 };
 
 /// A small cluster with one ingress, which is its first node.

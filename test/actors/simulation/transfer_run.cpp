@@ -109,15 +109,17 @@ private:
     send_subject(cluster_.new_prompt(300 + time_.below(150)), 1 + time_.below(8));
   }
 
-  /// The replica that has the prompt is busy, so the other gets the request. The sender has cached
-  /// all that is asked for only if the prompt ends one token into a block.
+  /// The replica that has the prompt is out of blocks, so the other gets the request. The sender
+  /// has cached all that is asked for only if the prompt ends one token into a block.
   void pull_prefix() {
     const bool is_whole =
         plan_.moment == transfer_moment(transfer_stage::received) || time_.one_in(2);
     const std::uint32_t blocks = 2 + time_.below(5);
     const auto prompt =
         cluster_.new_prompt((blocks * engine::block_tokens) + 1 + (is_whole ? 0 : time_.below(60)));
-    cluster_.await_output(cluster_.send({.prompt = prompt, .max_tokens = 12}), 10s);
+    const std::uint32_t choices = layout_.kv_blocks - blocks;
+    cluster_.await_output(cluster_.send({.prompt = prompt, .max_tokens = 12, .choices = choices}),
+                          10s);
     send_subject(prompt, 1 + time_.below(8));
   }
 

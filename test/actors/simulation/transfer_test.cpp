@@ -197,12 +197,16 @@ TEST_CASE("a prefill replica decodes while no decoder can, and then gives its st
 }
 
 TEST_CASE("a long queue at a prefill replica gets no worker killed", "[transfers]") {
-  transfer_rig rig({.hosts = 2, .prefillers = 1, .kv_blocks = 200, .pace = "slow_token_ms=10"});
+  transfer_rig rig({.hosts = 2,
+                    .prefillers = 1,
+                    .kv_blocks = 200,
+                    .pace = "slow_token_ms=10",
+                    .targets = {.first_token_seconds = 600}});
   const simulated_process& decoder = rig.worker_for(cluster::replica_role::decode);
   // Beside many streams every prompt is worth splitting. They end early, so the decoder waits
   // first while it steps and then while it is idle.
   const std::uint64_t streams = rig.send({.max_tokens = 40, .choices = 32});
-  rig.require(10s, "the router knows of the streams", [&] { return rig.tokens_of(streams) > 8; });
+  rig.require(30s, "the router knows of the streams", [&] { return rig.tokens_of(streams) > 8; });
   const std::size_t computed = rig.prompt_tokens[decoder.name];
   const time_point queued_at = rig.time.now();
   for (int count = 0; count < 16; ++count) {

@@ -37,6 +37,7 @@ struct priced_cluster {
       const std::string name = fmt::format("n{:04}", index);
       const replica_view replica{
           .id = {"chat", index},
+          .node = name,
           .model = "m",
           .state = replica_state::ready,
           .pid = 1,
