@@ -10,10 +10,10 @@ namespace {
 
 /// All of a subset is weighed if either is this small. A small fleet stays in the CPU's cache.
 constexpr std::size_t small_fleet = 32;
-constexpr std::size_t small_subset = 8;
+constexpr std::size_t small_subset = 6;
 constexpr std::size_t owners_weighed = 2;
 constexpr std::size_t homes_weighed = 2;
-constexpr std::size_t others_weighed = 4;
+constexpr std::size_t others_weighed = 2;
 constexpr std::size_t prefills_weighed = 8;
 constexpr std::size_t offers_kept = 3;
 /// A region is full once a request would spend this part of its allowed wait.
@@ -312,12 +312,12 @@ replica_choice fleet::weigh(const offer_terms& terms, std::span<const candidate>
   }
   add_prefills(terms, choice.senders);
 
-  // Each ingress begins its turns elsewhere.
+  // The owner goes first, and each ingress begins its turns elsewhere.
   const auto turn = [&](const replica_offer& offer) {
     const std::size_t count = targets_.size();
     const std::size_t start = place_.ingress * count / place_.ingresses;
-    return std::pair(offer.target->last_turn(),
-                     (offer.target->site.value_or(0) + count - start) % count);
+    return std::tuple(!offer.owns_key, offer.target->last_turn(),
+                      (offer.target->site.value_or(0) + count - start) % count);
   };
   std::vector<replica_offer>& offers = choice.offers;
   offers.reserve(candidates.size());

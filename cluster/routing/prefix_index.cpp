@@ -22,6 +22,7 @@ void prefix_index::run::continue_with(run* successor) {
   }
   next = successor;
   if (next != nullptr) {
+    next_first = next->blocks.front();
     if (run* const other = std::exchange(next->previous, this)) {
       other->next = nullptr;
     }
@@ -33,19 +34,17 @@ void prefix_index::run::shorten(std::size_t length) {
   last = blocks.back();
 }
 
-template <class Index>
-auto* prefix_index::find(Index& self, const run* before, std::uint64_t block) {
-  using pointer = decltype(&self.runs_.begin()->second);
-  if (before != nullptr && before->next != nullptr && before->next->first == block) {
-    return pointer{before->next};
+prefix_index::run* prefix_index::find(const run* before, std::uint64_t block) const {
+  if (before != nullptr && before->next_first == block && before->next != nullptr) {
+    return before->next;
   }
-  const auto found = self.runs_.find(block);
-  return found == self.runs_.end() ? pointer{} : &found->second;
+  const auto found = runs_.find(block);
+  return found == runs_.end() ? nullptr : found->second.get();
 }
 
 void prefix_index::hold(std::span<const std::uint64_t> blocks, time_point ready_at) {
   for (run* before = nullptr; !blocks.empty();) {
-    run* next = find(*this, before, blocks.front());
+    run* next = find(before, blocks.front());
     if (next == nullptr) {
       next = &add(blocks, ready_at);
       size_ += blocks.size();
@@ -69,7 +68,7 @@ void prefix_index::hold(std::span<const std::uint64_t> blocks, time_point ready_
 void prefix_index::release(std::span<const std::uint64_t> blocks) {
   auto continued = idle_.end();
   for (run* held = nullptr; !blocks.empty(); blocks = blocks.subspan(held->blocks.size())) {
-    held = find(*this, held, blocks.front());
+    held = find(held, blocks.front());
     if (--held->holders == 0) {
       held_ -= held->blocks.size();
       continued = idle_.insert(continued, *held);
@@ -91,7 +90,7 @@ void prefix_index::trim(std::size_t capacity) {
       oldest.previous->continue_with(nullptr);
     }
     idle_.pop_front();
-    runs_.erase(std::uint64_t{oldest.first});
+    runs_.erase(std::uint64_t{oldest.blocks.front()});
   }
 }
 
@@ -99,7 +98,7 @@ prefix_match prefix_index::match(std::span<const std::uint64_t> blocks, time_poi
   prefix_match result;
   const run* next = nullptr;
   while (result.cached < blocks.size()) {
-    next = find(*this, next, blocks[result.cached]);
+    next = find(next, blocks[result.cached]);
     if (next == nullptr) {
       break;
     }
@@ -115,9 +114,8 @@ prefix_match prefix_index::match(std::span<const std::uint64_t> blocks, time_poi
 }
 
 prefix_index::run& prefix_index::add(std::span<const std::uint64_t> blocks, time_point ready_at) {
-  run& added = runs_[blocks.front()];
+  run& added = *(runs_[blocks.front()] = std::make_unique<run>());
   added.blocks.assign(blocks.begin(), blocks.end());
-  added.first = blocks.front();
   added.last = blocks.back();
   added.ready_at = ready_at;
   return added;

@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <unordered_map>
 #include <vector>
 
+#include <tsl/robin_map.h>
 #include <boost/intrusive/list.hpp>
 
 #include "cluster/types/time.hpp"
@@ -48,9 +49,9 @@ private:
   /// It is among the idle while it has no holder.
   struct run : boost::intrusive::list_base_hook<> {
     std::vector<std::uint64_t> blocks;
-    /// Copies of the ends of `blocks`.
-    std::uint64_t first = 0;
+    /// Copies of its last block, and of the first of `next`.
     std::uint64_t last = 0;
+    std::uint64_t next_first = 0;
     /// The run that last continued it, whose `previous` it then is.
     run* next = nullptr;
     run* previous = nullptr;
@@ -63,13 +64,12 @@ private:
   };
 
   /// The one that starts with `block`, or null. `before` is the run that precedes that block.
-  template <class Index>
-  static auto* find(Index& self, const run* before, std::uint64_t block);
+  [[nodiscard]] run* find(const run* before, std::uint64_t block) const;
   run& add(std::span<const std::uint64_t> blocks, time_point ready_at);
   void split(run& head, std::size_t length);
 
   /// By their first blocks.
-  std::unordered_map<std::uint64_t, run> runs_;
+  tsl::robin_map<std::uint64_t, std::unique_ptr<run>> runs_;
   /// The next to be evicted first. A run comes before the one that it continues.
   boost::intrusive::list<run> idle_;
   std::size_t size_ = 0;

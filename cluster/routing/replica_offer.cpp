@@ -50,7 +50,7 @@ bool replica_offer::beats(const replica_offer& other) const {
 bool replica_offer::ties(const replica_offer& other) const {
   constexpr double most_noise = 2;
   const auto standing = [](const replica_offer& offer) {
-    return std::tuple(offer.owns_key, offer.cached_tokens,
+    return std::tuple(offer.cached_tokens,
                       offer.help ? std::optional(offer.help->distance) : std::nullopt);
   };
   const auto is_idle = [](const replica_offer& offer) {

@@ -100,7 +100,8 @@ void workload::progress(const attempt_progress& news, time_point now) {
 }
 
 void workload::remove(attempt_id attempt, time_point now) {
-  const stream gone = streams_.extract(attempt).mapped();
+  const stream gone = streams_.at(attempt);
+  streams_.erase(attempt);
   if (!gone.has_begun) {
     end_prompt(attempt, gone.demand.is_guaranteed, now);
   }

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <deque>
 #include <limits>
-#include <map>
 #include <optional>
+
+#include <boost/container/flat_map.hpp>
 
 #include "cluster/fairness/safety_margin.hpp"
 #include "cluster/types/dispatch.hpp"
@@ -165,7 +166,7 @@ private:
   std::int32_t worst_priority_ = std::numeric_limits<std::int32_t>::min();
   /// Best effort, and guaranteed.
   std::array<prompt_queue, 2> queues_;
-  std::map<attempt_id, stream> streams_;
+  boost::container::flat_map<attempt_id, stream> streams_;
 
   std::uint64_t foreign_sequences_ = 0;
   std::uint64_t foreign_blocks_ = 0;

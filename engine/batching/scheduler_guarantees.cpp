@@ -11,10 +11,18 @@
 namespace troupe::engine {
 namespace {
 
-/// Of the time of guaranteed work: what best effort may add to a step that holds it, and what it
-/// may make a new sequence wait. Together they stay well within half.
-constexpr double best_effort_share = 0.25;
+/// Of a new guaranteed sequence's own time, how long best effort may make it wait.
 constexpr double waiting_share = 0.125;
+
+/// What best effort may add to a step with this guaranteed work. Slowing the part that grows with
+/// the load is what lengthens queues, so that part gives far less than the part that any step has.
+double allowance_beside(const step_costs& costs, const step_size& guaranteed) {
+  constexpr double share_of_lone_token = 0.25;
+  constexpr double share_of_rest = 0.05;
+  const double lone_token = costs.seconds({.tokens = 1, .readouts = 1});
+  const double rest = std::max(costs.seconds(guaranteed) - lone_token, 0.0);
+  return (share_of_lone_token * lone_token) + (share_of_rest * rest);
+}
 
 /// What the next `tokens` of a sequence add to the time of a step.
 double added_seconds(const step_costs& costs, const sequence_state& sequence, std::size_t tokens) {
@@ -80,8 +88,7 @@ void scheduler::add_within_allowance(ranking::iterator first, std::size_t prompt
                                  [&](auto entry) { return entry->first >= next_turn_; });
   std::ranges::rotate(turns, next);
 
-  double seconds =
-      std::exchange(saved_seconds_, 0) + (best_effort_share * costs_.seconds(size_of(batch_)));
+  double seconds = std::exchange(saved_seconds_, 0) + allowance_beside(costs_, size_of(batch_));
   for (const auto& entry : turns) {
     const auto& [place, sequence] = *entry;
     const bool is_prompt = !sequence.decoding();

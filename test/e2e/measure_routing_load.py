@@ -73,8 +73,16 @@ async def read_stream(reader, answer):
     raise ConnectionError("the stream ended without [DONE]")
 
 
+# The connections of refused requests. Clients keep theirs, and new ones would cost the replicas CPU.
+spare_connections = []
+
+
 async def exchange(address, request, answer):
-    reader, writer = await asyncio.open_connection(*address)
+    while spare_connections and spare_connections[-1][0].at_eof():
+        spare_connections.pop()[1].close()
+    reader, writer = (
+        spare_connections.pop() if spare_connections else await asyncio.open_connection(*address)
+    )
     try:
         writer.write(request)
         status, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
@@ -88,11 +96,14 @@ async def exchange(address, request, answer):
             answer.error = b"".join(body).decode(errors="replace")
         answer.status = code
     finally:
-        writer.close()
+        if answer.status == 429 and answer.headers.get("connection") != "close":
+            spare_connections.append((reader, writer))
+        else:
+            writer.close()
 
 
 async def ask(address, body, key=None):
-    """Streams a greedy answer of exactly `max_tokens`, over a connection of its own."""
+    """Streams a greedy answer of exactly `max_tokens`."""
     fixed = {"model": "chat", "temperature": 0, "ignore_eos": True, "stream": True}
     payload = json.dumps(body | fixed | {"stream_options": {"include_usage": True}}).encode()
     lines = [
@@ -137,6 +148,8 @@ def play(jobs):
             lag = max(lag, time.monotonic() - began - second)
             tasks[number] = asyncio.create_task(job())
         results = [await tasks[number] for number in range(len(jobs))]
+        while spare_connections:
+            spare_connections.pop()[1].close()
         share = (time.process_time() - cpu) / (time.monotonic() - began)
         note = f"the load took {share:.1%} of a core, and was at most {lag * 1e3:.0f} ms late"
         return Run(began, results, note)

@@ -3,8 +3,10 @@
 import asyncio
 import math
 import random
+import time
 from functools import partial
 
+import psutil
 from harness import wait_until
 from measure_routing_load import ask, faults_in, percentile, play, poisson, table
 from measure_routing_servers import calibrated, requests_per_second, two_replicas
@@ -74,10 +76,13 @@ def flood(arguments):
 
         rate = SOLD * USED * capacity
         alone = play(jobs("steady", rate, 0, span)).results
+        own = psutil.Process(node.process.pid)
+        idle = sum(own.cpu_times()[:2])
         run = play(
             jobs("steady", rate, lead_in, lead_in + span)
             + jobs("flooder", FLOOD * capacity, 0, 1.5 * lead_in + span)
         )
+        node_share = (sum(own.cpu_times()[:2]) - idle) / (time.monotonic() - run.began)
     flooded, flooder = run.results[: len(alone)], run.results[len(alone) :]
 
     rows = []
@@ -103,7 +108,7 @@ def flood(arguments):
         f"the flooder sent {FLOOD * capacity:.1f}/s and got {got:.2f}/s, which is "
         f"{got / capacity:.0%} of capacity; {good:.2f}/s within the targets",
         *faults_in(alone + run.results),
-        run.note,
+        f"the node took {node_share:.1%} of a core; {run.note}",
     ]
 
 

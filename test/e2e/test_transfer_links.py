@@ -1,5 +1,6 @@
 """The links between workers: when they are made, where they listen, and what outlasts a loss."""
 
+import itertools
 import socket
 
 import psutil
@@ -33,11 +34,36 @@ def has_loaded_ucx(worker):
     return any("libucp" in each.path for each in worker.memory_maps())
 
 
+def sessions_of_decoders(ingress):
+    """One that each owns, as found with prompts too short to split."""
+    ready = [each for each in ingress.replicas() if each["state"] == "ready"]
+    decoders = {each["id"] for each in ready if each["role"] != "prefill"}
+
+    def are_calibrated():
+        [entry] = Operator(ingress).get("capacity")
+        return all(each["measured"] for each in entry["replicas"] if each["id"] in decoders)
+
+    # Until then, one may seem far quicker than the owner.
+    wait_until(are_calibrated, "the decoders have measured their costs")
+    sessions, names = {}, map(str, itertools.count())
+
+    def has_all():
+        name = next(names)
+        reply = ingress.post(COMPLETIONS, long_completion(2, max_tokens=1, prompt_cache_key=name))
+        sessions.setdefault(reply.headers["x-troupe-replica"], name)
+        wait_until_released(ingress)
+        return sessions.keys() >= decoders
+
+    wait_until(has_all, "each decoder owns a session")
+    return [sessions[each] for each in sorted(decoders)]
+
+
 def send_long_prompts(ingress, single, count):
-    """One at a time, so that decoders take turns. Returns a meter for them."""
+    """One at a time, to the decoders in turn. Returns a meter for them."""
+    sessions = itertools.cycle(sessions_of_decoders(ingress))
     meter = Meter(ingress)
     for seed in range(count):
-        body = long_completion(seed=seed)
+        body = long_completion(seed=seed, prompt_cache_key=next(sessions))
         assert content(ingress, body) == content(single, body)
         wait_until_released(ingress)
     return meter
@@ -59,11 +85,14 @@ def test_a_single_worker_never_loads_ucx(tiny):
 
 @pytest.mark.parametrize("transport", [SHARED_MEMORY, TCP])
 def test_a_prefix_is_pulled_from_a_busy_replica(serve, tiny, transport):
-    server = serve(tiny_model("llama"), "--replicas", 2, env=worker_env(transport))
+    server = serve(
+        tiny_model("llama"), "--replicas", 2, "--kv-blocks", 64, env=worker_env(transport)
+    )
     first = long_completion(10 * BLOCK_TOKENS, max_tokens=3000)
     second = first | {"prompt": first["prompt"] + tokens(20), "max_tokens": 12}
     meter = Meter(let_routers_time(server))
-    with server.stream(COMPLETIONS, first) as stream:
+    # Its choices leave that replica no block to spare.
+    with server.stream(COMPLETIONS, first | {"n": 30}) as stream:
         reply = server.post(COMPLETIONS, second)
         assert reply.headers["x-troupe-replica"] != stream.headers["x-troupe-replica"]
     assert reply.json()["choices"] == answer(tiny, second)["choices"]
@@ -168,9 +197,15 @@ def test_a_firewalled_port_costs_one_request_its_transfer(tiny):
         ingress = cluster["a"]
         for node in cluster:
             node.drop_packets_to(TRANSFER_PORTS)
-        # Each of the two pairs is tried once.
+        # No pair is tried twice. The router may go on to prefer the decoder that has given up.
         meter = send_long_prompts(ingress, tiny, 6)
-        assert (meter.transfers(), meter.bytes()) == ({"prefill failed": 2}, {})
+        entries = Operator(ingress).get("kv")
+        pairs = {
+            frozenset([entry["replica"], link["peer"]])
+            for entry in entries
+            for link in entry["links"]
+        }
+        assert (meter.transfers(), meter.bytes()) == ({"prefill failed": len(pairs)}, {})
         assert any("transfer_ports" in error for error in link_errors(ingress))
         assert not any(each["restarts"] for each in ingress.replicas())
 

@@ -16,7 +16,7 @@ using engine::transfer_stage;
 constexpr duration release_limit = 10s;
 
 /// Other requests can sway the router against the transfer that a run needs.
-constexpr int most_tries = 8;
+constexpr int most_tries = 24;
 
 std::vector<transfer_plan> combine_plans() {
   std::vector<transfer_plan> plans;

@@ -90,9 +90,9 @@ TEST_CASE("a flood adds a quarter to a guaranteed answer at most, and is slowed 
   const auto [first, whole] = time_answer(run, guaranteed(prompt, 200));
 
   const double most = knows_costs ? 1.25 : 1.3;
-  CHECK(first <= most * first_alone);
+  CHECK(first <= 1.15 * first_alone);
   CHECK(whole <= most * whole_alone);
-  CHECK(whole >= (knows_costs ? 1.2 : 1.1) * whole_alone);
+  CHECK(whole - first >= (knows_costs ? 1.15 : 1.1) * (whole_alone - first_alone));
   std::vector<std::size_t> outputs(streams);
   for (int id = 0; id < streams; ++id) {
     outputs[id] = run.outcomes[id].tokens.size();
