@@ -276,7 +276,7 @@ std::vector<fleet::candidate> fleet::candidates_in(const region& area, const sha
   }
   const auto add = [&](std::uint32_t site) {
     if (std::ranges::count(candidates, area.sites[site], &candidate::target) == 0) {
-      candidates.push_back({area.sites[site], lists(reach.owners, site)});
+      candidates.push_back({area.sites[site], std::ranges::binary_search(reach.owners, site)});
     }
   };
   const auto add_some = [&](std::span<const std::uint32_t> sites, std::size_t count) {

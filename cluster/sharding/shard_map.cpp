@@ -66,6 +66,7 @@ std::span<const std::uint32_t> shard_map::planned_owners(tenant_state& state, sh
         owners.push_back(*site);
       }
     }
+    std::ranges::sort(owners);
   }
   return owners;
 }

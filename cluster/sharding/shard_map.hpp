@@ -20,7 +20,7 @@ namespace troupe::cluster {
 struct shard_reach {
   /// Where the tenant's requests may go. Empty only without sites.
   std::span<const std::uint32_t> subset;
-  /// Those of them that own the key. Empty without a key.
+  /// Those of them that own the key, in rising order. Empty without a key.
   std::span<const std::uint32_t> owners;
 };
 

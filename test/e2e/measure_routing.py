@@ -13,10 +13,10 @@ from pathlib import Path
 
 from harness import SMOLLM2, tiny_model
 from measure_routing_pressure import flood, overload
-from measure_routing_rivals import sglang, simulator
+from measure_routing_rivals import emulated, sglang, simulator
 from measure_routing_servers import logs_only_on_failure
 
-PARTS = {each.__name__: each for each in (simulator, sglang, flood, overload)}
+PARTS = {each.__name__: each for each in (simulator, emulated, sglang, flood, overload)}
 
 
 def parse_arguments():

@@ -5,9 +5,10 @@ import contextlib
 import json
 import random
 import subprocess
+from argparse import Namespace
 from functools import partial
 
-from harness import TROUPE, environment
+from harness import TROUPE, environment, tiny_model
 from measure_routing_load import ask, faults_in, percentile, play, poisson, table
 from measure_routing_servers import (
     PATIENT,
@@ -24,6 +25,8 @@ OWN_BLOCKS = [1, 2]
 TRACE_OUTPUT = range(8, 33)
 # So far beyond capacity that throughput is the replicas', not the arrivals'.
 BURST = 4
+# About what SmolLM2 takes on one core.
+STEP_MS, TOKEN_MS = 25, 3
 
 # Each is one token.
 WORDS = """time year people way day man thing woman life child world school state family student
@@ -89,7 +92,26 @@ def write_live_costs(node, stored, path):
     return slowdown
 
 
-def simulator(arguments):
+def write_emulated_costs(node, path):
+    replica = node.replicas()[0]
+    costs = dict.fromkeys(["readout_seconds", "attended_seconds", "context_seconds"], 0)
+    costs |= {"step_seconds": STEP_MS / 1e3, "token_seconds": TOKEN_MS / 1e3}
+    sizes = {key: replica[key] for key in ("step_tokens", "kv_blocks", "max_context")}
+    path.write_text(json.dumps(costs | sizes))
+
+
+def emulated(arguments):
+    """The same with a tiny model whose steps sleep, so that the cores' speed cannot drift."""
+    faults = {"TROUPE_WORKER_FAULTS": f"slow_step_ms={STEP_MS},slow_token_ms={TOKEN_MS}"}
+    changes = {
+        "model": tiny_model("llama"),
+        "tokens": range(32, 127),
+        "env": arguments.env | faults,
+    }
+    return simulator(Namespace(**vars(arguments) | changes), is_emulated=True)
+
+
+def simulator(arguments, is_emulated=False):
     """One trace, for real and simulated: at a pace that the replicas keep, and as a burst."""
     trace, live = arguments.folder / "trace.jsonl", arguments.folder / "live.json"
     rows, notes = [], []
@@ -102,7 +124,10 @@ def simulator(arguments):
         capacity = min(requests_per_second(calibrated(node), shapes), arguments.most_rate)
         rate = arguments.load * capacity
         count = write_trace(trace, random.Random(arguments.seed), rate, 0.65 * arguments.seconds)
-        [costs] = arguments.folder.rglob("*.costs.json")
+        if is_emulated:
+            write_emulated_costs(node, costs := arguments.folder / "emulated.json")
+        else:
+            [costs] = arguments.folder.rglob("*.costs.json")
         # A replay's seed gives it tokens of its own, so both find the caches cold.
         replays = [("Paced", 1, count), ("Burst", arguments.load / BURST, max(count // 3, 1))]
         for seed, (name, time_scale, requests) in enumerate(replays, arguments.seed):

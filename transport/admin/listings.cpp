@@ -61,6 +61,7 @@ ordered_json describe_replica(const replica_view& replica) {
           {"weight_bytes", fact(&engine::replica_facts::weight_bytes)},
           {"threads", fact(&engine::replica_facts::threads)},
           {"max_context", fact(&engine::replica_facts::max_context)},
+          {"step_tokens", fact(&engine::replica_facts::step_tokens)},
           {"numerics_id", fact(&engine::replica_facts::numerics_id)},
           {"weights_id", fact(&engine::replica_facts::weights_id)},
           {"steps", replica.load.steps},
