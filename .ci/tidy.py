@@ -149,7 +149,9 @@ def main() -> int:
     groups: dict[tuple[Path, Command], list[Path]] = defaultdict(list)
     for file in files:
         if file.suffix == ".cpp":
-            groups[file.parent, nearest_command(file, commands)].append(file)
+            is_program = "\nint main(" in file.read_text(encoding="utf-8")
+            place = file if is_program else file.parent
+            groups[place, nearest_command(file, commands)].append(file)
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(arguments.jobs) as pool:
 

@@ -41,7 +41,7 @@ void usage_archive::add(const std::vector<cluster::usage_row>& rows,
 }
 
 void usage_archive::find(cluster::usage_query query,
-                         std::function<void(cluster::usage_report)> answer) {
+                         const std::function<void(cluster::usage_report)>& answer) {
   std::unique_lock lock(mutex_);
   if (!writer().try_push(1, [this, query = std::move(query), answer] { answer(read(query)); })) {
     lock.unlock();
@@ -59,7 +59,7 @@ work_queue& usage_archive::writer() {
 }
 
 void usage_archive::save() {
-  using namespace std::chrono;
+  using std::chrono::hours, std::chrono::minutes, std::chrono::system_clock;
   std::unique_lock lock(mutex_);
   is_save_queued_ = false;
   cluster::usage_table taken = std::exchange(unsaved_, {});
@@ -69,7 +69,7 @@ void usage_archive::save() {
     return;
   }
   const std::optional<std::string> failure = with_ledger([&](transport::ledger_file& ledger) {
-    const hours now = floor<hours>(system_clock::now().time_since_epoch());
+    const hours now = std::chrono::floor<hours>(system_clock::now().time_since_epoch());
     if (std::exchange(pruned_at_, now) != now) {
       ledger.forget_before(minutes(now - usage_retention).count());
     }

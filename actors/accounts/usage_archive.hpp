@@ -34,7 +34,7 @@ public:
 
   void add(const std::vector<cluster::usage_row>& rows, cluster::endpoint_prices prices);
   /// Calls `answer` once, on any thread, counting all that has been added.
-  void find(cluster::usage_query query, std::function<void(cluster::usage_report)> answer);
+  void find(cluster::usage_query query, const std::function<void(cluster::usage_report)>& answer);
 
 private:
   /// Under the lock.

@@ -97,9 +97,10 @@ std::shared_ptr<const served_endpoint> endpoint_directory::find(
     throw request_error(request_fault::unavailable, "",
                         "The server is still starting; try again once /ready answers 200.");
   }
-  const std::string served =
-      scope.names ? "this key may use " + (names.empty() ? "no model that is served" : names)
-                  : (names.empty() ? "no model is served" : "this server has " + names);
+  std::string served = names.empty() ? "no model is served" : "this server has " + names;
+  if (scope.names) {
+    served = "this key may use " + (names.empty() ? "no model that is served" : names);
+  }
   if (!model) {
     throw request_error(request_fault::invalid, "model",
                         fmt::format("'model' is required; {}.", served));

@@ -80,21 +80,21 @@ work_so_far work_in(const engine::completion_progress& progress, bool is_last) {
 
 /// As OpenAI words it: `120ms`, `7.5s` or `6m0s`.
 std::string reset_text(cluster::duration time) {
-  using namespace std::chrono;
-  const milliseconds rest = ceil<milliseconds>(time);
+  using std::chrono::milliseconds, std::chrono::minutes, std::chrono::seconds;
+  const milliseconds rest = std::chrono::ceil<milliseconds>(time);
   if (rest < seconds(1) && rest > milliseconds(0)) {
     return fmt::format("{}ms", rest.count());
   }
-  const minutes whole = floor<minutes>(rest);
-  const std::string tail = fmt::format("{:g}s", duration<double>(rest - whole).count());
+  const minutes whole = std::chrono::floor<minutes>(rest);
+  const std::string tail =
+      fmt::format("{:g}s", std::chrono::duration<double>(rest - whole).count());
   return whole > minutes(0) ? fmt::format("{}m{}", whole.count(), tail) : tail;
 }
 
 void add_limit_headers(const cluster::limit_reading& limit, return_address& client) {
   using enum cluster::allowance_kind;
-  const std::string unit = limit.kind == requests ? "requests"
-                           : limit.kind == tokens ? "tokens"
-                                                  : "model-units";
+  const char* const counted = limit.kind == requests ? "requests" : "tokens";
+  const std::string unit = limit.kind == model_units ? "model-units" : counted;
   const double scale = limit.kind == model_units ? 1000 : 1;
   const double remaining = std::floor(limit.remaining * scale) / scale;
   client.headers.insert(client.headers.end(),

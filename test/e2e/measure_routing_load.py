@@ -73,7 +73,7 @@ async def read_stream(reader, answer):
     raise ConnectionError("the stream ended without [DONE]")
 
 
-# The connections of refused requests. Clients keep theirs, and new ones would cost the replicas CPU.
+# Those of refused requests. Clients keep theirs, and new ones would cost the replicas CPU.
 spare_connections = []
 
 

@@ -83,7 +83,7 @@ def side_by_side(name, real, simulations):
 
 
 def write_live_costs(node, stored, path):
-    """The stored costs, scaled to the speed that the replicas have lately measured in their steps."""
+    """The stored costs, scaled to the speed of the replicas' latest steps."""
     replicas = calibrated(node)["replicas"]
     slowdown = 100 * len(replicas) / sum(each["measured"] for each in replicas)
     costs = json.loads(stored.read_text())

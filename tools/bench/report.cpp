@@ -92,12 +92,8 @@ json distribution_json(const std::optional<distribution>& values) {
   if (!values) {
     return nullptr;
   }
-  return {{"mean", values->mean},
-          {"p50", values->p50},
-          {"p90", values->p90},
-          {"p95", values->p95},
-          {"p99", values->p99},
-          {"max", values->max}};
+  return {{"mean", values->mean}, {"p50", values->p50}, {"p90", values->p90},
+          {"p95", values->p95},   {"p99", values->p99}, {"max", values->max}};
 }
 
 json report_json(const bench_options& options, const trace& workload, const run_summary& summary) {

@@ -60,7 +60,7 @@ public:
 
   /// Since 1970. Absent if the text is no time.
   std::optional<std::chrono::seconds> read(std::chrono::seconds now) {
-    using namespace std::chrono;
+    using std::chrono::days, std::chrono::hours, std::chrono::minutes, std::chrono::seconds;
     constexpr std::int64_t latest_second = 99'999'999'999;
     constexpr std::int64_t earliest_second = 100'000'000;
     const std::int64_t first = number(latest_second);
@@ -84,7 +84,8 @@ public:
 
 private:
   std::chrono::seconds date_in(std::int64_t year_number) {
-    using namespace std::chrono;
+    using std::chrono::day, std::chrono::month, std::chrono::seconds, std::chrono::sys_days,
+        std::chrono::year, std::chrono::year_month_day;
     const month its_month(static_cast<unsigned>(number(12)));
     is_valid_ = is_valid_ && skip("-") && year_number >= 1970 && year_number <= 9999;
     const year_month_day date(year(static_cast<int>(year_number)), its_month,

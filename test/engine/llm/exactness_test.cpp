@@ -84,9 +84,10 @@ public:
   void discard(std::span<const block_id> blocks) override { device_->discard(blocks); }
 
 protected:
-  std::unique_ptr<executor> device_;
+  executor& device() { return *device_; }
 
 private:
+  std::unique_ptr<executor> device_;
   std::uint32_t tokens_;
 };
 
@@ -124,7 +125,7 @@ public:
   std::optional<std::vector<scored_token>> try_run(const step_batch& batch,
                                                    const interruption& /*should_stop*/) override {
     const double end = ++steps_ % 2 == 0 ? 1 : (steps_ % 7) / 8.0;
-    return device_->try_run(batch, [&](double done) { return done >= end; });
+    return device().try_run(batch, [&](double done) { return done >= end; });
   }
 
 private:

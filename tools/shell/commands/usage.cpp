@@ -99,7 +99,7 @@ std::string work_summary(const json& work) {
 }
 
 std::string class_summary(const json& request) {
-  const std::string name = text_at(request, "class") == "guaranteed" ? "guaranteed" : "best effort";
+  std::string name = text_at(request, "class") == "guaranteed" ? "guaranteed" : "best effort";
   const json& provisioned = at(request, "provisioned");
   if (provisioned.is_null()) {
     return name;
