@@ -16,7 +16,8 @@ struct format_asked {
   }
 
   std::uint32_t operator()(const put_tenant& command) const {
-    return command.settings.keeps_key ? 2 : format_of({.tenants = {command.settings}});
+    const config::tenant_settings& tenant = command.settings;
+    return command.settings.keeps_key ? 2 : format_of({.tenants = {tenant}});
   }
 
   std::uint32_t operator()(const apply_settings& command) const {

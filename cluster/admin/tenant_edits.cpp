@@ -79,7 +79,7 @@ void store_with_new_key(tenant_settings& tenant, std::vector<tenant_key> keys,
 
 tenant_settings updated_tenant(const tenant_settings* old, const config::tenant_update& update) {
   if (old == nullptr) {
-    return update;
+    return static_cast<const tenant_settings&>(update);
   }
   tenant_settings tenant = *old;
   if (!update.keeps_key) {

@@ -179,6 +179,7 @@ void sharder::settle(tenant_state& tenant, time_point now, round_account& accoun
 
 std::vector<site_burden> sharder::burdens() const {
   std::vector<site_burden> sites;
+  sites.reserve(table_.size());
   for (std::uint32_t site = 0; site < table_.size(); ++site) {
     sites.push_back({.capacity = table_.speed(site) * minutes_});
   }

@@ -139,13 +139,16 @@ TEST_CASE("the ledger") {
   }
   SECTION("leaves a file of a later format as it is, and says so") {
     archive.reset();
-    ledger_visitor(file, "PRAGMA user_version = 2");
+    const auto set_format = [&](int format) {
+      const ledger_visitor visit(file, ("PRAGMA user_version = " + std::to_string(format)).c_str());
+    };
+    set_format(2);
     archive.emplace("a", file);
     archive->add({one_request("ads")}, {});
     const usage_report report = usage_in(*archive);
     CHECK(report.rows.size() == 1);
     CHECK_THAT(report.missing.at(0).reason, Catch::Contains("format 2"));
-    ledger_visitor(file, "PRAGMA user_version = 1");
+    set_format(1);
     CHECK(completed_in(*archive) == 2);
   }
   SECTION("sets a damaged file aside, and says so") {

@@ -85,7 +85,8 @@ TEST_CASE_METHOD(keyed_bench, "a tenant keeps what a change does not mention") {
         "tenant ads may use chat, later; is limited to 5 requests a minute; has 10 model units a "
         "minute of chat provisioned");
   CHECK(order(put_tenant{in_file}) == "nothing to change");
-  CHECK(disagreements({.endpoints = state.endpoints, .tenants = {in_file}}, state).empty());
+  const config::tenant_settings& as_seeded = in_file;
+  CHECK(disagreements({.endpoints = state.endpoints, .tenants = {as_seeded}}, state).empty());
 
   config::tenant_update cleared = in_file;
   cleared.mentions_limits = true;
@@ -102,10 +103,10 @@ TEST_CASE_METHOD(keyed_bench, "a tenant keeps what a change does not mention") {
 TEST_CASE_METHOD(keyed_bench, "nothing is asked for that a live node's release would ignore") {
   view.nodes[0].status.known_format = latest_format;
   const config::tenant_update limited{{.name = "ads", .limits = {.requests = 5}}};
-  const state_command command =
-      GENERATE_COPY(as<state_command>{}, put_tenant{limited},
-                    apply_settings{.tenants = {{limited}}}, put_endpoint{{.targets = {2}}},
-                    rotate_key{}, revoke_key{}, restore_backup{{.tenants = {limited}}});
+  const state_command command = GENERATE_COPY(
+      as<state_command>{}, put_tenant{limited}, apply_settings{.tenants = {{limited}}},
+      put_endpoint{{.targets = {2}}}, rotate_key{}, revoke_key{},
+      restore_backup{{.tenants = {static_cast<const config::tenant_settings&>(limited)}}});
   CHECK_FALSE(refusal_for_older_nodes(put_tenant{in_file}, view));
   CHECK_THAT(refusal_for_older_nodes(command, view).value().message,
              Catch::StartsWith("Node b runs an older release"));

@@ -264,8 +264,9 @@ TEST_CASE("a tenant within its provisioned rate always gets it, whatever befalls
     const std::size_t steps_between_bursts = 1 + group.draw(500);
     group.pass(20s, [&] {
       credit = std::min(kept_to, credit + (kept_to * lease_step / one_minute));
-      for (const bool bursts = group.draw(steps_between_bursts) == 0; bursts && credit >= price;
-           credit -= price) {
+      const bool bursts = group.draw(steps_between_bursts) == 0;
+      while (bursts && credit >= price) {
+        credit -= price;
         refused += group.is_guaranteed(nodes[group.draw(nodes.size())], price) ? 0 : 1;
       }
     });

@@ -16,6 +16,7 @@ inline const shard_domain chat_domain{"chat", "west"};
 /// Of 100 units a minute each, dealt to the racks in turn.
 inline std::vector<shard_site> some_sites(std::uint32_t count, std::uint32_t racks = 1) {
   std::vector<shard_site> sites;
+  sites.reserve(count);
   for (std::uint32_t index = 0; index < count; ++index) {
     sites.push_back({{{"chat", index}, "node" + std::to_string(index)},
                      "rack" + std::to_string(index % racks),

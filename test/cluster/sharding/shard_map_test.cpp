@@ -69,9 +69,9 @@ TEST_CASE("a subset has room for twice the load, and shrinks slowly") {
   CHECK(router.load("search", 560, 120s) == 12);
   CHECK(router.subset("other").size() == 2);
 
-  std::vector<std::size_t> sizes;
-  for (int minute = 0; minute < 9; ++minute) {
-    sizes.push_back(router.load("search", 10, 60s));
+  std::vector<std::size_t> sizes(9);
+  for (std::size_t& size : sizes) {
+    size = router.load("search", 10, 60s);
   }
   CHECK(sizes == std::vector<std::size_t>{12, 9, 7, 6, 5, 4, 3, 2, 2});
 }

@@ -94,9 +94,9 @@ public:
   }
 
   std::vector<std::set<std::uint32_t>> all_owners(const std::string& tenant) {
-    std::vector<std::set<std::uint32_t>> all;
-    for (std::uint64_t number = 0; number < 1000; ++number) {
-      all.push_back(owners(tenant, number));
+    std::vector<std::set<std::uint32_t>> all(1000);
+    for (std::uint64_t number = 0; number < all.size(); ++number) {
+      all[number] = owners(tenant, number);
     }
     return all;
   }
@@ -135,6 +135,7 @@ double keys_changed(const tenant_shards& before, const tenant_shards& after) {
     }
   }
   std::vector<key_slice> pieces;
+  pieces.reserve(cuts.size());
   for (const shard_key cut : cuts) {
     pieces.push_back({cut});
   }
