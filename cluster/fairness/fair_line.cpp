@@ -25,9 +25,10 @@ std::size_t fair_line::length(const share_account& account) const {
 }
 
 std::optional<attempt_id> fair_line::next(const fair_shares& shares) const {
+  // A newcomer starts level with those that wait, and so goes before a backlog.
   const auto turn = [&](const auto& each) {
     const auto& [account, own] = each;
-    return std::tuple(account.is_best_effort, shares.service(account),
+    return std::tuple(account.is_best_effort, shares.service(account), own.entries.size(),
                       own.entries.begin()->first.second);
   };
   const auto first = std::ranges::min_element(lanes_, {}, turn);

@@ -23,13 +23,17 @@ bool overload_guard::is_in_crowd(std::size_t attempts, double calm_seconds, time
   return attempts <= crowd_;
 }
 
-std::chrono::milliseconds overload_guard::refuse(double excess_seconds, double turn_seconds,
-                                                 double calm_seconds, time_point now) {
+std::chrono::milliseconds overload_guard::refuse(const std::string& tenant, double excess_seconds,
+                                                 double turn_seconds, double calm_seconds,
+                                                 time_point now) {
+  if (!is_flooded(now)) {
+    std::erase_if(promised_until_, [&](const auto& each) { return each.second < now; });
+  }
   flooded_until_ = seconds_after(now, calm_seconds);
-  const time_point turn =
-      std::max(seconds_after(now, excess_seconds),
-               std::min(promised_until_, seconds_after(now, longest_retry_seconds)));
-  promised_until_ = seconds_after(turn, turn_seconds);
+  time_point& promised = promised_until_.try_emplace(tenant, now).first->second;
+  const time_point turn = std::max(seconds_after(now, excess_seconds),
+                                   std::min(promised, seconds_after(now, longest_retry_seconds)));
+  promised = seconds_after(turn, turn_seconds);
   return std::chrono::ceil<std::chrono::milliseconds>(turn - now);
 }
 

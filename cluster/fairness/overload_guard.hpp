@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <map>
+#include <string>
 
 #include "cluster/types/time.hpp"
 
@@ -21,10 +23,10 @@ public:
   /// have been late for a crowd or a flood to be over.
   [[nodiscard]] bool is_in_crowd(std::size_t attempts, double calm_seconds, time_point now);
 
-  /// Returns when to try again: once the wait has shrunk by `excess_seconds`, and those who were
-  /// refused before have had their turns. This one's would take `turn_seconds`.
-  std::chrono::milliseconds refuse(double excess_seconds, double turn_seconds, double calm_seconds,
-                                   time_point now);
+  /// Returns when to try again: once the wait has shrunk by `excess_seconds`, and those of the
+  /// tenant's that were refused before have had their turns. This one's would take `turn_seconds`.
+  std::chrono::milliseconds refuse(const std::string& tenant, double excess_seconds,
+                                   double turn_seconds, double calm_seconds, time_point now);
 
   [[nodiscard]] bool is_flooded(time_point now) const { return now < flooded_until_; }
 
@@ -33,7 +35,8 @@ private:
   time_point crowded_until_ = time_point::min();
   time_point gathered_at_;
   std::size_t crowd_ = 0;
-  time_point promised_until_ = time_point::min();
+  /// By tenant, since fair shares put nobody behind another's backlog.
+  std::map<std::string, time_point> promised_until_;
 };
 
 } // namespace troupe::cluster

@@ -325,7 +325,12 @@ void meter::end(open_request& request, request_outcome outcome, time_point now) 
       outcome == request_outcome::completed || outcome == request_outcome::cancelled;
   const bool was_admitted = request.charged.front() > 0;
   const bool owes = was_admitted && (is_served || request.first_output);
-  charge(request, owes ? amounts_of(record, record.used) : amounts{}, now);
+  amounts cost = owes ? amounts_of(record, record.used) : amounts{};
+  if (was_admitted && outcome == request_outcome::invalid) {
+    // It may have been tokenized, which a tenant must not get without bound.
+    cost.front() = 1;
+  }
+  charge(request, cost, now);
   if (const auto terms = terms_.find(record.endpoint); !record.targets && terms != terms_.end()) {
     record.targets = terms->second.targets;
   }

@@ -358,10 +358,10 @@ void endpoint_router::refuse(job& entry, const replica_offer& offer, const std::
               fmt::format("{} has begun to refuse requests: for request {:016x}, {}", endpoint_,
                           static_cast<std::uint64_t>(entry.request.attempt.request), reason)});
   }
-  const std::chrono::milliseconds retry_after =
-      guard_.refuse(std::max(offer.wait_seconds - offer.allowed_wait_seconds, 0.0),
-                    pace(now) * offer.busy_seconds / std::max(entry.decision.subset, 1U),
-                    terms_.targets.first_token_seconds, now);
+  const std::chrono::milliseconds retry_after = guard_.refuse(
+      entry.ticket.account.tenant, std::max(offer.wait_seconds - offer.allowed_wait_seconds, 0.0),
+      pace(now) * offer.busy_seconds / std::max(entry.decision.subset, 1U),
+      terms_.targets.first_token_seconds, now);
   entry.decision.reason = reason;
   entry.decision.queued_seconds = seconds_between(entry.arrived_at, now);
   fail(entry,

@@ -120,8 +120,9 @@ void workload::recount() {
     const auto made = static_cast<std::uint64_t>(each.made);
     const auto count = [&](totals& sum) {
       sum.sequences += demand.sequences;
-      sum.private_blocks +=
-          demand.private_blocks + (demand.sequences * made / engine::block_tokens);
+      const std::uint64_t growth = demand.sequences * made / engine::block_tokens;
+      sum.private_blocks += demand.private_blocks + growth;
+      sum.added_blocks += demand.new_blocks + growth;
       sum.step_share += step_share({demand.sequences, demand.context + made});
       sum.rest += demand.sequences * each.expected_rest();
       sum.longest_rest = std::max(sum.longest_rest, each.expected_rest());
@@ -154,6 +155,7 @@ holdups workload::holdups_for(const attempt_demand& demand, std::uint64_t shared
                               time_point now) const {
   holdups found{.prompts = queues_.back().seconds_left(now)};
   if (demand.is_guaranteed || demand.priority < worst_priority_) {
+    found.room = wait_for_guaranteed_room(demand);
     return found;
   }
   found.prompts += queues_.front().seconds_left(now) +
@@ -175,6 +177,9 @@ std::optional<time_point> workload::opening_for(const attempt_demand& demand,
       own_.sequences * company_.ingresses >= own_.sequences + foreign_sequences_;
   if (!demand.is_guaranteed && has_its_share &&
       (wait_for_room(demand, shared_blocks) > 0 || wait_for_streams(demand) > 0)) {
+    return std::nullopt;
+  }
+  if (wait_for_guaranteed_room(demand) > 0) {
     return std::nullopt;
   }
   if (demand.prompt_tokens == 0) {
@@ -297,6 +302,19 @@ double workload::wait_for_room(const attempt_demand& demand, std::uint64_t share
   const double rest =
       own_.sequences > 0 ? own_.rest / static_cast<double>(own_.sequences) : demand.output;
   return std::clamp(share, 1 / std::max(running, 1.0), 1.0) * std::max(rest, 1.0) * step;
+}
+
+// A worker serves guaranteed sequences by arrival, so what cannot preempt its way in stays in the
+// line, where another tenant's can overtake it.
+double workload::wait_for_guaranteed_room(const attempt_demand& demand) const {
+  const std::uint64_t running = guaranteed_.sequences;
+  const bool fits = guaranteed_.added_blocks + demand.new_blocks + running <= pool_blocks_ &&
+                    running + demand.sequences <= costs_.step_tokens / 2;
+  if (!demand.is_guaranteed || running == 0 || fits || demand.new_blocks > pool_blocks_) {
+    return 0;
+  }
+  const double soonest_rest = guaranteed_.rest / static_cast<double>(running * running);
+  return std::max(soonest_rest, 1.0) * step_seconds(true);
 }
 
 double workload::wait_for_streams(const attempt_demand& demand) const {

@@ -134,6 +134,8 @@ private:
   struct totals {
     std::uint64_t sequences = 0;
     std::uint64_t private_blocks = 0;
+    /// Those that were new with each attempt, and all that it has grown by.
+    std::uint64_t added_blocks = 0;
     /// Of each step.
     double step_share = 0;
     /// Tokens that its sequences are expected to make yet, and the most for any one.
@@ -148,6 +150,7 @@ private:
   [[nodiscard]] double guessed_foreign_sequences() const;
   [[nodiscard]] double wait_for_room(const attempt_demand& demand,
                                      std::uint64_t shared_blocks) const;
+  [[nodiscard]] double wait_for_guaranteed_room(const attempt_demand& demand) const;
   [[nodiscard]] double wait_for_streams(const attempt_demand& demand) const;
 
   engine::step_costs costs_;

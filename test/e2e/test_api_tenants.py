@@ -18,6 +18,7 @@ from operator_client import Operator
 TENANTS = {
     "narrow": {"endpoints": ["chat"]},
     "few": {"limits": {"requests": 2}},
+    "clumsy": {"limits": {"requests": 2}},
     "spread": {"limits": {"requests": 12}},
     "lopsided": {"limits": {"requests": 12}},
     "wordy": {"limits": {"tokens": 300}},
@@ -299,3 +300,8 @@ def test_a_killed_ingress_is_missed_and_comes_back_with_its_usage_and_its_debts(
     cluster.start("b")
     wait_until(lambda: a.list("usage")["complete"], "b answers again")
     assert usage(a, "billed")["completed"] == before["completed"] + 1
+
+
+def test_prompts_that_prove_too_long_count_as_requests(cluster):
+    replies = [ask(cluster["a"], "clumsy", prompt="word " * 20000) for _ in range(3)]
+    assert [each.status for each in replies] == [400, 400, 429]

@@ -176,12 +176,13 @@ TEST_CASE("a request larger than a whole limit needs all of it, and leaves a deb
   CHECK(next.retry_after().value() / 1.0s == Approx(121).margin(0.01));
 }
 
-TEST_CASE("a request that is refused later costs nothing") {
+TEST_CASE("a request that is refused later costs nothing, or one request if it was invalid") {
   const request_fault fault = GENERATE(request_fault::overloaded, request_fault::context_exceeded,
                                        request_fault::unavailable);
   metered_tenant tenant({.requests = 5, .tokens = 1000}, 50);
   tenant.books.fail(tenant.send(100, 100).id, {fault, "", "no"}, tenant.now);
-  CHECK(tenant.left(allowance_kind::requests) == 5);
+  CHECK(tenant.left(allowance_kind::requests) ==
+        (fault == request_fault::context_exceeded ? 4 : 5));
   CHECK(tenant.left(allowance_kind::tokens) == 1000);
   CHECK(tenant.left(allowance_kind::provisioned) == 50);
   CHECK(tenant.take_total().input_tokens == 0);

@@ -75,6 +75,29 @@ TEST_CASE("tenants share a line by cost, and guaranteed requests go first") {
   CHECK(order_of_service(rig) == std::vector<std::uint64_t>{1, 4, 5, 6, 2, 7, 8, 9, 3});
 }
 
+TEST_CASE("a guaranteed burst that fills the pool waits where another tenant can overtake it") {
+  priced_cluster rig(1, {100, 1});
+  // Each takes 300 of the 1,000 blocks.
+  const asked large{.tokens = 300 * engine::block_tokens, .tenant = "burst", .guarantee = 40};
+  for (std::uint64_t request = 0; request < 3; ++request) {
+    CHECK(rig.route(large) == fmt::format("{} to 0", request));
+    rig.output(request);
+  }
+  CHECK(rig.route(large).empty());
+  CHECK(rig.route({.tenant = "steady", .guarantee = 50}) == "4 to 0");
+  rig.output(4);
+  CHECK(rig.finish(0) == "3 to 0");
+}
+
+TEST_CASE("one tenant's refusals do not put off another's retry") {
+  overload_guard guard;
+  for (int request = 0; request < 20; ++request) {
+    guard.refuse("flood", 1, 1, 5, {});
+  }
+  CHECK(guard.refuse("flood", 1, 1, 5, {}) == 21s);
+  CHECK(guard.refuse("meek", 1, 1, 5, {}) == 1s);
+}
+
 TEST_CASE("guaranteed tenants share a line by what they have been sold") {
   priced_cluster rig(1);
   rig.route({.guarantee = 1});
