@@ -18,6 +18,9 @@ constexpr double trusted_share = 0.25;
 constexpr double most_decode_share = 0.8;
 /// A prompt that has taken this many times as long as it should is in trouble.
 constexpr double overdue_factor = 2;
+/// One that takes this long holds up no other. Only their passing it shows that it is stuck.
+constexpr double stuck_factor = 8;
+constexpr double least_stuck_seconds = 1;
 /// How many times as long best effort takes beside a guaranteed request, beyond its own time.
 constexpr double yielding_factor = 4;
 
@@ -191,11 +194,14 @@ std::optional<time_point> workload::opening_for(const attempt_demand& demand,
   if (queue.seconds_left(now) <= ahead) {
     return now;
   }
-  const time_point opening = seconds_after(queue.first_began, queue.seconds - ahead + 1e-6);
-  if (opening <= now || queue.seconds - queue.prompts.front().seconds > ahead) {
+  const double first = queue.prompts.front().seconds;
+  if (queue.seconds - first > ahead) {
     return std::nullopt;
   }
-  return opening;
+  const time_point opening = seconds_after(queue.first_began, queue.seconds - ahead + 1e-6);
+  const time_point given_up =
+      seconds_after(queue.first_began, least_stuck_seconds + (stuck_factor * first));
+  return opening > now ? opening : std::max(given_up, now);
 }
 
 double workload::prompt_wall_seconds(const attempt_demand& demand) const {

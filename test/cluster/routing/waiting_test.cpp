@@ -33,6 +33,14 @@ TEST_CASE("a prompt waits at the router until its replica has one step's worth l
   }
 }
 
+TEST_CASE("a prompt that is stuck does not hold up its line for good") {
+  priced_cluster rig(1, {100, 1});
+  CHECK(rig.route({.tokens = 100}) == "0 to 0");
+  rig.pass(1700ms);
+  CHECK(rig.route({.tokens = 100}).empty());
+  CHECK(rig.pass(200ms) == "1 to 0");
+}
+
 TEST_CASE("the view shows what waits at routers, and the model units that are used") {
   priced_cluster rig(2);
   for (int request = 0; request < 5; ++request) {
@@ -84,8 +92,9 @@ TEST_CASE("a guaranteed burst that fills the pool waits where another tenant can
     rig.output(request);
   }
   CHECK(rig.route(large).empty());
-  CHECK(rig.route({.tenant = "steady", .guarantee = 50}) == "4 to 0");
-  rig.output(4);
+  CHECK(rig.route(large).empty());
+  CHECK(rig.route({.tenant = "steady", .guarantee = 50}) == "5 to 0");
+  rig.output(5);
   CHECK(rig.finish(0) == "3 to 0");
 }
 
