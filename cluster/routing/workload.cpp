@@ -18,6 +18,9 @@ constexpr double trusted_share = 0.25;
 constexpr double most_decode_share = 0.8;
 /// A prompt that has taken this many times as long as it should is in trouble.
 constexpr double overdue_factor = 2;
+/// One that takes this long holds up no other. Only their passing it shows that it is stuck.
+constexpr double stuck_factor = 8;
+constexpr double least_stuck_seconds = 1;
 /// How many times as long best effort takes beside a guaranteed request, beyond its own time.
 constexpr double yielding_factor = 4;
 
@@ -120,8 +123,9 @@ void workload::recount() {
     const auto made = static_cast<std::uint64_t>(each.made);
     const auto count = [&](totals& sum) {
       sum.sequences += demand.sequences;
-      sum.private_blocks +=
-          demand.private_blocks + (demand.sequences * made / engine::block_tokens);
+      const std::uint64_t growth = demand.sequences * made / engine::block_tokens;
+      sum.private_blocks += demand.private_blocks + growth;
+      sum.added_blocks += demand.new_blocks + growth;
       sum.step_share += step_share({demand.sequences, demand.context + made});
       sum.rest += demand.sequences * each.expected_rest();
       sum.longest_rest = std::max(sum.longest_rest, each.expected_rest());
@@ -154,6 +158,7 @@ holdups workload::holdups_for(const attempt_demand& demand, std::uint64_t shared
                               time_point now) const {
   holdups found{.prompts = queues_.back().seconds_left(now)};
   if (demand.is_guaranteed || demand.priority < worst_priority_) {
+    found.room = wait_for_guaranteed_room(demand);
     return found;
   }
   found.prompts += queues_.front().seconds_left(now) +
@@ -177,6 +182,9 @@ std::optional<time_point> workload::opening_for(const attempt_demand& demand,
       (wait_for_room(demand, shared_blocks) > 0 || wait_for_streams(demand) > 0)) {
     return std::nullopt;
   }
+  if (wait_for_guaranteed_room(demand) > 0) {
+    return std::nullopt;
+  }
   if (demand.prompt_tokens == 0) {
     return now;
   }
@@ -186,11 +194,14 @@ std::optional<time_point> workload::opening_for(const attempt_demand& demand,
   if (queue.seconds_left(now) <= ahead) {
     return now;
   }
-  const time_point opening = seconds_after(queue.first_began, queue.seconds - ahead + 1e-6);
-  if (opening <= now || queue.seconds - queue.prompts.front().seconds > ahead) {
+  const double first = queue.prompts.front().seconds;
+  if (queue.seconds - first > ahead) {
     return std::nullopt;
   }
-  return opening;
+  const time_point opening = seconds_after(queue.first_began, queue.seconds - ahead + 1e-6);
+  const time_point given_up =
+      seconds_after(queue.first_began, least_stuck_seconds + (stuck_factor * first));
+  return opening > now ? opening : std::max(given_up, now);
 }
 
 double workload::prompt_wall_seconds(const attempt_demand& demand) const {
@@ -297,6 +308,19 @@ double workload::wait_for_room(const attempt_demand& demand, std::uint64_t share
   const double rest =
       own_.sequences > 0 ? own_.rest / static_cast<double>(own_.sequences) : demand.output;
   return std::clamp(share, 1 / std::max(running, 1.0), 1.0) * std::max(rest, 1.0) * step;
+}
+
+// A worker serves guaranteed sequences by arrival, so what cannot preempt its way in stays in the
+// line, where another tenant's can overtake it.
+double workload::wait_for_guaranteed_room(const attempt_demand& demand) const {
+  const std::uint64_t running = guaranteed_.sequences;
+  const bool fits = guaranteed_.added_blocks + demand.new_blocks + running <= pool_blocks_ &&
+                    running + demand.sequences <= costs_.step_tokens / 2;
+  if (!demand.is_guaranteed || running == 0 || fits || demand.new_blocks > pool_blocks_) {
+    return 0;
+  }
+  const double soonest_rest = guaranteed_.rest / static_cast<double>(running * running);
+  return std::max(soonest_rest, 1.0) * step_seconds(true);
 }
 
 double workload::wait_for_streams(const attempt_demand& demand) const {

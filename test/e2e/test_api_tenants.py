@@ -18,6 +18,7 @@ from operator_client import Operator
 TENANTS = {
     "narrow": {"endpoints": ["chat"]},
     "few": {"limits": {"requests": 2}},
+    "clumsy": {"limits": {"requests": 2}},
     "spread": {"limits": {"requests": 12}},
     "lopsided": {"limits": {"requests": 12}},
     "wordy": {"limits": {"tokens": 300}},
@@ -127,7 +128,6 @@ def test_a_tenant_sees_and_uses_only_its_endpoints(cluster):
 
 def test_a_limit_is_named_and_comes_before_tokenizing(cluster):
     node = cluster["a"]
-    assert ask(node, "few", prompt=[5] * 5000).status == 400
     with node.stream(COMPLETIONS, completion(model="chat"), key_of("few")) as stream:
         assert stream.headers["x-ratelimit-limit-requests"] == "2"
         assert stream.headers["x-ratelimit-remaining-requests"] == "1"
@@ -299,3 +299,8 @@ def test_a_killed_ingress_is_missed_and_comes_back_with_its_usage_and_its_debts(
     cluster.start("b")
     wait_until(lambda: a.list("usage")["complete"], "b answers again")
     assert usage(a, "billed")["completed"] == before["completed"] + 1
+
+
+def test_prompts_that_prove_too_long_count_as_requests(cluster):
+    replies = [ask(cluster["a"], "clumsy", prompt="word " * 20000) for _ in range(3)]
+    assert [each.status for each in replies] == [400, 400, 429]

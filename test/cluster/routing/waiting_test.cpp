@@ -33,6 +33,14 @@ TEST_CASE("a prompt waits at the router until its replica has one step's worth l
   }
 }
 
+TEST_CASE("a prompt that is stuck does not hold up its line for good") {
+  priced_cluster rig(1, {100, 1});
+  CHECK(rig.route({.tokens = 100}) == "0 to 0");
+  rig.pass(1700ms);
+  CHECK(rig.route({.tokens = 100}).empty());
+  CHECK(rig.pass(200ms) == "1 to 0");
+}
+
 TEST_CASE("the view shows what waits at routers, and the model units that are used") {
   priced_cluster rig(2);
   for (int request = 0; request < 5; ++request) {
@@ -73,6 +81,30 @@ TEST_CASE("tenants share a line by cost, and guaranteed requests go first") {
   CHECK(rig.route({.tenant = "paying", .guarantee = 10}) == "10 to 0");
   CHECK(rig.placed.at(10).is_guaranteed);
   CHECK(order_of_service(rig) == std::vector<std::uint64_t>{1, 4, 5, 6, 2, 7, 8, 9, 3});
+}
+
+TEST_CASE("a guaranteed burst that fills the pool waits where another tenant can overtake it") {
+  priced_cluster rig(1, {100, 1});
+  // Each takes 300 of the 1,000 blocks.
+  const asked large{.tokens = 300 * engine::block_tokens, .tenant = "burst", .guarantee = 40};
+  for (std::uint64_t request = 0; request < 3; ++request) {
+    CHECK(rig.route(large) == fmt::format("{} to 0", request));
+    rig.output(request);
+  }
+  CHECK(rig.route(large).empty());
+  CHECK(rig.route(large).empty());
+  CHECK(rig.route({.tenant = "steady", .guarantee = 50}) == "5 to 0");
+  rig.output(5);
+  CHECK(rig.finish(0) == "3 to 0");
+}
+
+TEST_CASE("one tenant's refusals do not put off another's retry") {
+  overload_guard guard;
+  for (int request = 0; request < 20; ++request) {
+    guard.refuse("flood", 1, 1, 5, {});
+  }
+  CHECK(guard.refuse("flood", 1, 1, 5, {}) == 21s);
+  CHECK(guard.refuse("meek", 1, 1, 5, {}) == 1s);
 }
 
 TEST_CASE("guaranteed tenants share a line by what they have been sold") {
