@@ -21,6 +21,9 @@ struct format_asked {
   }
 
   std::uint32_t operator()(const apply_settings& command) const {
+    if (command.default_endpoint) {
+      return 3;
+    }
     desired_state state;
     if (command.endpoints) {
       for (const config::endpoint_settings& settings : *command.endpoints) {
@@ -54,12 +57,13 @@ std::optional<admin_outcome> refusal_for_older_nodes(const state_command& comman
   if (older == view.nodes.end()) {
     return std::nullopt;
   }
+  const char* const unknown =
+      format == 3 ? "runtimes, of models at an address or of a default endpoint"
+                  : "targets or of a tenant's further keys, endpoints, limits and provisioning";
   return admin_outcome{
       admin_fault::conflict,
-      fmt::format("Node {} runs an older release, which knows nothing of runtimes, of targets or "
-                  "of a tenant's "
-                  "further keys, endpoints, limits and provisioning; upgrade it first.",
-                  older->name())};
+      fmt::format("Node {} runs an older release, which knows nothing of {}; upgrade it first.",
+                  older->name(), unknown)};
 }
 
 } // namespace troupe::cluster

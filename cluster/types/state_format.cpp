@@ -2,17 +2,25 @@
 
 #include <algorithm>
 
+#include "config/model_address.hpp"
+
 namespace troupe::cluster {
 
 std::uint32_t format_of(const desired_state& state) {
-  const auto has_new_keys = [](const endpoint_record& endpoint) {
-    return endpoint.settings.targets != config::target_settings{} ||
-           endpoint.settings.runtime != config::runtime_settings{};
+  const auto has_runtime_or_address = [](const endpoint_record& endpoint) {
+    return endpoint.settings.runtime != config::runtime_settings{} ||
+           config::is_model_address(endpoint.settings.model);
+  };
+  if (std::ranges::any_of(state.endpoints, has_runtime_or_address)) {
+    return 3;
+  }
+  const auto has_targets = [](const endpoint_record& endpoint) {
+    return endpoint.settings.targets != config::target_settings{};
   };
   const auto has_more = [](const config::tenant_settings& tenant) {
     return tenant != config::tenant_settings{tenant.name, tenant.key_sha256};
   };
-  const bool is_plain = std::ranges::none_of(state.endpoints, has_new_keys) &&
+  const bool is_plain = std::ranges::none_of(state.endpoints, has_targets) &&
                         std::ranges::none_of(state.tenants, has_more);
   return is_plain ? 1 : 2;
 }

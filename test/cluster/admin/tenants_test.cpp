@@ -114,5 +114,18 @@ TEST_CASE_METHOD(keyed_bench, "nothing is asked for that a live node's release w
   CHECK_FALSE(refusal_for_older_nodes(command, view));
 }
 
+TEST_CASE_METHOD(keyed_bench, "a release of format 2 is asked for no runtime or address") {
+  view.nodes[0].status.known_format = latest_format;
+  view.nodes[1].status.known_format = 2;
+  const state_command command = GENERATE(
+      as<state_command>{}, put_endpoint{{.runtime = {.independent_rows = true}}},
+      put_endpoint{{.model = "s3://models/forest"}}, apply_settings{.default_endpoint = "chat"});
+  CHECK_FALSE(refusal_for_older_nodes(put_endpoint{{.targets = {2}}}, view));
+  CHECK_THAT(refusal_for_older_nodes(command, view).value().message,
+             Catch::Contains("knows nothing of runtimes"));
+  view.nodes[1].status.known_format = latest_format;
+  CHECK_FALSE(refusal_for_older_nodes(command, view));
+}
+
 } // namespace
 } // namespace troupe::cluster

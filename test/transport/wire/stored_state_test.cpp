@@ -7,7 +7,7 @@
 namespace troupe::transport::wire {
 namespace {
 
-TEST_CASE("a runtime is stored in format 2, and takes no room where none is named") {
+TEST_CASE("a runtime is stored in format 3, and takes no room where none is named") {
   cluster::desired_state state{
       .endpoints = {{{.name = "a", .model = "m", .env = {{"protocol", ""}}}}}};
   CHECK(cluster::format_of(state) == 1);
@@ -20,7 +20,7 @@ TEST_CASE("a runtime is stored in format 2, and takes no room where none is name
                                          .command = {"server", ""},
                                          .protocol = config::outside_protocol::open_inference,
                                          .probe = config::probe_settings{"/probe"}};
-  CHECK(cluster::format_of(state) == 2);
+  CHECK(cluster::format_of(state) == 3);
   CHECK(decode_state(encode_state(state)) == state);
 }
 
