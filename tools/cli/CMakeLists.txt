@@ -14,5 +14,6 @@ add_executable(troupe ${sources} ${build_name_source})
 target_link_libraries(troupe PRIVATE troupe_actors troupe_bench troupe_certs troupe_shell troupe_sim
   CLI11::CLI11)
 
-# Flags are read once, and optimizing CLI11 takes longer than compiling any actor.
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Flags are read once, and CLI11 at -O2 takes longer to compile than any actor. Not -O0: the linker
+# may keep this file's copy of an inline function for the whole program.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
