@@ -51,6 +51,13 @@ transfer::transfer()
   trust_configured_authorities(*this);
 }
 
+// Left to do this in its cleanup, libcurl 7.88 keeps the connection open and stalls the loop.
+transfer::~transfer() {
+  if (loop_ != nullptr) {
+    curl_multi_remove_handle(loop_, handle());
+  }
+}
+
 void transfer::set(CURLoption option, std::int64_t value) {
   const CURLcode result = curl_easy_setopt(handle(), option, value);
   invariant(result == CURLE_OK, "libcurl takes the option");

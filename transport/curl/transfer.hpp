@@ -25,7 +25,7 @@ public:
   transfer();
   transfer(const transfer&) = delete;
   transfer& operator=(const transfer&) = delete;
-  ~transfer() = default;
+  ~transfer();
 
   [[nodiscard]] CURL* handle() const { return handle_.get(); }
 
@@ -51,6 +51,8 @@ public:
   [[nodiscard]] std::string describe(CURLcode failure) const;
 
 private:
+  friend class transfer_loop;
+
   static std::size_t deliver(char* bytes, std::size_t size, std::size_t count, void* self);
   static int tick(void* self, curl_off_t, curl_off_t, curl_off_t, curl_off_t);
 
@@ -60,6 +62,8 @@ private:
   std::exception_ptr handler_error_;
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_;
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_;
+  /// The loop that it last ran in.
+  CURLM* loop_ = nullptr;
 };
 
 } // namespace troupe::transport

@@ -1,6 +1,7 @@
 #include "transport/curl/transfer_loop.hpp"
 
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 #include <algorithm>
 #include <array>
@@ -13,8 +14,11 @@
 namespace troupe::transport {
 
 transfer_loop::transfer_loop()
-    : epoll_(epoll_create1(EPOLL_CLOEXEC)), multi_(curl_multi_init(), curl_multi_cleanup) {
-  if (!epoll_.is_open() || !multi_) {
+    : epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      doorbell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      multi_(curl_multi_init(), curl_multi_cleanup) {
+  epoll_event ring{.events = EPOLLIN, .data = {.fd = doorbell_.get()}};
+  if (!multi_ || epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, doorbell_.get(), &ring) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot start an HTTP client");
   }
   curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, &watch_socket);
@@ -27,6 +31,7 @@ void transfer_loop::start(transfer& request) {
   curl_easy_setopt(request.handle(), CURLOPT_PRIVATE, &request);
   const CURLMcode result = curl_multi_add_handle(multi_.get(), request.handle());
   invariant(result == CURLM_OK, "a transfer is started once");
+  request.loop_ = multi_.get();
 }
 
 std::vector<transfer_loop::ending> transfer_loop::run_once(clock::time_point deadline) {
@@ -40,6 +45,11 @@ std::vector<transfer_loop::ending> transfer_loop::run_once(clock::time_point dea
 
   int running = 0;
   for (const epoll_event& event : std::span(events).first(std::max(ready, 0))) {
+    if (event.data.fd == doorbell_.get()) {
+      eventfd_t rings = 0;
+      eventfd_read(doorbell_.get(), &rings);
+      continue;
+    }
     const int readable = (event.events & (EPOLLIN | EPOLLHUP)) != 0 ? CURL_CSELECT_IN : 0;
     const int writable = (event.events & EPOLLOUT) != 0 ? CURL_CSELECT_OUT : 0;
     // With neither, libcurl looks for itself and finds the socket's error.
@@ -50,6 +60,10 @@ std::vector<transfer_loop::ending> transfer_loop::run_once(clock::time_point dea
     curl_multi_socket_action(multi_.get(), CURL_SOCKET_TIMEOUT, 0, &running);
   }
   return collect_endings();
+}
+
+void transfer_loop::wake() const {
+  eventfd_write(doorbell_.get(), 1);
 }
 
 std::vector<transfer_loop::ending> transfer_loop::collect_endings() {

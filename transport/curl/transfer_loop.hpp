@@ -28,11 +28,14 @@ public:
   transfer_loop& operator=(const transfer_loop&) = delete;
   ~transfer_loop() = default;
 
-  /// Destroying `request` before it ends cancels it.
+  /// `request` must not outlive the loop. Destroying it before it ends closes its connection.
   void start(transfer& request);
 
   /// Waits for traffic, a signal or the deadline, and calls the handlers of what arrived.
   std::vector<ending> run_once(clock::time_point deadline);
+
+  /// Makes `run_once` return, now or at its next call. Any thread may call it.
+  void wake() const;
 
 private:
   static int watch_socket(CURL* request, curl_socket_t socket, int interest, void* self, void* tag);
@@ -41,6 +44,7 @@ private:
   std::vector<ending> collect_endings();
 
   file_descriptor epoll_;
+  file_descriptor doorbell_;
   /// When libcurl wants to be called even without traffic.
   std::optional<clock::time_point> timer_;
   std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_;

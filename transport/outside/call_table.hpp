@@ -8,7 +8,7 @@
 
 #include "engine/types/engine_report.hpp"
 #include "engine/types/precedence.hpp"
-#include "transport/outside/call_loop.hpp"
+#include "transport/curl/transfer_loop.hpp"
 #include "transport/outside/cost_meter.hpp"
 #include "transport/outside/engine_call.hpp"
 
@@ -83,7 +83,7 @@ private:
   void refuse(engine::sequence_id id, engine::finish_reason reason, std::string detail);
 
   const engine_plan& plan_;
-  call_loop loop_;
+  transfer_loop loop_;
   /// Those of equal precedence stay in the order of their arrival.
   std::multimap<engine::precedence, waiting_job> waiting_;
   std::map<engine::sequence_id, running_job> running_;
