@@ -11,6 +11,7 @@
 #include "engine/onnx/graph_file.hpp"
 #include "transport/console/status_line.hpp"
 #include "transport/export/export_to_onnx.hpp"
+#include "transport/outside/preset.hpp"
 #include "transport/python/environment.hpp"
 
 namespace troupe::actors {
@@ -46,6 +47,34 @@ void choose_flavor(engine::model_source& source, std::optional<runtime_kind> wan
   }
 }
 
+transport::resolved_model open_with(const transport::model_request& request,
+                                    const std::stop_token& stop) {
+  transport::resolved_model found = transport::resolve_model(request, stoppable_printer(stop));
+  engine::model_source& source = found.source;
+  const std::string label = config::shown_model(request.model);
+  if (config::is_batched(source.runtime) && !source.file &&
+      engine::is_mlflow_model(source.folder)) {
+    choose_flavor(source, request.wishes.runtime, label);
+  }
+  if (!source.reason.empty()) {
+    spdlog::info("{} goes to vLLM, since {}", transport::printable(label),
+                 transport::printable(source.reason));
+  }
+  return found;
+}
+
+/// So that nobody waits for a download of hours to hear that its engine is missing.
+void require_engine(const config::endpoint_settings& endpoint, runtime_kind kind,
+                    const std::string& why_needed) {
+  if (!config::is_outside(kind) || endpoint.env.contains("PATH")) {
+    return;
+  }
+  const transport::outside::preset preset = transport::outside::preset_for({.kind = kind});
+  if (!preset.program.empty()) {
+    transport::outside::require_program(preset, preset.program, why_needed);
+  }
+}
+
 } // namespace
 
 transport::progress_listener stoppable_printer(const std::stop_token& stop) {
@@ -58,19 +87,7 @@ transport::progress_listener stoppable_printer(const std::stop_token& stop) {
 transport::resolved_model open_model(const std::string& model, std::optional<runtime_kind> runtime,
                                      const std::optional<std::string>& commit,
                                      const std::stop_token& stop) {
-  transport::resolved_model found = transport::resolve_model(
-      {model, {engine_readers(), runtime}, commit}, stoppable_printer(stop));
-  engine::model_source& source = found.source;
-  const std::string label = config::shown_model(model);
-  if (config::is_batched(source.runtime) && !source.file &&
-      engine::is_mlflow_model(source.folder)) {
-    choose_flavor(source, runtime, label);
-  }
-  if (!source.reason.empty()) {
-    spdlog::info("{} goes to vLLM, since {}", transport::printable(label),
-                 transport::printable(source.reason));
-  }
-  return found;
+  return open_with({model, {engine_readers(), runtime}, commit}, stop);
 }
 
 std::uint64_t file_bytes_of(const engine::model_source& source) {
@@ -97,7 +114,17 @@ engine::model_source find_model(const config::endpoint_settings& endpoint) {
   if (!config::needs_model_files(endpoint)) {
     return {.runtime = endpoint.runtime.kind.value()};
   }
-  engine::model_source source = open_model(endpoint.model, endpoint.runtime.kind, {}, {}).source;
+  require_engine(endpoint, endpoint.runtime.kind.value_or(runtime_kind::troupe), "");
+  transport::model_readers readers = engine_readers();
+  readers.llm_obstacle = [&](const std::filesystem::path& config_file) {
+    std::optional<std::string> obstacle = engine::why_engine_lacks(config_file);
+    if (obstacle) {
+      require_engine(endpoint, runtime_kind::vllm, *obstacle);
+    }
+    return obstacle;
+  };
+  engine::model_source source =
+      open_with({endpoint.model, {readers, endpoint.runtime.kind}}, {}).source;
   prepare_source(source, cluster::model_need::running, {});
   return source;
 }

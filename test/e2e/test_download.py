@@ -1,5 +1,8 @@
 """`troupe serve` with a model that it must download. test/transport/hub has the details."""
 
+import json
+import shutil
+
 import pytest
 from harness import run_troupe, tiny_model
 from hub_server import Hub
@@ -53,3 +56,15 @@ def test_a_model_out_of_reach_gets_one_line(hub, online, model, message):
     [line] = (result.stdout + result.stderr).splitlines()
     assert result.returncode == 1
     assert message in line
+
+
+@pytest.mark.skipif(shutil.which("vllm") is not None, reason="it needs a machine without vLLM")
+@pytest.mark.parametrize("flags", [[], ["--runtime", "vllm"]])
+def test_a_missing_engine_is_named_before_the_weights_are_downloaded(hub, online, flags):
+    files = files_of(tiny_model("llama"))
+    config = json.loads(files["config.json"]) | {"quantization_config": {"quant_method": "fp8"}}
+    hub.publish("acme/fp8", files | {"config.json": json.dumps(config).encode()})
+    result = run_troupe("serve", "acme/fp8", "--port", "0", *flags, env=online)
+    assert result.returncode == 1
+    assert "run `pip install vllm`" in result.stderr
+    assert not list(online["HF_HUB_CACHE"].rglob("*.safetensors"))

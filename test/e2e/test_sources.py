@@ -268,5 +268,6 @@ def test_an_llm_that_the_engine_lacks_asks_for_vllm_and_says_why(tmp_path, chang
     (folder / "config.json").write_text(json.dumps(config | change))
     result = run_troupe("serve", folder, "--port", 0)
     assert result.returncode == 1
-    assert f"goes to vLLM, since Troupe's own engine {reason}" in result.stdout + result.stderr
-    assert reason in result.stderr.splitlines()[-1]
+    [line] = result.stderr.splitlines()
+    assert f"Troupe's own engine {reason}" in line
+    assert "`vllm` is not installed; run `pip install vllm`" in line

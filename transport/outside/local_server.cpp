@@ -9,7 +9,6 @@
 
 #include <fmt/core.h>
 
-#include "transport/process/find_program.hpp"
 #include "transport/secrets/token_file.hpp"
 #include "transport/socket/listener.hpp"
 
@@ -19,17 +18,6 @@ namespace {
 std::uint16_t free_port() {
   const std::string url = listen_on("127.0.0.1", 0).url;
   return static_cast<std::uint16_t>(std::stoul(url.substr(url.rfind(':') + 1)));
-}
-
-std::filesystem::path require_program(const engine_plan& plan, const std::string& why_needed) {
-  const std::string& name = plan.arguments.at(0);
-  if (auto found = find_program(name, plan.kind.installed)) {
-    return std::move(*found);
-  }
-  throw engine::model_error(fmt::format(
-      "{}the program `{}` is not installed; {}",
-      why_needed.empty() ? "" : fmt::format("{}. That takes an outside engine, but ", why_needed),
-      name, plan.kind.how_to_get));
 }
 
 /// The cause is seldom in the very last line.
@@ -60,10 +48,11 @@ local_server::local_server(const engine::replica_spec& spec) {
     std::filesystem::create_directory_symlink(std::filesystem::absolute(spec.source.folder),
                                               repository_->path() / plan_.address.model);
   }
-  child_command command{.program = require_program(plan_, spec.source.reason),
-                        .arguments = plan_.arguments,
-                        .variables = plan_.variables,
-                        .may_have_children = true};
+  child_command command{
+      .program = require_program(plan_.kind, plan_.arguments.at(0), spec.source.reason),
+      .arguments = plan_.arguments,
+      .variables = plan_.variables,
+      .may_have_children = true};
   // Python finds its environment by this name.
   command.arguments[0] = command.program;
   process_.emplace(

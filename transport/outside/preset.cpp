@@ -1,6 +1,10 @@
 #include "transport/outside/preset.hpp"
 
+#include <fmt/core.h>
+
 #include "engine/types/invariant.hpp"
+#include "engine/types/model_source.hpp"
+#include "transport/process/find_program.hpp"
 
 namespace troupe::transport::outside {
 namespace {
@@ -100,6 +104,17 @@ preset preset_for(const config::runtime_settings& runtime) {
       // Tokens would cost money.
       return {.slots = 65, .probe = {"/models", ""}};
   }
+}
+
+std::filesystem::path require_program(const preset& kind, const std::string& name,
+                                      const std::string& why_needed) {
+  if (auto found = find_program(name, kind.installed)) {
+    return std::move(*found);
+  }
+  throw engine::model_error(fmt::format(
+      "{}the program `{}` is not installed; {}",
+      why_needed.empty() ? "" : fmt::format("{}. That takes an outside engine, but ", why_needed),
+      name, kind.how_to_get));
 }
 
 } // namespace troupe::transport::outside

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -33,5 +34,10 @@ struct preset {
 };
 
 preset preset_for(const config::runtime_settings& runtime);
+
+/// Finds the program `name` of that kind. Throws `engine::model_error`, which says how to get it,
+/// and `why_needed` unless that is empty.
+std::filesystem::path require_program(const preset& kind, const std::string& name,
+                                      const std::string& why_needed);
 
 } // namespace troupe::transport::outside
