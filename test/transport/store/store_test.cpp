@@ -1,6 +1,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <random>
@@ -77,6 +78,23 @@ cluster::desired_state format_2_state() {
   return state;
 }
 
+const fs::path format_3 = format_1.parent_path() / "format-3";
+
+cluster::desired_state format_3_state() {
+  cluster::desired_state state = format_2_state();
+  state.default_endpoint = "chat";
+  state.endpoints[0].settings.runtime = {.kind = config::runtime_kind::command,
+                                         .independent_rows = true,
+                                         .hang_timeout_seconds = 45,
+                                         .command = {"server", "--port={port}"},
+                                         .protocol = config::outside_protocol::open_inference,
+                                         .probe = config::probe_settings{"/probe", "{}"},
+                                         .slots = 3,
+                                         .url = "https://models.example/v1",
+                                         .key_env = "MODEL_KEY"};
+  return state;
+}
+
 std::string contents_of(const fs::path& file) {
   const std::vector<char> bytes = read_file_if_any(file).value();
   return {bytes.begin(), bytes.end()};
@@ -100,7 +118,7 @@ struct in_sqlite {
   }
 
   void fill_with_format_1() const { fs::copy_file(format_1 / "store.sqlite", file); }
-  void raise_format() const { execute("PRAGMA user_version = 3"); }
+  void raise_format() const { execute("PRAGMA user_version = 4"); }
   [[nodiscard]] std::string everything() const { return contents_of(file); }
 
   /// The last byte of `user_version` in the file's header.
@@ -155,9 +173,9 @@ struct in_etcd {
     call("/v3/kv/txn", nlohmann::json::parse(contents_of(format_1 / "etcd.json")));
   }
 
-  /// Sets `/troupe/format` to 3.
+  /// Sets `/troupe/format` to 4.
   static void raise_format() {
-    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "Mw=="}});
+    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "NA=="}});
   }
 
   [[nodiscard]] static std::string everything() {
@@ -166,7 +184,7 @@ struct in_etcd {
 
   [[nodiscard]] static bool has_format(int format) {
     const nlohmann::json found = call("/v3/kv/range", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}});
-    return found.at("kvs").at(0).at("value") == (format == 1 ? "MQ==" : "Mg==");
+    return found.at("kvs").at(0).at("value") == std::array{"MQ==", "Mg==", "Mw=="}.at(format - 1);
   }
 
   static nlohmann::json call(const std::string& path, const nlohmann::json& request) {
@@ -247,6 +265,9 @@ TEMPLATE_TEST_CASE("a store has format 2 only while its state needs it", "", in_
   leader_in(place, "a")->save(changes_for(format_2_state()));
   CHECK(load_state(*leader_in(place, "b")) == format_2_state());
   CHECK(place.has_format(2));
+  leader_in(place, "a")->save(changes_for(format_3_state()));
+  CHECK(load_state(*leader_in(place, "b")) == format_3_state());
+  CHECK(place.has_format(3));
   leader_in(place, "a")->save(changes_for(format_1_state()));
   CHECK(place.has_format(1));
 }
@@ -260,12 +281,20 @@ TEST_CASE("a SQLite store and a backup of format 2 open") {
   CHECK_THAT(encode_backup(format_1_state()), Catch::StartsWith("troupe-backup 1 "));
 }
 
+TEST_CASE("a SQLite store and a backup of format 3 open") {
+  const in_sqlite place;
+  fs::copy_file(format_3 / "store.sqlite", place.file);
+  CHECK(load_state(*leader_in(place, "a")) == format_3_state());
+  CHECK(decode_backup(contents_of(format_3 / "cluster.backup")) == format_3_state());
+  CHECK_THAT(encode_backup(format_3_state()), Catch::StartsWith("troupe-backup 3 "));
+}
+
 TEMPLATE_TEST_CASE("a store of a later format is refused untouched", "", in_sqlite, in_etcd) {
   const TestType place;
   place.fill_with_format_1();
   place.raise_format();
   const std::string before = place.everything();
-  const auto refusal = Contains("has format 3, and this release reads up to 2");
+  const auto refusal = Contains("has format 4, and this release reads up to 3");
   CHECK_THROWS_WITH(place.open("a")->campaign(), refusal);
   CHECK_THROWS_WITH(place.open("a")->list(""), refusal);
   CHECK(place.everything() == before);
@@ -410,7 +439,7 @@ TEST_CASE("a backup is read whole or refused") {
     CHECK_THROWS_AS(decode_backup(flipped), backup_error);
     CHECK_THROWS_AS(decode_backup(file.substr(0, index)), backup_error);
   }
-  CHECK_THROWS_WITH(decode_backup("troupe-backup 3 of another shape"), Contains("has format 3"));
+  CHECK_THROWS_WITH(decode_backup("troupe-backup 4 of another shape"), Contains("has format 4"));
 }
 
 } // namespace
