@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
 
 # Runs on every build, and touches its output only when the commit has changed.
 set(build_name_source ${CMAKE_CURRENT_BINARY_DIR}/build_name.cpp)
@@ -13,6 +14,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(troupe ${sources} ${build_name_source})
 target_link_libraries(troupe PRIVATE troupe_actors troupe_bench troupe_certs troupe_shell troupe_sim
   CLI11::CLI11)
+# No call names it, so a linker that drops unneeded libraries must be told to keep it.
+target_link_libraries(troupe PRIVATE -Wl,--push-state,--no-as-needed PkgConfig::jemalloc -Wl,--pop-state)
 
 # Flags are read once, and CLI11 at -O2 takes longer to compile than any actor. Not -O0: the linker
 # may keep this file's copy of an inline function for the whole program.
