@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 
 #include "actors/framework/work_queue.hpp"
 #include "actors/ingress/endpoint_directory.hpp"
 #include "actors/ingress/exchange.hpp"
+#include "actors/ingress/request_intake.hpp"
 #include "actors/ingress/request_tab.hpp"
 #include "actors/ingress/return_address.hpp"
 
@@ -16,7 +16,7 @@ namespace troupe::actors {
 /// What routes work with. All may be used from any thread.
 struct route_context {
   const endpoint_directory& directory;
-  std::function<void(accepted_request)> start;
+  request_intake& intake;
   std::shared_ptr<node_meter> meter;
   work_queue& large_replies;
 };

@@ -1,7 +1,6 @@
 #include "actors/ingress/front_desk.hpp"
 
 #include <fmt/format.h>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -25,8 +24,6 @@ using transport::openai::error_response;
 constexpr std::size_t quick_body_bytes = 4UL << 10U;
 constexpr std::size_t small_body_bytes = 64UL << 10U;
 constexpr std::size_t queue_bytes = 256UL << 20U;
-/// Work on a body this large leaves freed memory that is worth handing back to the system.
-constexpr std::size_t trim_after_bytes = 1UL << 20U;
 constexpr std::size_t cores_per_thread = 8;
 constexpr std::size_t max_admin_body_bytes = 2UL << 20U;
 constexpr std::size_t admin_queue_bytes = 32UL << 20U;
@@ -245,6 +242,7 @@ void front_desk::enqueue(work_queue& queue, const route& target, call& incoming)
       own.tab.cancel(nullptr);
     } else {
       serve(target, own);
+      context_.intake.flush();
     }
   };
   if (!queue.try_push(bytes, std::move(job))) {
@@ -254,20 +252,15 @@ void front_desk::enqueue(work_queue& queue, const route& target, call& incoming)
 
 void front_desk::serve(const route& target, call& incoming) const {
   http::request& request = incoming.request;
-  std::size_t body_bytes = 0;
   const auto work = [&] {
     request.body = http::decode_body(request, max_body_bytes_);
     if (!target.takes_bytes) {
       request.body =
           http::to_utf8(std::move(request.body), request.find_header("content-type").value_or(""));
     }
-    body_bytes = request.body.size();
     target.serve(context_, incoming);
   };
   answering_errors(incoming.client, work, incoming.tab);
-  if (body_bytes > trim_after_bytes) {
-    malloc_trim(0);
-  }
 }
 
 } // namespace troupe::actors

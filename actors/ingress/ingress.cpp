@@ -11,14 +11,15 @@
 #include "actors/ingress/stream_table.hpp"
 #include "actors/recorder/recorder.hpp"
 #include "engine/types/invariant.hpp"
+#include "transport/http/doorbell.hpp"
 #include "transport/http/server.hpp"
 
 // What the ingress's own threads and timer tell it.
 namespace troupe::actors::ingress_news {
 
-struct request_accepted {
+struct requests_accepted {
   /// Shared only because a message must be copyable.
-  std::shared_ptr<accepted_request> request;
+  std::shared_ptr<request_intake::group> requests;
 };
 
 struct client_left {
@@ -42,7 +43,7 @@ struct command_answered {
 } // namespace troupe::actors::ingress_news
 
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::command_answered)
-TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::request_accepted)
+TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::requests_accepted)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::client_left)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::deadline_reached)
 TROUPE_LOCAL_MESSAGE(troupe::actors::ingress_news::endpoint_loaded)
@@ -55,10 +56,10 @@ using ingress_news::client_left;
 using ingress_news::command_answered;
 using ingress_news::deadline_reached;
 using ingress_news::endpoint_loaded;
-using ingress_news::request_accepted;
+using ingress_news::requests_accepted;
 
 using whole_interface = ingress_actor::extend_with<
-    accepts<command_answered, request_accepted, client_left, deadline_reached, endpoint_loaded>>;
+    accepts<command_answered, requests_accepted, client_left, deadline_reached, endpoint_loaded>>;
 
 constexpr std::size_t large_reply_bytes = 256UL << 20U;
 
@@ -70,9 +71,10 @@ public:
         parent_(settings.parent),
         books_(settings.books),
         opener_(directory_, now()),
+        intake_(starter()),
         loader_({.thread_name = "troupe-load"}),
         large_replies_({.thread_name = "troupe-reply", .capacity_bytes = large_reply_bytes}),
-        desk_({directory_, starter(), {books_, &books_->meter()}, large_replies_},
+        desk_({directory_, intake_, {books_, &books_->meter()}, large_replies_},
               {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
                settings.accounts},
               settings.secrets, *books_, http::limits().body_bytes),
@@ -101,6 +103,7 @@ public:
     if (router_.get() && !std::ranges::all_of(news.updates, is_of_job)) {
       self_->send(router_.get(), dispatch_progress{cluster::progress_in(news.updates)});
     }
+    const http::doorbell::muffler together;
     streams_.output(news.updates, now());
     act();
   }
@@ -115,11 +118,13 @@ public:
     act();
   }
 
-  void handle(const request_accepted& news) {
-    accepted_request& request = *news.request;
-    request.work->reply().on_abandoned(
-        [self = own_handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
-    streams_.start(std::move(request), now());
+  void handle(const requests_accepted& news) {
+    const cluster::time_point time = now();
+    for (accepted_request& request : *news.requests) {
+      request.work->reply().on_abandoned(
+          [self = own_handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
+      streams_.start(std::move(request), time);
+    }
     act();
   }
 
@@ -197,10 +202,10 @@ private:
     return caf::actor_cast<whole_interface>(self_);
   }
 
-  [[nodiscard]] std::function<void(accepted_request)> starter() const {
-    return [self = own_handle()](accepted_request request) {
-      caf::anon_send(self,
-                     request_accepted{std::make_shared<accepted_request>(std::move(request))});
+  [[nodiscard]] std::function<void(request_intake::group)> starter() const {
+    return [self = own_handle()](request_intake::group requests) {
+      caf::anon_send(
+          self, requests_accepted{std::make_shared<request_intake::group>(std::move(requests))});
     };
   }
 
@@ -216,7 +221,8 @@ private:
 
   http::service service(port_use port) {
     return {.handle = std::bind_front(&front_desk::handle, &desk_, port),
-            .refuse = std::bind_front(&front_desk::refuse, &desk_)};
+            .refuse = std::bind_front(&front_desk::refuse, &desk_),
+            .after_burst = [this] { intake_.flush(); }};
   }
 
   /// Carries out what the last event decided. While the router is being restarted, orders wait.
@@ -252,6 +258,7 @@ private:
   endpoint_opener opener_;
   stream_table streams_;
   alarm_clock<deadline_reached> alarm_;
+  request_intake intake_;
   // These have threads that use the members above them, so they come last and end first.
   work_queue loader_;
   work_queue large_replies_;

@@ -64,7 +64,7 @@ void complete(const route_context& context, call& incoming) {
       incoming.tab.claim(plan, incoming.session(decoded.request.session));
   auto progress = std::make_unique<engine::completion_progress>(
       planner_of(*endpoint).model().tokenizer(), std::move(plan));
-  context.start(
+  context.intake.add(
       {.id = incoming.id,
        .endpoint = name,
        .model = endpoint->view.key(),

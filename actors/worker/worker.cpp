@@ -115,6 +115,7 @@ private:
         engine_->submit(sequence.id, std::move(sequence.request));
       }
     }
+    engine_->flush();
   }
 
   void receive(const wire::cancel_sequences& message) {

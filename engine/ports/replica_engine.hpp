@@ -19,6 +19,8 @@ public:
 
   [[nodiscard]] virtual const replica_facts& facts() const = 0;
   virtual void submit(sequence_id id, sequence_request request) = 0;
+  /// Follows the sequences that came together. An engine may leave them lying until then.
+  virtual void flush() {}
   virtual void cancel(sequence_id id) = 0;
   /// Does a little real work ahead of all that waits, and then ends a sequence of this id.
   virtual void probe(sequence_id id) = 0;

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
+#include <iterator>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -86,7 +87,22 @@ public:
 
   [[nodiscard]] const replica_facts& facts() const override { return facts_; }
 
-  void submit(sequence_id id, sequence_request request) override { post(read_job(id, request)); }
+  /// Woken now, the thread would run this job by itself, and make the rest wait.
+  void submit(sequence_id id, sequence_request request) override {
+    unposted_.push_back(read_job(id, request));
+  }
+
+  void flush() override {
+    std::unique_lock lock(mutex_);
+    const bool needs_waking = is_asleep_ && inbox_.empty();
+    std::ranges::move(unposted_, std::back_inserter(inbox_));
+    lock.unlock();
+    unposted_.clear();
+    if (needs_waking) {
+      wake_.notify_one();
+    }
+  }
+
   void cancel(sequence_id id) override { post(job_cancellation{id}); }
   void probe(sequence_id id) override { post(probe_arrival{id}); }
 
@@ -108,14 +124,9 @@ private:
     }
   }
 
-  void post(batcher_input input) {
-    std::unique_lock lock(mutex_);
-    inbox_.push_back(std::move(input));
-    const bool needs_waking = is_asleep_ && inbox_.size() == 1;
-    lock.unlock();
-    if (needs_waking) {
-      wake_.notify_one();
-    }
+  void post(const auto& order) {
+    unposted_.emplace_back(order);
+    flush();
   }
 
   void run() {
@@ -204,6 +215,9 @@ private:
       on_report_(std::move(*news));
     }
   }
+
+  /// The caller's alone.
+  std::vector<batcher_input> unposted_;
 
   /// Guards all down to `is_stopping_`.
   mutable std::mutex mutex_;

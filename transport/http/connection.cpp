@@ -143,6 +143,7 @@ void connection::read_request() {
     request whole = reader_->take();
     const reply_form form = reader_->form();
     pool_.served.handle(std::move(whole), begin_reply(form));
+    pool_.on_handled();
     return;
   }
   if (pool_.arriving_bytes > pool_.bounds.arriving_bytes) {
@@ -166,8 +167,9 @@ std::shared_ptr<reply> connection::begin_reply(reply_form form) {
   phase_ = phase::replying;
   form_ = form;
   form_.keep_alive = form.keep_alive && !pool_.draining;
-  // The connection detaches its outbox before it goes, so `this` outlives every call.
-  outbox_ = std::make_shared<outbox>(pool_.bounds.unsent_bytes, [this] { wake(); });
+  outbox_ =
+      std::make_shared<outbox>(pool_.bounds.unsent_bytes,
+                               [bell = pool_.bell, self = weak_from_this()] { bell->ring(self); });
   if (sending_.empty()) {
     set_deadline(std::nullopt);
   }

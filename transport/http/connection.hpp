@@ -9,6 +9,7 @@
 #include <string>
 #include <unordered_set>
 
+#include "transport/http/doorbell.hpp"
 #include "transport/http/outbox.hpp"
 #include "transport/http/request_reader.hpp"
 #include "transport/http/server.hpp"
@@ -21,10 +22,12 @@ class connection;
 struct connection_pool {
   service served;
   limits bounds;
+  std::shared_ptr<doorbell> bell = std::make_shared<doorbell>();
   std::unordered_set<std::shared_ptr<connection>> open;
   std::size_t arriving_bytes = 0;
   bool draining = false;
   std::function<void(const std::shared_ptr<connection>&)> on_closed;
+  std::function<void()> on_handled;
 };
 
 /// HTTP over one client's bytes: requests in turn, each with its limits and deadlines. A subclass
@@ -43,11 +46,12 @@ public:
   /// its first.
   void close_if_idle();
   void close();
+  /// Its reply has rung the bell.
+  void on_woken();
 
 protected:
   void on_received(std::string_view bytes);
   void on_sent(std::size_t count);
-  void on_woken();
   void on_alarm();
   void refuse(const protocol_error& why);
 
@@ -64,8 +68,6 @@ private:
   virtual void close_stream() = 0;
   /// Leads to `on_alarm`, in place of any earlier alarm.
   virtual void set_alarm(clock::time_point when) = 0;
-  /// Leads to `on_woken`. The only call that comes from other threads.
-  virtual void wake() = 0;
 
   void keep_receiving();
   void read_request();

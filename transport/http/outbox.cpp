@@ -48,12 +48,24 @@ std::string_view reason_phrase(status code) {
   return "";
 }
 
+const std::string& date_now() {
+  thread_local std::time_t second = -1;
+  thread_local std::string text;
+  if (const std::time_t now = std::time(nullptr); std::exchange(second, now) != now) {
+    text = fmt::format("{:%a, %d %b %Y %H:%M:%S} GMT", fmt::gmtime(now));
+  }
+  return text;
+}
+
 /// Lacks the header that frames the body, and the empty line.
 std::string head_of(status code, const std::vector<header>& headers, bool keep_alive) {
-  std::string head =
-      fmt::format("HTTP/1.1 {} {}\r\ndate: {:%a, %d %b %Y %H:%M:%S} GMT\r\nconnection: {}\r\n",
-                  static_cast<unsigned>(code), reason_phrase(code), fmt::gmtime(std::time(nullptr)),
-                  keep_alive ? "keep-alive" : "close");
+  constexpr std::size_t usual_reply_bytes = 512;
+  std::string head;
+  head.reserve(usual_reply_bytes);
+  head.append("HTTP/1.1 ").append(std::to_string(static_cast<unsigned>(code)));
+  head.append(" ").append(reason_phrase(code));
+  head.append("\r\ndate: ").append(date_now());
+  head.append("\r\nconnection: ").append(keep_alive ? "keep-alive\r\n" : "close\r\n");
   for (const auto& [name, value] : headers) {
     head += name;
     head += ": ";
@@ -122,7 +134,7 @@ outbox::outbox(std::size_t unsent_limit_bytes, std::function<void()> wake)
     : unsent_limit_bytes_(unsent_limit_bytes), wake_(std::move(wake)) {}
 
 void outbox::put(std::string bytes, state after) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (state_ != state::open || abandoned_) {
     return;
   }
@@ -134,6 +146,8 @@ void outbox::put(std::string bytes, state after) {
     unsent_ += bytes;
   }
   if (!std::exchange(woken_, true) || state_ == state::broken) {
+    // Or the woken thread might take this core, only to wait for the lock.
+    lock.unlock();
     wake_();
   }
 }
@@ -175,7 +189,6 @@ void outbox::detach() {
   abandoned_ = state_ == state::open || state_ == state::broken;
   const bool notify = abandoned_;
   const std::function<void()> notice = std::exchange(notice_, nullptr);
-  wake_ = nullptr;
   unsent_ = std::string();
   lock.unlock();
   if (notify && notice) {
@@ -189,7 +202,7 @@ std::shared_ptr<reply> make_reply(std::shared_ptr<outbox> box, reply_form form) 
 
 std::string serialize(const response& whole, reply_form form) {
   std::string bytes = head_of(whole.code, whole.headers, form.keep_alive);
-  bytes += fmt::format("content-length: {}\r\n\r\n", whole.body.size());
+  bytes.append("content-length: ").append(std::to_string(whole.body.size())).append("\r\n\r\n");
   if (form.body) {
     bytes += whole.body;
   }

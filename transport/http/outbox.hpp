@@ -28,8 +28,8 @@ public:
     broken,
   };
 
-  /// `wake` tells the connection that there is something to take. It is called under the lock, and
-  /// never after `detach`.
+  /// `wake` tells the connection that there is something to take. A last call may come just after
+  /// `detach`.
   outbox(std::size_t unsent_limit_bytes, std::function<void()> wake);
 
   void put(std::string bytes, state after);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -14,6 +15,7 @@
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 
@@ -124,10 +126,6 @@ private:
     });
   }
 
-  void wake() override {
-    asio::post(alarm_.get_executor(), [self = self()] { self->on_woken(); });
-  }
-
   tcp_socket socket_;
   timer alarm_;
   std::array<char, 16UL << 10U> received_{};
@@ -228,13 +226,16 @@ public:
       : pool_{.served = std::move(served), .bounds = bounds},
         https_(std::move(https)),
         protocol_(protocol_of(listening_socket)),
-        acceptor_(context_, protocol_, non_blocking_duplicate(listening_socket)) {
+        acceptor_(context_, protocol_, non_blocking_duplicate(listening_socket)),
+        bell_(context_, non_blocking_duplicate(pool_.bell->descriptor())) {
     pool_.bounds.connections = affordable_connections(bounds.connections);
     pool_.on_closed = [this](const std::shared_ptr<connection>& closed) {
       awaited_.erase(closed);
       report_if_drained();
     };
+    pool_.on_handled = [this] { await_end_of_burst(); };
     asio::post(context_, [this] { admit(); });
+    listen_for_bell();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "troupe-http");
       context_.run();
@@ -297,6 +298,28 @@ private:
     }
   }
 
+  void listen_for_bell() {
+    bell_.async_read_some(asio::buffer(&rings_, sizeof rings_),
+                          [this](error_code /*error*/, std::size_t /*count*/) {
+                            for (const std::weak_ptr<connection>& caller : pool_.bell->take()) {
+                              if (const std::shared_ptr<connection> woken = caller.lock()) {
+                                woken->on_woken();
+                              }
+                            }
+                            listen_for_bell();
+                          });
+  }
+
+  /// What is posted runs behind the sockets that are ready now.
+  void await_end_of_burst() {
+    if (pool_.served.after_burst && !std::exchange(is_in_burst_, true)) {
+      asio::post(context_, [this] {
+        is_in_burst_ = false;
+        pool_.served.after_burst();
+      });
+    }
+  }
+
   void for_each_connection(void (connection::*action)()) {
     // A copy, since a connection that closes leaves the pool.
     const std::vector<std::shared_ptr<connection>> all(pool_.open.begin(), pool_.open.end());
@@ -316,9 +339,12 @@ private:
   tls::context https_;
   tcp protocol_;
   tcp_acceptor acceptor_;
+  asio::posix::basic_stream_descriptor<executor> bell_;
+  eventfd_t rings_ = 0;
   timer pause_{context_};
   std::unordered_set<std::shared_ptr<connection>> awaited_;
   std::function<void()> on_drained_;
+  bool is_in_burst_ = false;
   std::thread thread_;
 };
 

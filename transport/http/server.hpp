@@ -10,11 +10,13 @@
 
 namespace troupe::transport::http {
 
-/// What a server serves. Both run on its I/O thread, so they must be quick.
+/// What a server serves. All run on its I/O thread, so they must be quick.
 struct service {
   std::function<void(request, std::shared_ptr<reply>)> handle;
   /// Words an answer that the server gives by itself.
   std::function<response(const protocol_error&)> refuse;
+  /// Optional. Follows `handle`, once the requests that arrived with that one are handled too.
+  std::function<void()> after_burst;
 };
 
 /// Serves HTTP/1.1 and 1.0 on a thread of its own, which never waits on any one client and sleeps

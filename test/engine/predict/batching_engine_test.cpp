@@ -50,6 +50,7 @@ struct gated_engine {
 
   void submit(int id, std::string payload) const {
     engine->submit(sequence_id(id), {.job = opaque_job{std::move(payload)}});
+    engine->flush();
   }
 
   template <class Condition>
@@ -92,9 +93,20 @@ TEST_CASE("what arrives during a batch forms the next, unless the endpoint forbi
   CHECK_FALSE(host.ends.contains(sequence_id{3}));
 }
 
+TEST_CASE_METHOD(gated_engine, "jobs that come together to an idle engine are one batch") {
+  for (const int id : {1, 2, 3}) {
+    engine->submit(sequence_id(id), {.job = opaque_job{"word "}});
+  }
+  engine->flush();
+  CHECK(end_of(3) == "word! ");
+  engine.reset();
+  CHECK(batches == 1);
+}
+
 TEST_CASE_METHOD(gated_engine, "what is no job of this model is refused") {
   submit(1, "garbled");
   engine->submit(sequence_id{2}, {.prompt = {1}});
+  engine->flush();
   CHECK_THAT(end_of(1), Catch::Contains("a word lacks its space"));
   CHECK_THAT(end_of(2), Catch::Contains("generates no text"));
 }
