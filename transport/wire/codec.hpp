@@ -34,6 +34,7 @@ field(const char*, Value Struct::*) -> field<Struct, Value>;
 
 /// Specialize with `fields`, a tuple of `field`, and for a whole message also with `kind`. For an
 /// enumeration of named values, specialize with `last`. Names and values are never reused.
+/// With `is_sparse`, a field that has its default is left out, so those defaults must never change.
 template <class Type>
 struct schema {};
 
@@ -61,7 +62,10 @@ private:
 
   template <class Value>
   void write(const Value& value) {
-    if constexpr (described<Value>) {
+    if constexpr (requires { schema<Value>::is_sparse; }) {
+      std::apply([&](const auto&... fields) { write_unusual(value, fields...); },
+                 schema<Value>::fields);
+    } else if constexpr (described<Value>) {
       std::apply(
           [&](const auto&... fields) {
             packer_.pack_map(sizeof...(fields));
@@ -73,6 +77,14 @@ private:
     } else {
       packer_.pack(value);
     }
+  }
+
+  template <class Struct, class... Fields>
+  void write_unusual(const Struct& value, const Fields&... fields) {
+    static const Struct usual;
+    const auto differs = [&](const auto& each) { return value.*each.member != usual.*each.member; };
+    packer_.pack_map((std::uint32_t{differs(fields)} + ...));
+    ((differs(fields) ? (write(fields.name), write(value.*fields.member)) : void()), ...);
   }
 
   template <class Value>

@@ -172,6 +172,7 @@ struct schema<engine::sampling_params> {
 template <>
 struct schema<engine::opaque_job> {
   using type = engine::opaque_job;
+  static constexpr bool is_sparse = true;
   static constexpr std::tuple fields{
       field{"payload", &type::payload},
       field{"size", &type::size},
@@ -182,6 +183,7 @@ struct schema<engine::opaque_job> {
 template <>
 struct schema<engine::sequence_request> {
   using type = engine::sequence_request;
+  static constexpr bool is_sparse = true;
   static constexpr std::tuple fields{
       field{"prompt", &type::prompt},
       field{"generated", &type::generated},
@@ -210,6 +212,7 @@ struct schema<engine::token_logprob> {
 template <>
 struct schema<engine::scored_token> {
   using type = engine::scored_token;
+  static constexpr bool is_sparse = true;
   static constexpr std::tuple fields{
       field{"token", &type::token},
       field{"logprob", &type::logprob},
@@ -220,6 +223,7 @@ struct schema<engine::scored_token> {
 template <>
 struct schema<engine::sequence_end> {
   using type = engine::sequence_end;
+  static constexpr bool is_sparse = true;
   static constexpr std::tuple fields{
       field{"reason", &type::reason},
       field{"detail", &type::detail},
@@ -229,6 +233,7 @@ struct schema<engine::sequence_end> {
 template <>
 struct schema<engine::job_output> {
   using type = engine::job_output;
+  static constexpr bool is_sparse = true;
   static constexpr std::tuple fields{
       field{"payload", &type::payload},
       field{"tokens", &type::tokens},
@@ -238,6 +243,7 @@ struct schema<engine::job_output> {
 template <>
 struct schema<engine::sequence_update> {
   using type = engine::sequence_update;
+  static constexpr bool is_sparse = true;
   static constexpr std::tuple fields{
       field{"id", &type::id},
       field{"cached_tokens", &type::cached_tokens},
