@@ -28,14 +28,14 @@ NODE_VARIABLES = {
 
 
 @contextlib.contextmanager
-def node_with_unruly_model(folder, env):
+def node_with_unruly_model(folder, env, hang_timeout=4):
     endpoints = [
         {"name": "iris", "model": classic_models.classifier(folder).path},
         {
             "name": "unruly",
             "model": mlflow_model("unruly"),
             "resources": {"cpus": 1, "memory": "512MiB"},
-            "hang_timeout": 4,
+            "hang_timeout": hang_timeout,
             "env": {"GREETING": "hello"},
         },
     ]
@@ -123,6 +123,19 @@ def test_a_model_that_never_answers_is_killed_with_all_that_it_started(tmp_path,
         beside_a_healthy_endpoint(node, until_killed)
         wait_until(lambda: has_ended(lingering) and not scratch.exists(), "nothing of it is left")
         assert result_of(node, "rest") == "rested"
+
+
+def test_a_model_gives_way_while_it_spins(tmp_path):
+    with node_with_unruly_model(tmp_path, {}, hang_timeout=600) as node:
+        groups = Path(f"/proc/{replica_of(node, 'unruly')['pid']}/cgroup").read_text()
+        group = re.search(r"(?m)^\d+:(cpu(?:,cpuacct)?|):/(.*troupe-worker.*)", groups)
+        setting = group and Path("/sys/fs/cgroup", *group.groups(), "cpu.idle")
+        if not setting or not setting.exists():
+            pytest.skip("it takes a control group, and Linux 5.15")
+        wait_until(lambda: setting.read_text() == "0\n", "the resting model has its usual weight")
+        path, body = "/serving-endpoints/unruly/invocations", {"inputs": {"order": ["spin"]}}
+        with contextlib.closing(node.send("POST", path, body)):
+            wait_until(lambda: setting.read_text() == "1\n", "the model gives way")
 
 
 def test_an_exception_fails_its_own_request_alone(node):

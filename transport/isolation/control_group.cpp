@@ -92,6 +92,10 @@ void control_group::limit_cpus(std::uint64_t count) const {
   }
 }
 
+void control_group::give_way(bool is_wanted) const {
+  write_setting(file("cpu.idle"), is_wanted ? "1" : "0");
+}
+
 bool control_group::enter() const {
   return ::write(members_.get(), "0", 1) == 1;
 }

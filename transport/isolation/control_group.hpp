@@ -32,6 +32,8 @@ public:
   /// Swap counts too. Returns whether the limit is set.
   [[nodiscard]] bool limit_memory(std::uint64_t bytes) const;
   void limit_cpus(std::uint64_t count) const;
+  /// Whether anything else that wakes on its cores runs first. It needs Linux 5.15.
+  void give_way(bool is_wanted) const;
 
   /// Moves the calling process here. Safe between `fork` and `exec`.
   [[nodiscard]] bool enter() const;

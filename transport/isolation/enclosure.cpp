@@ -9,6 +9,8 @@
 
 #include <fmt/format.h>
 
+#include "transport/isolation/courtesy.hpp"
+
 namespace troupe::transport {
 namespace {
 
@@ -26,6 +28,9 @@ std::chrono::milliseconds pause_for(std::uint64_t room_bytes) {
   return std::chrono::milliseconds(
       std::clamp<std::uint64_t>(room_bytes / fastest_bytes_per_millisecond, 100, 1000));
 }
+
+/// The longest that a worker which gives way can be starved.
+constexpr std::chrono::milliseconds courteous_pause{200};
 
 std::uint64_t in_mebibytes(std::uint64_t bytes) {
   return bytes >> 20U;
@@ -57,6 +62,10 @@ cluster::process_vitals enclosure::vitals(vitals_depth depth) const {
 }
 
 void enclosure::kill() const {
+  // Dying takes a core too.
+  if (cpu_group_) {
+    cpu_group_->give_way(false);
+  }
   tree()->kill();
   process_->kill();
 }
@@ -113,8 +122,13 @@ void enclosure::make_groups(const cgroup_parents& parents) {
 void enclosure::watch(const std::stop_token& stop) {
   const std::shared_ptr<process_tree> processes = tree();
   std::condition_variable_any never;
+  courtesy manners(grant_.threads);
   while (!stop.stop_requested()) {
     processes->survey();
+    if (cpu_group_ && manners.observe(processes->vitals(vitals_depth::process).cpu_time,
+                                      std::chrono::steady_clock::now())) {
+      cpu_group_->give_way(manners.gives_way());
+    }
     std::uint64_t used = memory_group_ ? 0 : processes->most_memory_bytes();
     if (used > limit_bytes()) {
       used = processes->exact_memory_bytes();
@@ -129,7 +143,9 @@ void enclosure::watch(const std::stop_token& stop) {
       kill();
       return;
     }
-    never.wait_for(lock, stop, pause_for(limit_bytes() - used), [] { return false; });
+    const std::chrono::milliseconds pause = pause_for(limit_bytes() - used);
+    never.wait_for(lock, stop, manners.gives_way() ? std::min(pause, courteous_pause) : pause,
+                   [] { return false; });
   }
 }
 
