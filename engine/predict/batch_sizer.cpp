@@ -12,7 +12,7 @@ namespace {
 constexpr double least_seconds = 1e-9;
 /// A shorter batch would cost more on its way to and from the model than in it.
 constexpr double short_batch_seconds = 0.005;
-constexpr double long_batch_seconds = 0.05;
+constexpr double long_batch_seconds = 0.1;
 constexpr double largest_limit = 1U << 20U;
 constexpr std::uint64_t batches_between_trials = 32;
 

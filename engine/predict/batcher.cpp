@@ -19,6 +19,9 @@ constexpr double longest_probe_seconds = 1;
 /// A job at fault may also have been cancelled in the middle of a search.
 constexpr std::uint32_t searches_in_vain_to_stop = 3;
 
+/// Where no pause comes. Live batches may all be small, and would fix too high a price for a row.
+constexpr std::uint64_t batches_between_rehearsals = 8;
+
 engine_report& opened(std::optional<engine_report>& report) {
   return report ? *report : report.emplace();
 }
@@ -86,6 +89,9 @@ std::optional<model_call> batcher::begin_call() {
   if (!probes_.empty()) {
     return begin(purpose::probe, settings_.example ? &*settings_.example : nullptr);
   }
+  if (rehearsal_ && batches_ >= batches_at_rehearsal_ + batches_between_rehearsals) {
+    return begin_rehearsal();
+  }
   std::optional<batch> spans = next_batch();
   if (!spans) {
     return std::nullopt;
@@ -96,6 +102,7 @@ std::optional<model_call> batcher::begin_call() {
 }
 
 model_call batcher::begin_rehearsal() {
+  batches_at_rehearsal_ = batches_;
   return begin(purpose::rehearsal, &rehearsal_.value().batch());
 }
 
@@ -119,7 +126,7 @@ void batcher::end_call(call_result result, double seconds) {
     merged_ = {};
     judge_search();
   }
-  if (has_rehearsed_ || (purpose_ != purpose::rehearsal && sizer_.has_seen_enough())) {
+  if (has_rehearsed_ || (!rehearsal_ && sizer_.has_seen_enough())) {
     opened(report_).costs = sizer_.take_costs(is_merging_);
   }
 }

@@ -100,6 +100,7 @@ private:
   std::deque<sequence_id> probes_;
   std::uint64_t probes_answered_ = 0;
   std::optional<rehearsal> rehearsal_;
+  std::uint64_t batches_at_rehearsal_ = 0;
   bool has_rehearsed_ = false;
 
   /// The halves of refused batches. The last runs next.

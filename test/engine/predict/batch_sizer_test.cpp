@@ -27,8 +27,8 @@ TEST_CASE("batches grow until they are efficient, or would take too long") {
   const auto [fixed, each, limit] = GENERATE(table<double, double, double>({
       // The fixed cost is 2% of the batch.
       {0.0005, 0.0001, 245},
-      // 50 ms.
-      {0.005, 0.00002, 2250},
+      // 100 ms.
+      {0.005, 0.00002, 4750},
       // Four times the fixed cost.
       {0.2, 0.01, 60},
       // 5 ms.
@@ -84,8 +84,8 @@ TEST_CASE("noise moves neither the limit nor the costs by much") {
     const std::uint64_t size = 1 + (random() % sizer.room().size);
     sizer.record(size, noisy(static_cast<double>(size)));
   }
-  CHECK(static_cast<double>(sizer.limit()) == Approx(450).epsilon(0.35));
-  CHECK(sizer.take_costs(true).value().seconds({450}) == Approx(0.05).epsilon(0.2));
+  CHECK(static_cast<double>(sizer.limit()) == Approx(950).epsilon(0.35));
+  CHECK(sizer.take_costs(true).value().seconds({950}) == Approx(0.1).epsilon(0.2));
 }
 
 TEST_CASE("costs are told again only when they have changed by much") {

@@ -239,6 +239,19 @@ TEST_CASE("costs come from the example before there is any load") {
   CHECK(script.load.steps == 0);
 }
 
+TEST_CASE("a client that never pauses leads to the same costs") {
+  batcher_script script({.has_independent_rows = true, .example = toy::decode("a b c ")});
+  script.core.probe(sequence_id{1});
+  script.core.probe(sequence_id{2});
+  script.run();
+  for (int id = 3; !script.costs && id < 1000; ++id) {
+    script.submit(id, "a");
+    script.run();
+  }
+  CHECK(script.costs.value().token_seconds == Approx(0.0001));
+  CHECK(script.costs->step_tokens == 490);
+}
+
 TEST_CASE_METHOD(batcher_script, "without an example, costs come from live batches") {
   for (int id = 0; id < 8; ++id) {
     REQUIRE_FALSE(costs);
