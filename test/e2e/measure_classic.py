@@ -122,6 +122,10 @@ def measure_latency(_, classifier):
         url = f"{server.url}/invocations"
         result = classifier.load.medians(url, *classifier.load.pace(url, peak / 2))
     say(f"At {result.rate / peak:.0%} of its peak: {describe(result)} (target: p99 under 2 ms)")
+    with contextlib.closing(nginx_proxies(classifier.reply)) as proxies:
+        for setting, url in proxies:
+            result = classifier.load.medians(url, *classifier.load.pace(url, peak / 2))
+            say(f"  nginx at that rate, {setting}: {describe(result)}")
 
 
 def measure_forest(arguments, _):
@@ -215,7 +219,7 @@ def measure_neighbour(arguments, classifier):
 
 
 def mixed_texts(count):
-    """From a few words to a paragraph, and all within the model's 128 tokens."""
+    """From a few words to a paragraph, and none so long that the model would cut it."""
     words = (REFERENCE / "perplexity.txt").read_text().split()
     draw = random.Random(0)
     for _ in range(count):

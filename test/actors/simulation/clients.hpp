@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/types/completion_events.hpp"
 #include "test/actors/simulation/front_door.hpp"
 #include "test/actors/simulation/timeline.hpp"
 

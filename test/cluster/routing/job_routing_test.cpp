@@ -68,7 +68,7 @@ TEST_CASE("an outside engine is sent one job more than it has slots") {
   CHECK(cluster.placed.at(1).decision.replicas.at(0).wait_seconds == 0);
   CHECK(cluster.placed.at(2).decision.replicas.at(0).wait_seconds > 0);
   CHECK(cluster.send({.tokens = 1}).empty());
-  CHECK(cluster.finish(1) == "3 to 0");
+  CHECK(cluster.finish(1) == "6 to 0 | 3 to 0");
 }
 
 TEST_CASE("jobs of one key keep to its owner until its slots are full") {
@@ -94,7 +94,7 @@ TEST_CASE("a job that would be answered too late is refused as it comes") {
   CHECK_THAT(cluster.failed.at(7).detail, Catch::Contains("its answer is due within 10 s"));
 }
 
-TEST_CASE("a guaranteed job passes a flood, and a quiet tenant's waits for one of its jobs") {
+TEST_CASE("a guaranteed job passes a flood, and a quiet tenant's is the next to go") {
   job_cluster cluster(1);
   for (int sent = 0; sent < 6; ++sent) {
     cluster.send({.tokens = 1000, .tenant = "flood"});
@@ -105,7 +105,7 @@ TEST_CASE("a guaranteed job passes a flood, and a quiet tenant's waits for one o
   CHECK(cluster.placed.at(7).is_guaranteed);
   cluster.finish(7);
   CHECK(cluster.finish(1) == "3 to 0");
-  CHECK(cluster.finish(2) == "6 to 0 | 4 to 0");
+  CHECK(cluster.finish(2) == "4 to 0");
 }
 
 TEST_CASE("a job avoids the replica that has failed it, unless there is no other") {
