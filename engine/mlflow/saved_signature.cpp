@@ -71,9 +71,11 @@ std::string with_finite_numbers(std::string_view text) {
 
 std::string name_in(const nlohmann::json& field) {
   const auto name = field.find("name");
-  // A table without names has numbers for them, which MLflow takes as positions.
-  return name == field.end() || name->is_null() || name->is_number() ? ""
-                                                                     : name->get<std::string>();
+  if (name == field.end() || name->is_null()) {
+    return "";
+  }
+  // Years, say. The Python worker makes numbers of them again.
+  return name->is_number() ? name->dump() : name->get<std::string>();
 }
 
 element_type known_type(std::optional<element_type> type, const std::string& name,

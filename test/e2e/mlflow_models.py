@@ -4,6 +4,7 @@
 | --- | --- |
 | forest | scikit-learn, 13 named columns, with an example |
 | pipeline | scikit-learn, with text and an optional column, and no example |
+| yearly, imputing | scikit-learn, with numbers for names; with text that may be missing |
 | unsigned | scikit-learn's `predict_proba`, with no signature |
 | boosted | XGBoost, one unnamed tensor |
 | graph | The ONNX flavor, one tensor named X |

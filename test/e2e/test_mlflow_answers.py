@@ -64,6 +64,24 @@ def test_a_model_with_a_type_hint_gets_its_list_as_it_was_sent(serve):
     assert "name" in refused.json()["message"]
 
 
+def test_columns_whose_names_are_numbers_go_by_name(serve):
+    server = serve(mlflow_model("yearly"))
+    rows, answers = known_answers("yearly")
+    backwards = {"columns": [2021, 2020, 2019], "data": [row[::-1] for row in rows]}
+    assert predictions(server, {"dataframe_split": backwards}) == pytest.approx(answers)
+    assert predictions(server, {"dataframe_split": {"data": rows}}) == pytest.approx(answers)
+    refused = server.post("/invocations", b"1990,2020,2021\n1,2,3\n", CSV)
+    assert 'The model needs "2019"' in refused.json()["message"]
+
+
+def test_missing_text_is_answered_alike_whatever_shares_its_batch(serve):
+    server = serve(mlflow_model("imputing"))
+    rows, answers = known_answers("imputing")
+    assert predictions(server, {"dataframe_records": rows}) == pytest.approx(answers)
+    apart = [predictions(server, {"dataframe_records": [row]})[0] for row in rows]
+    assert apart == pytest.approx(answers)
+
+
 class TestPipeline:
     @pytest.fixture(scope="class")
     @classmethod
@@ -186,10 +204,19 @@ class TestCustomCode:
 
     def test_a_gap_in_an_optional_integer_is_never_zero(self, pair):
         gap = {"text": "a", "count": None}
-        assert predictions(pair[0], {"dataframe_records": [gap]}) == [{"text": "a"}]
-        reply = pair[0].post("/invocations", {"dataframe_records": [gap, gap | {"count": 1}]})
+        [alone] = predictions(pair[0], {"dataframe_records": [gap]})
+        first, second = predictions(pair[0], {"dataframe_records": [gap, gap | {"count": 1}]})
+        assert np.isnan([alone["count"], first["count"]]).all()
+        assert second["count"] == 1
+        inexact = [gap, gap | {"count": 2**53 + 1}]
+        reply = pair[0].post("/invocations", {"dataframe_records": inexact})
         assert reply.status == 400
-        assert "count" in reply.json()["message"]
+        assert "'count' has gaps" in reply.json()["message"]
+
+    def test_a_whole_number_in_an_object_becomes_the_float_that_it_should_be(self, pair):
+        row = {"text": "a", "place": {"x": 1}}
+        [answer] = predictions(pair[0], {"dataframe_records": [row]})
+        assert repr(answer["place"]["x"]) == "1.0"
 
     def test_a_breach_deep_in_a_cell_is_named_without_the_rest_of_the_input(self, pair):
         row = {"text": "private", "place": {"y": 1}}

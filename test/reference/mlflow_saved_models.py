@@ -43,6 +43,22 @@ def forest(path):
     note_answers(path, table.to_dict("records"), model.predict(table))
 
 
+def yearly(path):
+    table = pd.DataFrame(np.random.default_rng(0).random((9, 3)), columns=[2019, 2020, 2021])
+    model = Ridge().fit(table, table @ [100, 10, 1])
+    save_sklearn(model, path, input_example=table[:2])
+    note_answers(path, table.to_numpy().tolist(), model.predict(table))
+
+
+def imputing(path):
+    table = pd.DataFrame({"city": ["Oslo", "Lima", np.nan], "size": [1.0, 2.0, 3.0]})
+    encoder = make_pipeline(SimpleImputer(strategy="constant"), OneHotEncoder())
+    model = make_pipeline(make_column_transformer((encoder, ["city"])), Ridge())
+    model.fit(table, [1, 2, 100])
+    save_sklearn(model, path, signature=infer_signature(table, model.predict(table)))
+    note_answers(path, json.loads(table.to_json(orient="records")), model.predict(table))
+
+
 def pipeline(path):
     """Its postcodes look like numbers, and its sizes have gaps."""
     random = np.random.default_rng(0)
@@ -147,6 +163,8 @@ SAVERS = {
     "forest": forest,
     "pipeline": pipeline,
     "unsigned": unsigned,
+    "yearly": yearly,
+    "imputing": imputing,
     "boosted": boosted,
     "graph": graph,
     "network": network,

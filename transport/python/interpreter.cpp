@@ -53,7 +53,8 @@ child_command interpreter_command(const std::filesystem::path& python,
       // Bytecode in the model's folder would change its hash.
       {"PYTHONPYCACHEPREFIX", environment / "bytecode"},
   };
-  for (const char* name : {"troupe_packing", "troupe_tensors", "troupe_worker"}) {
+  for (const char* name :
+       {"troupe_packing", "troupe_signature", "troupe_tensors", "troupe_worker"}) {
     command.variables[name] = embedded_script(fmt::format("python/worker/{}.py", name));
   }
 

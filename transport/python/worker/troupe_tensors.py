@@ -21,6 +21,7 @@ NUMBERS = list(
 TEXT, BYTES, DATETIME, JSON = range(len(NUMBERS), len(NUMBERS) + 4)
 
 _NUMBER_TYPES = {dtype: code for code, dtype in enumerate(NUMBERS)}
+_TEXT_DTYPE = pd.Series([""]).dtype
 _to_json = NumpyEncoder().encode
 
 
@@ -36,11 +37,7 @@ class Tensor(NamedTuple):
 def model_input(layout: int, tensors: list[Tensor]) -> Any:
     if layout == COLUMNS:
         return pd.DataFrame(
-            {
-                tensor.name or position: _column(tensor)
-                for position, tensor in enumerate(tensors)
-                if not _is_absent(tensor)
-            }
+            {tensor.name or position: _column(tensor) for position, tensor in enumerate(tensors)}
         )
     if layout == ARRAYS:
         if len(tensors) == 1 and not tensors[0].name:
@@ -48,12 +45,6 @@ def model_input(layout: int, tensors: list[Tensor]) -> Any:
         return {tensor.name: _array(tensor) for tensor in tensors}
     elements = _elements(tensors[0])
     return elements if layout == LIST else elements[0]
-
-
-def _is_absent(column: Tensor) -> bool:
-    """An integer column cannot hold a gap, but an optional one can be left out."""
-    is_integer = column.type < TEXT and NUMBERS[column.type].kind in "iu"
-    return is_integer and bool(column.name) and len(column.gaps) == column.shape[0]
 
 
 def _elements(tensor: Tensor) -> list[Any]:
@@ -80,8 +71,20 @@ def _array(tensor: Tensor) -> Any:
     else:
         dtype = NUMBERS[tensor.type]
         with_gaps = {"b": "object", "f": dtype.name}.get(dtype.kind, "float64")
-        flat = np.array(_elements(tensor), with_gaps)
+        values = _elements(tensor)
+        flat = np.array(values, with_gaps)
+        if dtype.kind in "iu":
+            _check_exact(tensor.name, values)
     return flat.reshape(tensor.shape)
+
+
+def _check_exact(name: str, integers: list[Any]) -> None:
+    for value in integers:
+        if value is not None and float(value) != value:
+            raise ValueError(
+                f"{name!r} has gaps, so it is held as floats, which cannot hold {value} exactly; "
+                "send the rows with gaps in a request of their own"
+            )
 
 
 def _objects(values: list[Any]) -> Any:
@@ -100,6 +103,10 @@ def _column(tensor: Tensor) -> Any:
     if tensor.type == DATETIME:
         # One by one, since pandas would hold all the requests in a batch to the first one's format.
         return [pd.Timestamp(text) for text in _elements(tensor)]
+    if tensor.type == TEXT and tensor.gaps:
+        # Left to pandas, the type and the gap's value would depend on the other rows of the batch.
+        texts = [np.nan if text is None else text for text in _elements(tensor)]
+        return pd.Series(texts, dtype=_TEXT_DTYPE)
     return _elements(tensor)
 
 

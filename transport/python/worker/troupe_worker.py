@@ -88,9 +88,11 @@ def summary(error: BaseException) -> str:
 def load(folder: str) -> Callable[[bytes], bytearray]:
     # Here, so that an environment that cannot import them is reported as any other failure is.
     import mlflow.pyfunc
+    from troupe_signature import Columns
     from troupe_tensors import Tensor, model_input, model_output
 
     model = mlflow.pyfunc.load_model(folder)
+    columns = Columns(model.metadata)
     # Releases before 2.6 have none.
     takes_params = "params" in inspect.signature(model.predict).parameters
     os.environ["_MLFLOW_IS_IN_SERVING_ENVIRONMENT"] = "true"
@@ -99,11 +101,11 @@ def load(folder: str) -> Callable[[bytes], bytearray]:
 
     def predict(request: bytes) -> bytearray:
         layout, tensors, params, *_ = unpack(request)
-        data = model_input(layout, [Tensor(*fields) for fields in tensors])
-        if params and takes_params:
-            result = model.predict(data, params=json.loads(params))
-        else:
-            result = model.predict(data)
+        with columns.fitted(model_input(layout, [Tensor(*fields) for fields in tensors])) as data:
+            if params and takes_params:
+                result = model.predict(data, params=json.loads(params))
+            else:
+                result = model.predict(data)
         answer = bytearray()
         pack(model_output(result), answer)
         if len(answer) > MAX_PAYLOAD_BYTES:
