@@ -113,7 +113,8 @@ front_desk::front_desk(route_context context, admin_context admin, credentials s
 
 void front_desk::handle(port_use port, http::request request, std::shared_ptr<http::reply> reply) {
   const cluster::request_id id = next_id();
-  const return_address client{std::move(reply), request_id_header(request, id)};
+  return_address client{std::move(reply), request_id_header(request, id)};
+  client.wording = wording_for(request.path);
   answering_errors(client, [&] {
     const std::string path = without_spare_slashes(request.path);
     const bool is_scrape = path == "/metrics";

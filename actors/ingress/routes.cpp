@@ -253,6 +253,13 @@ route_match find_route(std::string_view path) {
           transport::json::excerpt(path), known));
 }
 
+transport::error_wording wording_for(std::string_view path) {
+  if (path.starts_with("/v2/")) {
+    return as_open_inference;
+  }
+  return path.starts_with("/serving-endpoints/") ? as_mlflow : nullptr;
+}
+
 void refuse_while_draining(const endpoint_directory& directory) {
   if (directory.phase() == ingress_phase::draining) {
     throw unavailable(shutting_down);

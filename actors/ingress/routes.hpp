@@ -38,6 +38,9 @@ std::string without_spare_slashes(std::string_view path);
 /// `path` has no spare slashes. Throws `transport::http::protocol_error` if there is none.
 route_match find_route(std::string_view path);
 
+/// That of the protocol which a path belongs to, even if it has no route.
+transport::error_wording wording_for(std::string_view path);
+
 /// Throws `engine::request_error` if the ingress takes no new work.
 void refuse_while_draining(const endpoint_directory& directory);
 

@@ -46,10 +46,39 @@ bool is_index_name(std::string_view name) {
   return name.empty() || name == "Unnamed: 0";
 }
 
+/// Absent if nothing but empty lines follows.
+std::optional<record_reader> next_with_text(record_reader reader) {
+  while (reader.next()) {
+    if (!reader.is_empty()) {
+      return reader;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_all_quoted(const record_reader& line) {
+  return std::ranges::all_of(line.fields(), &raw_field::is_quoted);
+}
+
+/// pandas numbers columns without names from 0. Among rows of a few whole numbers, such a line may
+/// just as well be one of them.
+bool is_pandas_header(std::span<const std::string_view> cells, const record_reader& next) {
+  constexpr std::size_t widest_in_doubt = 4;
+  if (is_index_name(cells[0])) {
+    return cells.size() > 1 && tensors::are_positions(cells.subspan(1));
+  }
+  const auto is_whole = [](const raw_field& field) {
+    return trimmed(field.text).find_first_not_of("-0123456789") == std::string_view::npos;
+  };
+  return tensors::are_positions(cells) &&
+         (cells.size() > widest_in_doubt || !std::ranges::all_of(next.fields(), is_whole));
+}
+
 /// Whether the first line is a row. Taking one for the header would lose it without a word.
-bool is_data(const record_reader& reader, std::span<const std::string_view> cells, bool has_more) {
-  if (has_more && cells.size() > (is_index_name(cells[0]) ? 1 : 0) &&
-      tensors::are_positions(cells.subspan(is_index_name(cells[0]) ? 1 : 0))) {
+bool is_data(const record_reader& reader, std::span<const std::string_view> cells) {
+  const std::optional<record_reader> next = next_with_text(reader);
+  if (next &&
+      (is_pandas_header(cells, *next) || (is_all_quoted(reader) && !is_all_quoted(*next)))) {
     return false;
   }
   const auto is_number = [](std::string_view cell) { return number_in(cell).has_value(); };
@@ -57,7 +86,7 @@ bool is_data(const record_reader& reader, std::span<const std::string_view> cell
     return !is_number(cell) && !tensors::is_gap_mark(cell) && !tensors::truth_of(cell);
   };
   const bool has_names = std::ranges::any_of(cells, is_name);
-  if (!has_names && !(has_more && rise_evenly(cells))) {
+  if (!has_names && !(next && (rise_evenly(cells) || tensors::are_positions(cells)))) {
     return true;
   }
   for (const raw_field& field : reader.fields()) {
@@ -66,15 +95,6 @@ bool is_data(const record_reader& reader, std::span<const std::string_view> cell
           "Line {} may be a header or a row, since it holds the number {}; start the file with "
           "a line of names, and put quotes around names that are numbers.",
           reader.line(), shown(field.text));
-    }
-  }
-  return false;
-}
-
-bool has_more_text(record_reader reader) {
-  while (reader.next()) {
-    if (!reader.is_empty()) {
-      return true;
     }
   }
   return false;
@@ -91,25 +111,25 @@ sheet::sheet(std::string_view file, header_rule rule) {
       refuse("The CSV is empty; send a line of names and a line for each row.");
     }
   } while (reader.is_empty());
-  read_first_line(reader, has_more_text(reader), rule);
+  read_first_line(reader, rule);
   read_rows(reader);
   drop_unnamed_columns();
 }
 
-void sheet::read_first_line(const record_reader& reader, bool has_more, header_rule rule) {
+void sheet::read_first_line(const record_reader& reader, header_rule rule) {
   first_line_ = reader.line();
   table_.width = reader.fields().size();
   for (const raw_field& field : reader.fields()) {
     table_.names.push_back(trimmed(text_of(field)));
     is_padded_ |= !field.is_quoted && trimmed(field.text) != field.text;
   }
-  if (rule == header_rule::unless_numbers && is_data(reader, table_.names, has_more)) {
+  if (rule == header_rule::unless_numbers && is_data(reader, table_.names)) {
     table_.names.clear();
     row_fields_ = table_.width;
     add_row(reader);
     return;
   }
-  quotes_text_ = std::ranges::all_of(reader.fields(), &raw_field::is_quoted);
+  quotes_text_ = is_all_quoted(reader);
 }
 
 void sheet::read_rows(record_reader& reader) {

@@ -27,7 +27,7 @@ public:
   [[nodiscard]] const tensors::table& table() const { return table_; }
 
 private:
-  void read_first_line(const record_reader& reader, bool has_more, header_rule rule);
+  void read_first_line(const record_reader& reader, header_rule rule);
   void read_rows(record_reader& reader);
   void check_width(const record_reader& reader);
   [[nodiscard]] std::string_view title_advice() const;

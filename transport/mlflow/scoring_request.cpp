@@ -8,6 +8,7 @@
 #include "transport/csv/sheet.hpp"
 #include "transport/http/message.hpp"
 #include "transport/mlflow/tensor_forms.hpp"
+#include "transport/tensors/column_matching.hpp"
 #include "transport/tensors/json_tree.hpp"
 #include "transport/tensors/params.hpp"
 #include "transport/tensors/refusal.hpp"
@@ -173,6 +174,12 @@ decoded_scoring decode_csv(std::string_view body, const engine::signature& model
       (inputs->layout == engine::data_layout::columns || inputs->fields.size() > 1);
   const csv::sheet file(body,
                         needs_names ? csv::header_rule::always : csv::header_rule::unless_numbers);
+  // Nothing else tells a header from a first row of text.
+  if (inputs && inputs->fields.size() == 1 &&
+      inputs->fields[0].type == engine::element_type::text && !inputs->fields[0].name.empty() &&
+      file.table().width == 1 && !file.table().names.empty()) {
+    tensors::match_columns(file.table(), inputs->fields);
+  }
   return {.request = type_frame(file.table(), model)};
 }
 

@@ -89,7 +89,11 @@ http::response encode_inference(const engine::prediction& answer, const reply_op
     reply.add(answer.outputs[index], names[index], options.is_binary);
   }
   for (const auto& [name, is_binary] : options.outputs) {
-    const auto found = std::ranges::find(names, name);
+    auto found = std::ranges::find(names, name);
+    // The metadata calls it that if the signature has no name for it, though the graph may.
+    if (found == names.end() && names.size() == 1 && name == wire_name("", "output", 0)) {
+      found = names.begin();
+    }
     if (found == names.end()) {
       tensors::refuse("The model has no output {}; it has {}.", tensors::shown(name),
                       tensors::listed(std::vector<std::string_view>(names.begin(), names.end())));

@@ -85,6 +85,10 @@ bool is_spreadsheet_rounding(std::string_view numeral) {
 }
 
 complaint store_written_number(tensor& to, std::string_view text, decimal_mark mark) {
+  // Among whole numbers, 12.000 is likelier to have a thousands separator than three decimals.
+  if (mark == decimal_mark::presumed_point && engine::is_integer(to.type)) {
+    mark = decimal_mark::unknown;
+  }
   if (const std::optional<std::string> numeral = plain_numeral(text, mark)) {
     if (engine::is_integer(to.type) && is_spreadsheet_rounding(*numeral)) {
       return "has lost digits to a spreadsheet's rounding; format the column as a number without "

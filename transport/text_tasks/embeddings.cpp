@@ -13,6 +13,7 @@
 #include "engine/types/request_error.hpp"
 #include "transport/json/json_field.hpp"
 #include "transport/json/json_text.hpp"
+#include "transport/openai/unbuilt_fields.hpp"
 #include "transport/tensors/base64.hpp"
 
 namespace troupe::transport::text_tasks {
@@ -101,6 +102,15 @@ embedding_request decode_embeddings(std::string body) {
     request.model = model->text();
   }
   read_input(root.require("input"), request);
+  // Other servers obey these, so ignoring them would give another vector than the one asked for.
+  for (const char* name : {"add_special_tokens", "normalize"}) {
+    if (const auto wish = root.find(name); wish && !wish->boolean()) {
+      openai::refuse_unbuilt(*wish, "the model's own files decide that, so leave it out");
+    }
+  }
+  if (const auto prompt = root.find("prompt_name")) {
+    openai::refuse_unbuilt(*prompt, "put the prompt's text before each input");
+  }
   if (const auto format = root.find("encoding_format")) {
     request.format.is_base64 = format->text() == "base64";
     if (!request.format.is_base64 && format->text() != "float") {

@@ -103,12 +103,15 @@ TEST_CASE("a single column loses no row to a blank line") {
 TEST_CASE("a matrix is read with a header or without") {
   for (const char* file : {"a,b,c\n5.5,1,2\n3,4,5\n", "5.5,1,2\n3,4,5\n", "0,1,2\n5.5,1,2\n3,4,5\n",
                            ",0,1,2\n0,5.5,1,2\n1,3,4,5\n", "Unnamed: 0,a,b,c\n7,5.5,1,2\n8,3,4,5\n",
-                           "5,5;1;2\n3;4;5\n", "\"2019\",\"2020\",\"2021\"\n5.5,1,2\n3,4,5\n"}) {
+                           "5,5;1;2\n3;4;5\n", "\"2019\",\"2020\",\"2021\"\n5.5,1,2\n3,4,5\n",
+                           "\"400\",\"410\",\"390\"\n5.5,1,2\n3,4,5\n"}) {
     CHECK(scored_csv(file, matrix) == "arrays X:float64=[[5.5, 1.0, 2.0], [3.0, 4.0, 5.0]]");
   }
   CHECK(scored_csv("0,1,2", matrix) == "arrays X:float64=[[0.0, 1.0, 2.0]]");
   CHECK(scored_csv(",TRUE,2\n", matrix) == "arrays X:float64=[[NaN, 1.0, 2.0]]");
   CHECK_THAT(scored_csv("2019,2020,2021\n1,2,3\n", matrix), Contains("may be a header or a row"));
+  CHECK_THAT(scored_csv("0,1,2\n1,2,3\n", matrix), Contains("may be a header or a row"));
+  CHECK(scored_csv("\"0\",\"1\",\"2\"\n1,2,3\n", matrix) == "arrays X:float64=[[1.0, 2.0, 3.0]]");
   CHECK_THAT(scored_csv("Sizes,,\na,b,c\n1,2,3\n", matrix), Contains("no title above it"));
   CHECK_THAT(scored_csv("1,2,x\n1,2,3\n", matrix), Contains("may be a header or a row"));
   CHECK_THAT(scored_csv("id,a,b,c\n1,2,3,4\n", matrix),
