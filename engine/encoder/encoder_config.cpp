@@ -202,7 +202,9 @@ private:
     }
     auto wanted = max_context ? max_context : transformer_.whole("max_seq_length", 1, max_size);
     // transformers writes 1e30 for a tokenizer without a limit.
-    const auto listed = read_if_listed("tokenizer_config.json").number("model_max_length");
+    const settings tokenizing = read_if_listed("tokenizer_config.json");
+    config_.cuts_start = tokenizing.text("truncation_side") == "left";
+    const auto listed = tokenizing.number("model_max_length");
     if (!wanted && listed && *listed >= 1 && *listed <= max_size) {
       wanted = static_cast<std::uint32_t>(*listed);
     }

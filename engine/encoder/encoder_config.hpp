@@ -57,6 +57,8 @@ struct encoder_config {
   /// Goes before each text, or before the first of a pair.
   std::string prompt;
   bool lowers_case = false;
+  /// A text that is too long loses its start, and not its end.
+  bool cuts_start = false;
 
   /// Those that this was read from, and the weights of its Dense modules.
   std::vector<std::filesystem::path> files;

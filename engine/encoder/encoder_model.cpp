@@ -43,10 +43,11 @@ std::pair<std::size_t, std::size_t> share_room(std::size_t first, std::size_t se
 class row_collector {
 public:
   /// `how_to_cut` tells a client whose row is too long how to ask for that.
-  row_collector(const length_policy& lengths, std::uint32_t model_limit,
+  row_collector(const length_policy& lengths, const encoder_config& model,
                 std::string_view how_to_cut)
-      : limit_(std::min(lengths.max_tokens.value_or(model_limit), model_limit)),
+      : limit_(std::min(lengths.max_tokens.value_or(model.max_tokens), model.max_tokens)),
         may_cut_(lengths.may_cut),
+        cuts_start_(model.cuts_start),
         how_to_cut_(how_to_cut) {}
 
   void add(const row_place& place, const text_frame& frame, token_span first,
@@ -69,8 +70,8 @@ public:
                                  limit_, how_to_cut_));
       }
       const auto [of_first, of_second] = share_room(first.size(), second.size(), limit_ - specials);
-      first = first.first(of_first);
-      second = second.first(of_second);
+      first = cuts_start_ ? first.last(of_first) : first.first(of_first);
+      second = cuts_start_ ? second.last(of_second) : second.first(of_second);
       rows_.cut_rows.push_back(rows_.request.row_tokens.size());
     }
     add_token_row(rows_.request, frame.around(first, second));
@@ -86,6 +87,7 @@ public:
 private:
   std::size_t limit_;
   bool may_cut_;
+  bool cuts_start_;
   std::string_view how_to_cut_;
   encoded_rows rows_;
 };
@@ -224,7 +226,7 @@ const signature& encoder_model::signature() const {
 encoded_rows encoder_model::embed(std::span<const std::string> texts, const length_policy& lengths,
                                   std::string_view field) const {
   parts_->require_task(encoder_task::embed);
-  row_collector rows(lengths, max_tokens(), cut_by_field);
+  row_collector rows(lengths, parts_->config, cut_by_field);
   for (std::size_t row = 0; row < texts.size(); ++row) {
     const row_place place{field, row};
     rows.add(place, parts_->words.frames().single, parts_->opening_tokens_of(texts[row], place));
@@ -236,7 +238,7 @@ encoded_rows encoder_model::embed(std::span<const std::vector<token_id>> rows,
                                   const length_policy& lengths, std::string_view field) const {
   parts_->require_task(encoder_task::embed);
   const text_frame bare{{{.holds = text_frame::filling::first_text}}};
-  row_collector collected(lengths, max_tokens(), cut_by_field);
+  row_collector collected(lengths, parts_->config, cut_by_field);
   for (std::size_t row = 0; row < rows.size(); ++row) {
     const row_place place{field, row};
     parts_->check_ids(rows[row], place);
@@ -249,7 +251,7 @@ encoded_rows encoder_model::rerank(std::string_view query, std::span<const std::
                                    const length_policy& lengths, std::string_view field) const {
   parts_->require_task(encoder_task::score);
   const std::vector<token_id> asked = parts_->opening_tokens_of(query, {"query"});
-  row_collector rows(lengths, max_tokens(), "shorten the query");
+  row_collector rows(lengths, parts_->config, "shorten the query");
   for (std::size_t row = 0; row < documents.size(); ++row) {
     const row_place place{field, row};
     std::vector<token_id> document = parts_->tokens_of(documents[row], place);
@@ -265,7 +267,7 @@ encoded_rows encoder_model::encode(const prediction_request& columns) const {
   const tensor* texts = find_text_column(columns, "text");
   const tensor* pairs = find_text_column(columns, "text_pair");
   const text_frames& frames = parts_->words.frames();
-  row_collector rows({.may_cut = asks_for_cuts(columns.params)}, max_tokens(), cut_by_param);
+  row_collector rows({.may_cut = asks_for_cuts(columns.params)}, parts_->config, cut_by_param);
   for (std::size_t row = 0; texts != nullptr && row < texts->strings.size(); ++row) {
     const row_place place{"text", row};
     if (!has_cell(texts, row)) {

@@ -68,6 +68,14 @@ TEST_CASE("a long text is refused, or cut if that is asked for") {
   CHECK_THROWS_WITH(model.embed(input, {.may_cut = true, .max_tokens = 2}), Contains("no room"));
 }
 
+TEST_CASE("a text is cut on the side that its tokenizer names") {
+  const encoder_folder folder;
+  folder.write("tokenizer_config.json", R"({"truncation_side": "left"})");
+  const encoder_model model(folder.source());
+  CHECK(ids_of(model.embed(texts{"a b c"}, {.may_cut = true, .max_tokens = 4}).request) ==
+        id_rows{{2, 6, 7, 3}});
+}
+
 TEST_CASE("bad rows are refused by their place") {
   const encoder_model model(encoder_folder().source());
   CHECK_THROWS_WITH(model.embed(id_rows{{5}, {11}}, {}),
