@@ -26,7 +26,8 @@ bool differ_by_much(double left, double right) {
 batch_sizer::sample batch_sizer::size_class::typical() const {
   std::array sorted = latest;
   const auto held = std::span(sorted).first(std::min<std::size_t>(count, sorted.size()));
-  const auto chosen = held.begin() + static_cast<std::ptrdiff_t>((held.size() - 1) / 3);
+  // Among a few, most may have lost their core. The fastest is never far too fast.
+  const auto chosen = held.begin() + (held.size() < sorted.size() ? 0 : 2);
   std::ranges::nth_element(held, chosen, {}, &sample::seconds_each);
   return *chosen;
 }

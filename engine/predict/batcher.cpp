@@ -38,6 +38,28 @@ std::uint64_t rows_in(const std::vector<row_span>& spans) {
   return rows;
 }
 
+/// The lists and values that it has as JSON, which its bytes do not bound: [1000000000, 0] has
+/// none.
+double nodes_in(const prediction& whole) {
+  double nodes = 0;
+  for (const tensor& output : whole.outputs) {
+    double level = 1;
+    for (const std::uint64_t size : output.shape) {
+      level *= static_cast<double>(size);
+      nodes += level;
+    }
+  }
+  return nodes;
+}
+
+/// The ingress takes an answer's bytes for the work that writing it will be.
+double most_nodes_for(std::size_t payload_bytes) {
+  constexpr double free_nodes = 1U << 16U;
+  constexpr double nodes_per_byte = 8;
+  constexpr double most_nodes = 1U << 24U;
+  return std::min(free_nodes + (nodes_per_byte * static_cast<double>(payload_bytes)), most_nodes);
+}
+
 std::vector<sequence_id> jobs_in(const std::vector<row_span>& spans) {
   std::vector<sequence_id> jobs;
   jobs.reserve(spans.size());
@@ -307,6 +329,13 @@ void batcher::answer(sequence_id id, const prediction& whole) {
     finish(ending_of(id, finish_reason::invalid,
                      fmt::format("the answer takes {} bytes, and the limit is {}; send fewer rows",
                                  payload.size(), settings_.largest_answer_bytes)));
+    return;
+  }
+  if (const double nodes = nodes_in(whole); nodes > most_nodes_for(payload.size())) {
+    finish(ending_of(id, finish_reason::invalid,
+                     fmt::format("the answer has {:.0f} values and lists, and the limit for one of "
+                                 "its size is {:.0f}; send fewer rows",
+                                 nodes, most_nodes_for(payload.size()))));
     return;
   }
   sequence_update last = ending_of(id, finish_reason::done);

@@ -66,9 +66,9 @@ struct batcher_script {
     }
     for (const sequence_update& update : report->updates) {
       const auto& [reason, detail] = update.end.value();
-      const std::string words = reason == finish_reason::done
-                                    ? update.output.value_or(job_output{}).payload
-                                    : (reason == finish_reason::invalid ? "invalid: " : "busy: ");
+      const char* const refusal = reason == finish_reason::invalid ? "invalid: " : "busy: ";
+      const std::string words =
+          reason == finish_reason::done ? update.output.value_or(job_output{}).payload : refusal;
       REQUIRE(ends.emplace(static_cast<int>(update.id), words + detail).second);
     }
     load = report->load;
@@ -171,6 +171,15 @@ TEST_CASE_METHOD(batcher_script, "merging stops when the model refuses only what
     CHECK(run() == (round < 3 ? transcript{"a b", "a", "b"} : transcript{"a", "b"}));
   }
   CHECK_THAT(notices, Contains("refused 3 batches"));
+}
+
+TEST_CASE_METHOD(batcher_script, "an answer of endless empty lists is refused") {
+  model = [](const prediction_request& /*batch*/) {
+    return prediction{.outputs = {{.type = element_type::text, .shape = {1'000'000'000, 0}}}};
+  };
+  submit(1, "a");
+  run();
+  CHECK_THAT(ends.at(1), Contains("invalid: the answer has 1000000000 values and lists"));
 }
 
 TEST_CASE("the queue is bounded, but a request alone is always taken") {
