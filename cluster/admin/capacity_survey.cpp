@@ -61,6 +61,7 @@ void add_terms(const endpoint_terms& terms, const engine::replica_facts& facts,
   const token_work work = typical_work();
   const work_cost cost = terms.prices.of(work);
   report.prices = terms.prices;
+  report.least_units = terms.least_units;
   report.targets = terms.targets;
   if (facts.counts_rows || config::is_batched(facts.runtime)) {
     report.prefill_share = 1;

@@ -18,6 +18,15 @@ endpoint_terms terms_of(const endpoint_record* endpoint, const engine::step_cost
           .is_wait_stated = stated.first_token_seconds.has_value()};
 }
 
+double least_units_at(const endpoint_record* endpoint) {
+  if (endpoint == nullptr || !endpoint->reference) {
+    return 0;
+  }
+  const auto& [origin, costs, prices] = *endpoint->reference;
+  const double units_per_second = prices.uncached_input / seconds_on(costs).uncached_input;
+  return units_per_second * costs.step_seconds / reference_streams;
+}
+
 } // namespace
 
 engine::step_costs costs_of(const replica_view& replica) {
@@ -74,6 +83,9 @@ std::map<std::string, endpoint_terms, std::less<>> terms_in(const cluster_view& 
       const std::string& name = replica.id.endpoint;
       if (replica.facts && !terms.contains(name)) {
         terms.emplace(name, terms_of(find_named(endpoints, name), costs_of(replica)));
+      }
+      if (replica.facts && config::is_batched(replica.facts->runtime)) {
+        terms.at(name).least_units = least_units_at(find_named(endpoints, name));
       }
     }
   }

@@ -17,6 +17,8 @@ struct endpoint_terms {
   bool is_calibrated = false;
   /// Otherwise the target for the first token is derived.
   bool is_wait_stated = false;
+  /// What a request costs however few rows it has: its share of a batch's fixed cost.
+  double least_units = 0;
 
   bool operator==(const endpoint_terms&) const = default;
 };

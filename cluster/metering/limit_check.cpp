@@ -33,9 +33,9 @@ std::string shortfall_text(const allowance& bucket, allowance_kind kind, double 
   if (kind == allowance_kind::requests) {
     return "none is left";
   }
-  return fmt::format("this request needs about {}, and {} are {}", amount_text(kind, need),
-                     amount_text(kind, std::abs(bucket.room())),
-                     bucket.room() < 0 ? "owed" : "left");
+  const std::string room = amount_text(kind, std::abs(bucket.room()));
+  return fmt::format("this request needs about {}, and {} are {}", amount_text(kind, need), room,
+                     bucket.room() < 0 && room != "0" ? "owed" : "left");
 }
 
 } // namespace

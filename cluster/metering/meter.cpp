@@ -282,7 +282,20 @@ std::uint32_t meter::predict(request_record& record, const request_size& size) {
 
 work_cost meter::price_of(const std::string& endpoint, const token_work& work) const {
   const auto terms = terms_.find(endpoint);
-  return terms == terms_.end() ? work_cost{} : terms->second.prices.of(work);
+  if (terms == terms_.end()) {
+    return {};
+  }
+  work_cost cost = terms->second.prices.of(work);
+  cost.prefill += surcharge(endpoint, work);
+  return cost;
+}
+
+double meter::surcharge(const std::string& endpoint, const token_work& work) const {
+  const auto terms = terms_.find(endpoint);
+  if (terms == terms_.end() || input_of(work) == 0) {
+    return 0;
+  }
+  return std::max(terms->second.least_units - terms->second.prices.of(work).total(), 0.0);
 }
 
 meter::amounts meter::amounts_of(const request_record& record, const token_work& work) const {
@@ -304,7 +317,9 @@ void meter::charge(open_request& request, const amounts& due, time_point now) {
 }
 
 void meter::book_work(request_record& record, const token_work& used, time_point now) {
+  const double extra = surcharge(record.endpoint, used) - surcharge(record.endpoint, record.used);
   const token_work more = work_since(std::exchange(record.used, used), used);
+  record.charge.prefill += extra;
   record.unpriced += more;
   settle(record, prices_);
   usage_row row{key_of(record, now),
@@ -313,6 +328,8 @@ void meter::book_work(request_record& record, const token_work& used, time_point
                  .output_tokens = more.output,
                  .unpriced = more}};
   row.settle(prices_);
+  row.counts.prefill_units += extra;
+  row.counts.guaranteed_units += row.key.is_guaranteed ? extra : 0;
   usage_.add(row.key, row.counts);
 }
 

@@ -109,6 +109,8 @@ private:
   std::uint32_t predict(request_record& record, const request_size& size);
   /// At estimated prices if there are no others, and at none without those.
   [[nodiscard]] work_cost price_of(const std::string& endpoint, const token_work& work) const;
+  /// The part of that price which brings it up to the endpoint's least.
+  [[nodiscard]] double surcharge(const std::string& endpoint, const token_work& work) const;
   [[nodiscard]] amounts amounts_of(const request_record& record, const token_work& work) const;
   void charge(open_request& request, const amounts& due, time_point now);
   void book_work(request_record& record, const token_work& used, time_point now);

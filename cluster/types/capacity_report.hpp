@@ -51,6 +51,8 @@ struct capacity_report {
   std::optional<double> output_tokens_per_second;
   /// In place of those two, for a model whose work is counted in rows.
   std::optional<double> rows_per_second;
+  /// What any request costs at least.
+  double least_units = 0;
   /// Of the price of a typical request.
   std::optional<double> prefill_share;
   std::vector<replica_capacity> replicas;

@@ -208,7 +208,8 @@ def test_the_ledger_charges_rows_at_the_price_that_capacity_gives(cluster, iris)
     assert (total["completed"], total["input_tokens"], total["output_tokens"]) == (3, 171, 0)
     terms = capacity(node)
     price = terms["prices"]["uncached_input"]
-    assert total["model_units"] == pytest.approx(171 * price)
+    charges = [max(count * price, terms["least_units"]) for count in [1, 20, 150]]
+    assert total["model_units"] == pytest.approx(sum(charges))
     assert terms["rows_per_second"] == pytest.approx(terms["have"] / 60 / price)
     assert terms["output_tokens_per_second"] is None
     shown = run_troupe("shell", "--url", node.url, "-c", "capacity iris", input="").stdout

@@ -41,6 +41,7 @@ ordered_json describe_capacity(const cluster::capacity_report& report) {
           {"input_tokens_per_second", or_null(report.input_tokens_per_second)},
           {"output_tokens_per_second", or_null(report.output_tokens_per_second)},
           {"rows_per_second", or_null(report.rows_per_second)},
+          {"least_units", report.least_units},
           {"prefill_share", or_null(share)},
           {"decode_share", share ? ordered_json(1 - *share) : ordered_json()},
           {"provisioned", report.sales},

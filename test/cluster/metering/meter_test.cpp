@@ -39,6 +39,15 @@ public:
     books.follow(view_, now, std::chrono::floor<std::chrono::milliseconds>(now - time_point()));
   }
 
+  /// Of 6,400 rows, whose whole cost is fixed. A 32nd of that is 2 units.
+  void run_in_batches() {
+    view_.order->desired.endpoints[0].reference = {
+        .costs = {.step_seconds = 0.64, .step_tokens = 6400}, .prices = {.uncached_input = 0.01}};
+    view_.nodes.emplace_back().status.replicas = {
+        {.id = {"chat"}, .facts = engine::replica_facts{.runtime = config::runtime_kind::onnx}}};
+    books.follow(view_, now, std::chrono::floor<std::chrono::milliseconds>(now - time_point()));
+  }
+
   struct sent {
     request_id id{};
     admission verdict;
@@ -90,6 +99,21 @@ private:
   cluster_view view_;
   std::uint64_t last_id_ = 0;
 };
+
+TEST_CASE("a request of few rows pays its share of a batch") {
+  const auto [rows, units] = GENERATE(table<std::uint64_t, double>({{1, 2}, {199, 2}, {500, 5}}));
+  metered_tenant tenant({.model_units = 60}, 60);
+  tenant.run_in_batches();
+  const double before = tenant.left(allowance_kind::model_units);
+  const request_id id = tenant.send(rows, 0).id;
+  tenant.answer(id, rows, 0);
+  CHECK(before - tenant.left(allowance_kind::model_units) == Approx(units));
+  CHECK(tenant.record_of(id).charge.total() == Approx(units));
+  const usage_counts booked = tenant.take_total();
+  CHECK(booked.prefill_units == Approx(units));
+  CHECK(booked.guaranteed_units == Approx(units));
+  CHECK(booked.input_tokens == rows);
+}
 
 TEST_CASE("a limit refuses by name and value, and its wait is neither short nor long") {
   metered_tenant tenant({.requests = 6});

@@ -87,6 +87,7 @@ void print_capacity_terms(const json& entry) {
   if (!generates) {
     add(counts_rows(entry) ? "1,000 rows" : "1,000 tokens",
         amount_text(prices, "uncached_input", thousand));
+    add("1,000 requests", "at least " + amount_text(entry, "least_units", thousand));
   } else if (!prices.is_null()) {
     add("typical request",
         fmt::format("{}% prefill, {}% decode", amount_text(entry, "prefill_share", percent),
