@@ -127,6 +127,12 @@ private:
     if (needs_model_files(endpoint) && !is_model_address(endpoint.model)) {
       table["model"].attempt([&](const entry& key) { locate_model(key, endpoint.model); });
     }
+    if (std::vector<std::string>& command = endpoint.runtime.command;
+        endpoint.runtime.kind == runtime_kind::command && !command.empty() &&
+        command.front().find('/') != std::string::npos && !command.front().starts_with('{')) {
+      table["command"].attempt(
+          [&](const entry&) { command.front() = path_from(folder_, command.front()); });
+    }
     if (const std::string& variable = endpoint.runtime.key_env;
         !variable.empty() && std::getenv(variable.c_str()) == nullptr) {
       table["key_env"].report(

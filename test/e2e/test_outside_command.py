@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from api import COMPLETIONS
-from harness import bearer, has_ended, run_troupe, tiny_model, wait_until
+from harness import Server, bearer, has_ended, run_troupe, tiny_model, wait_until
 from outside import (
     ask_small_engine,
     charged_tokens,
@@ -147,8 +147,16 @@ def a_stuck_engine_is_replaced_and_its_request_retried():
 def an_engine_that_fails_its_probes_is_replaced():
     with small_engine() as server:
         assert complete(server, "break").status == 200
+        # Requests without a pause must not put the probes off.
+        wait_until(lambda: complete(server, "a").status == 200, "another engine answers")
         server.wait_for_replica(state="ready", restarts=1)
         assert "keeps failing its probe: the engine answered with HTTP 500: broken" in server.log()
+
+
+def an_engine_on_another_port_is_pointed_out():
+    flags = ["--runtime", "command", "--command", "sleep 600"]
+    with contextlib.closing(Server("inner", *flags)) as server:
+        server.wait_for_log(r"make it listen on \{port\} or \$PORT")
 
 
 def an_input_that_crashes_the_engine_is_quarantined():
@@ -163,6 +171,7 @@ def test_health():
         full_slots_are_not_taken_for_a_hang,
         a_stuck_engine_is_replaced_and_its_request_retried,
         an_engine_that_fails_its_probes_is_replaced,
+        an_engine_on_another_port_is_pointed_out,
         an_input_that_crashes_the_engine_is_quarantined,
     ]
     with ThreadPoolExecutor(len(cases)) as pool:

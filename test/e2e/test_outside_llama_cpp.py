@@ -53,6 +53,23 @@ def test_usage_ends_a_completion_s_stream_in_an_event_of_its_own(llama):
     assert (counts["choices"], counts["usage"]["completion_tokens"], last) == ([], 3, "[DONE]")
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_every_prompt_of_a_request_is_charged(llama, stream):
+    before = charged_tokens(llama)
+    body = ENDLESS | {"prompt": ["a", "one and two and " * 25], "max_tokens": 12, "stream": stream}
+    assert llama.post(COMPLETIONS, body).status == 200
+    given, made = (now - then for now, then in zip(charged_tokens(llama), before, strict=True))
+    assert given >= 100
+    assert made > 12
+
+
+@pytest.mark.parametrize("mistake", [{"messages": [{"content": "a"}]}, {"tools": [{"type": "x"}]}])
+def test_a_client_s_mistake_is_a_400(llama, mistake):
+    reply = llama.post("/v1/chat/completions", QUESTION | mistake)
+    assert reply.status == 400
+    assert "Failed to parse" in message_of(reply)
+
+
 def test_too_long_a_prompt_is_refused_with_both_sizes(llama):
     reply = complete(llama, [7] * 1500, stream=True)
     assert reply.status == 400

@@ -189,6 +189,10 @@ void call_table::end_job(const transfer_loop::ending& ending) {
   running_job& job = ended.mapped();
   engine::sequence_end end = job.call->finish(ending.result);
   const bool is_done = end.reason == engine::finish_reason::done;
+  // Failures count as signs of life, so under steady traffic nobody else would ask for a probe.
+  if (end.reason == engine::finish_reason::failed && probes_.empty()) {
+    probes_.emplace_back();
+  }
   pass_output(ended.key(), job, std::move(end));
   if (const std::optional<engine::token_usage>& usage = job.call->usage()) {
     job.timing.size = static_cast<double>(usage->prompt_tokens - usage->cached_tokens);

@@ -47,7 +47,7 @@ engine_call::engine_call(const engine_plan& plan) : is_probe_(true) {
 }
 
 engine_call::engine_call(const engine_plan& plan, passed_job job, std::string_view cache_scope)
-    : is_stream_(job.is_stream) {
+    : complaints_(plan.kind.complaints), is_stream_(job.is_stream) {
   const bool names_model = plan.kind.protocol == config::outside_protocol::openai;
   send(plan.address, plan.address.base + job.route,
        names_model ? addressed_body(plan, job.body, cache_scope) : std::move(job.body),
@@ -159,7 +159,7 @@ engine::sequence_end engine_call::conclude(CURLcode result) {
             fmt::format("the connection to the engine failed: {}", curl_easy_strerror(result))};
   }
   if (!has_succeeded()) {
-    return end_for(request_.status(), whole_);
+    return end_for(request_.status(), whole_, complaints_);
   }
   if (is_stream_) {
     return {finish_reason::failed, "the engine's stream ended without its last event, [DONE]"};

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "engine/types/completion_events.hpp"
@@ -47,6 +48,8 @@ private:
 
   std::string key_;
   bool is_probe_ = false;
+  /// The plan's, which outlives it.
+  std::span<const std::string_view> complaints_;
   bool is_stream_ = false;
   /// libcurl reads it in place.
   std::string request_body_;

@@ -84,15 +84,19 @@ bool brings_token(const object_text& event, bool is_first) {
   return choice && !choice->find("finish_reason") && !(is_first && choice->find("delta"));
 }
 
-engine::sequence_end end_for(int status, std::string_view body) {
+engine::sequence_end end_for(int status, std::string_view body,
+                             std::span<const std::string_view> complaints) {
   // The client's key is not at fault, and the body may quote ours.
   if (status == 401 || status == 403) {
     return {engine::finish_reason::failed,
             fmt::format("the engine refused the endpoint's key, with HTTP {}", status)};
   }
   constexpr std::size_t most_bytes = 1000;
-  return {reason_for(status), fmt::format("the engine answered with HTTP {}: {}", status,
-                                          message_in(body).substr(0, most_bytes))};
+  const std::string message = message_in(body).substr(0, most_bytes);
+  const bool is_complaint = std::ranges::any_of(
+      complaints, [&](std::string_view start) { return message.starts_with(start); });
+  return {is_complaint ? engine::finish_reason::invalid : reason_for(status),
+          fmt::format("the engine answered with HTTP {}: {}", status, message)};
 }
 
 std::optional<engine::sequence_end> end_for(const object_text& event) {

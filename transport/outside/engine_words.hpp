@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,7 +21,8 @@ std::optional<engine::token_usage> usage_in(const object_text& reply);
 bool brings_token(const object_text& event, bool is_first);
 
 /// How a job ends whose reply has this HTTP status, which is no success.
-engine::sequence_end end_for(int status, std::string_view body);
+engine::sequence_end end_for(int status, std::string_view body,
+                             std::span<const std::string_view> complaints = {});
 
 /// The same for an event of a stream. Absent if it is no error.
 std::optional<engine::sequence_end> end_for(const object_text& event);

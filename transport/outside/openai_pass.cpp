@@ -17,94 +17,6 @@ namespace {
 
 using outside::object_text;
 
-class openai_relay final : public job_encoder {
-public:
-  openai_relay(std::string endpoint, bool is_stream, bool wants_usage)
-      : endpoint_(std::move(endpoint)), is_stream_(is_stream), wants_usage_(wants_usage) {}
-
-  std::string add(engine::job_output output) override {
-    std::string body = outside::reply_from(std::move(output.payload)).body;
-    if (!is_stream_) {
-      whole_ = read(body).text();
-      return {};
-    }
-    std::string events;
-    for (std::string_view rest = body; !rest.empty();) {
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-      events += event_for(read(line));
-    }
-    return events;
-  }
-
-  void restart() override {
-    whole_.clear();
-    last_usage_event_.clear();
-    usage_.reset();
-  }
-
-  http::response finish() override {
-    if (is_stream_) {
-      return {.headers = {{"content-type", "text/event-stream"}},
-              .body = last_usage_event_ + "data: [DONE]\n\n"};
-    }
-    return http::json_response(std::move(whole_));
-  }
-
-  [[nodiscard]] std::optional<engine::token_usage> usage() const override { return usage_; }
-
-  [[nodiscard]] std::string interrupt(const engine::request_error& error) const override {
-    return openai::error_event(error);
-  }
-
-  [[nodiscard]] http::response refuse(const engine::request_error& error) const override {
-    return openai::error_response(error);
-  }
-
-private:
-  object_text read(std::string_view text) {
-    std::optional<object_text> reply = object_text::parse(text);
-    if (!reply) {
-      throw engine::request_error(engine::request_fault::unavailable, "",
-                                  "The engine's answer is not a JSON object.");
-    }
-    if (const auto stated = outside::usage_in(*reply)) {
-      usage_ = stated;
-    }
-    if (reply->find("model")) {
-      reply->set("model", json::quote(endpoint_));
-    }
-    return std::move(*reply);
-  }
-
-  /// The engine is always asked for usage. llama.cpp adds it to a completion's last choice, where
-  /// OpenAI gives it one event of its own, at the end.
-  std::string event_for(object_text event) {
-    const bool has_choices = !outside::is_empty_list(event.find("choices").value_or("[]"));
-    const bool has_usage = event.find("usage").has_value();
-    std::string events;
-    if (has_choices || !has_usage) {
-      object_text shown = event;
-      if (has_usage || !wants_usage_) {
-        shown.erase("usage");
-      }
-      events = fmt::format("data: {}\n\n", shown.text());
-    }
-    if (has_usage && wants_usage_) {
-      event.set("choices", "[]");
-      last_usage_event_ = fmt::format("data: {}\n\n", event.text());
-    }
-    return events;
-  }
-
-  std::string endpoint_;
-  bool is_stream_;
-  bool wants_usage_;
-  std::string whole_;
-  std::string last_usage_event_;
-  std::optional<engine::token_usage> usage_;
-};
-
 constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max();
 
 std::uint32_t saturated(std::uint64_t count) {
@@ -165,6 +77,124 @@ struct prompt_survey {
   }
 };
 
+std::uint64_t guess_output(const std::string& reply) {
+  const json::document document{std::string(reply)};
+  const std::optional<json::field> choices = document.root().find("choices");
+  if (!choices) {
+    return 0;
+  }
+  std::uint64_t tokens = 0;
+  for (const json::field& choice : choices->items(no_limit)) {
+    const json::field words = choice.find("message").value_or(choice);
+    prompt_survey survey;
+    for (const std::string_view name : {"text", "content", "reasoning_content", "tool_calls"}) {
+      if (const std::optional<json::field> part = words.find(name)) {
+        survey.add(*part);
+      }
+    }
+    tokens += survey.tokens();
+  }
+  return tokens;
+}
+
+class openai_relay final : public job_encoder {
+public:
+  /// `guessed_prompt` is present if the engine's usage will be short.
+  openai_relay(std::string endpoint, bool is_stream, bool wants_usage,
+               std::optional<std::uint64_t> guessed_prompt)
+      : endpoint_(std::move(endpoint)),
+        is_stream_(is_stream),
+        wants_usage_(wants_usage),
+        guessed_prompt_(guessed_prompt) {}
+
+  std::string add(engine::job_output output) override {
+    std::string body = outside::reply_from(std::move(output.payload)).body;
+    if (!is_stream_) {
+      whole_ = read(body).text();
+      if (usage_ && guessed_prompt_) {
+        usage_->completion_tokens = std::max(usage_->completion_tokens, guess_output(whole_));
+      }
+      return {};
+    }
+    std::string events;
+    for (std::string_view rest = body; !rest.empty();) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+      events += event_for(read(line));
+    }
+    return events;
+  }
+
+  void restart() override {
+    whole_.clear();
+    last_usage_event_.clear();
+    usage_.reset();
+  }
+
+  http::response finish() override {
+    if (is_stream_) {
+      return {.headers = {{"content-type", "text/event-stream"}},
+              .body = last_usage_event_ + "data: [DONE]\n\n"};
+    }
+    return http::json_response(std::move(whole_));
+  }
+
+  [[nodiscard]] std::optional<engine::token_usage> usage() const override { return usage_; }
+
+  [[nodiscard]] std::string interrupt(const engine::request_error& error) const override {
+    return openai::error_event(error);
+  }
+
+  [[nodiscard]] http::response refuse(const engine::request_error& error) const override {
+    return openai::error_response(error);
+  }
+
+private:
+  object_text read(std::string_view text) {
+    std::optional<object_text> reply = object_text::parse(text);
+    if (!reply) {
+      throw engine::request_error(engine::request_fault::unavailable, "",
+                                  "The engine's answer is not a JSON object.");
+    }
+    if (const auto stated = outside::usage_in(*reply)) {
+      usage_ = stated;
+      usage_->prompt_tokens = std::max(stated->prompt_tokens, guessed_prompt_.value_or(0));
+    }
+    if (reply->find("model")) {
+      reply->set("model", json::quote(endpoint_));
+    }
+    return std::move(*reply);
+  }
+
+  /// The engine is always asked for usage. llama.cpp adds it to a completion's last choice, where
+  /// OpenAI gives it one event of its own, at the end.
+  std::string event_for(object_text event) {
+    const bool has_choices = !outside::is_empty_list(event.find("choices").value_or("[]"));
+    const bool has_usage = event.find("usage").has_value();
+    std::string events;
+    if (has_choices || !has_usage) {
+      object_text shown = event;
+      if (has_usage || !wants_usage_) {
+        shown.erase("usage");
+      }
+      events = fmt::format("data: {}\n\n", shown.text());
+    }
+    if (has_usage && wants_usage_) {
+      event.set("choices", "[]");
+      last_usage_event_ = fmt::format("data: {}\n\n", event.text());
+    }
+    return events;
+  }
+
+  std::string endpoint_;
+  bool is_stream_;
+  bool wants_usage_;
+  std::optional<std::uint64_t> guessed_prompt_;
+  std::string whole_;
+  std::string last_usage_event_;
+  std::optional<engine::token_usage> usage_;
+};
+
 struct route_facts {
   std::string_view path;
   /// The fields that hold the prompt. The first is required.
@@ -216,7 +246,8 @@ std::string body_for_engine(const json::field& request, bool is_stream) {
 
 } // namespace
 
-passed_request pass_openai(openai_route route, std::string_view body, std::string endpoint) {
+passed_request pass_openai(openai_route route, std::string_view body, std::string endpoint,
+                           bool counts_one_choice) {
   const route_facts& facts = passed_routes.at(static_cast<std::size_t>(route));
   const json::document document{std::string(body)};
   const json::field request = document.root();
@@ -232,12 +263,16 @@ passed_request pass_openai(openai_route route, std::string_view body, std::strin
                                 .is_stream = is_stream,
                                 .generates = facts.generates,
                                 .width = facts.generates ? count_choices(request) : 1};
+  const auto guessed_prompt = counts_one_choice && job.width > 1
+                                  ? std::optional<std::uint64_t>(prompt.tokens())
+                                  : std::nullopt;
   return {.job = {outside::to_payload(job), prompt.tokens(),
                   facts.generates ? prompt.affinity() : std::nullopt},
           .generates = facts.generates,
           .max_tokens = facts.generates ? read_max_tokens(request, job.width) : std::nullopt,
           .encoder = std::make_unique<openai_relay>(
-              std::move(endpoint), is_stream, is_stream && openai::read_include_usage(request))};
+              std::move(endpoint), is_stream, is_stream && openai::read_include_usage(request),
+              guessed_prompt)};
 }
 
 } // namespace troupe::transport

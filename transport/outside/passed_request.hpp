@@ -27,8 +27,10 @@ struct passed_request {
 
 enum class openai_route : std::uint8_t { chat_completions, completions, embeddings, rerank };
 
-/// `body` is UTF-8. Replies name their model `endpoint`.
-passed_request pass_openai(openai_route route, std::string_view body, std::string endpoint);
+/// `body` is UTF-8. Replies name their model `endpoint`. With `counts_one_choice`, the engine's
+/// usage leaves out all choices and prompts but one, as llama.cpp's does.
+passed_request pass_openai(openai_route route, std::string_view body, std::string endpoint,
+                           bool counts_one_choice = false);
 
 /// Passes a request to `infer`, whose body is no longer compressed.
 passed_request pass_open_inference(const http::request& request, std::string endpoint);

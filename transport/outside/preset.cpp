@@ -39,6 +39,8 @@ preset llama_cpp_preset() {
           .key_variable = "LLAMA_API_KEY",
           .slots = 5,
           .probe = completion_probe(),
+          .complaints = {"Failed to parse ", "image input is not supported",
+                         "audio input is not supported", "[json.exception."},
           .is_calibrated = true};
 }
 
@@ -110,6 +112,10 @@ std::filesystem::path require_program(const preset& kind, const std::string& nam
                                       const std::string& why_needed) {
   if (auto found = find_program(name, kind.installed)) {
     return std::move(*found);
+  }
+  if (std::error_code ignored;
+      name.find('/') != std::string::npos && std::filesystem::exists(name, ignored)) {
+    throw engine::model_error(fmt::format("`{}` is no executable file; see to its mode", name));
   }
   throw engine::model_error(fmt::format(
       "{}the program `{}` is not installed; {}",

@@ -27,6 +27,8 @@ struct preset {
   std::uint32_t slots = 0;
   config::outside_protocol protocol = config::outside_protocol::openai;
   config::probe_settings probe;
+  /// How the messages begin with which it answers 500 to a request that is at fault.
+  std::vector<std::string_view> complaints;
   /// It keeps the cached prefixes of requests apart by their `cache_salt`.
   bool takes_cache_salt = false;
   /// Its costs can be measured with made-up prompts, at no price.

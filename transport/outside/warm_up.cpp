@@ -1,8 +1,10 @@
 #include "transport/outside/warm_up.hpp"
 
 #include <stdexcept>
+#include <utility>
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 namespace troupe::transport::outside {
 namespace {
@@ -46,6 +48,9 @@ engine::sequence_request made_up_job(std::uint32_t number, std::uint32_t words,
 void await_first_answer(call_table& calls, const engine_plan& plan, local_server* server) {
   using namespace std::chrono_literals;
   constexpr int most_errors = 20;
+  constexpr auto first_patience = 15s;
+  const auto began = std::chrono::steady_clock::now();
+  std::chrono::seconds patience = first_patience;
   for (int errors = 0;;) {
     calls.probe(engine::sequence_id{});
     const engine::sequence_end end = *run_until_idle(calls).updates.back().end;
@@ -56,6 +61,12 @@ void await_first_answer(call_table& calls, const engine_plan& plan, local_server
     const bool is_loading = status == 0 || status == 503;
     if (server != nullptr) {
       server->require_running(50ms);
+      if (status == 0 && std::chrono::steady_clock::now() > began + patience) {
+        spdlog::warn(
+            "after {} s nothing answers at {}; unless the engine is still loading, make it "
+            "listen on {{port}} or $PORT",
+            std::exchange(patience, 2 * patience).count(), plan.probe_url);
+      }
       if (is_loading || ++errors < most_errors) {
         continue;
       }

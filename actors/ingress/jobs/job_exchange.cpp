@@ -31,9 +31,12 @@ auto encoding(const Step& step) {
 
 /// For the ledger, of an outside engine's own refusal.
 engine::request_error refusal_by(http::status code) {
-  const request_fault fault = code == http::status::too_many_requests ? request_fault::overloaded
-                              : code < http::status::internal_error   ? request_fault::invalid
-                                                                      : request_fault::unavailable;
+  request_fault fault = request_fault::unavailable;
+  if (code == http::status::too_many_requests) {
+    fault = request_fault::overloaded;
+  } else if (code < http::status::internal_error) {
+    fault = request_fault::invalid;
+  }
   return {fault, "", fmt::format("The engine answered with {}.", static_cast<unsigned>(code))};
 }
 

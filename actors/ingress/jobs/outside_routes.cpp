@@ -27,8 +27,10 @@ bool pass_if_outside(const route_context& context, call& incoming, transport::op
   if (!endpoint->passes_on(config::outside_protocol::openai)) {
     return false;
   }
-  start_passed(context, incoming, *endpoint,
-               transport::pass_openai(route, body, endpoint->view.name));
+  start_passed(
+      context, incoming, *endpoint,
+      transport::pass_openai(route, body, endpoint->view.name,
+                             endpoint->view.source.runtime == config::runtime_kind::llama_cpp));
   return true;
 }
 
