@@ -204,6 +204,16 @@ replica_effects replica_set::on(slot& replica, const worker_loaded& news, time_p
   replica.view.is_suspect = false;
   const std::string id = to_string(replica.view.id);
   replica_effects effects{event{"replica_ready", id, fmt::format("replica {} is ready", id)}};
+  const std::pair weights{replica.order.revision, news.facts.weights_id};
+  if (const auto before = std::exchange(replica.last_weights, weights);
+      before && before->first == weights.first && before->second != weights.second) {
+    const std::string& endpoint = replica.view.id.endpoint;
+    effects.emplace_back(event{
+        "model_changed", endpoint,
+        fmt::format("replica {} has loaded other weights than its last worker had, which other "
+                    "replicas may still serve; restart endpoint {}",
+                    id, endpoint)});
+  }
   choose_role(replica, now, effects);
   if (replica.view.role == replica_role::prefill && !replica.has_met_decoder) {
     effects.emplace_back(await_restart{now + decoder_report_grace});

@@ -78,6 +78,8 @@ private:
     decoder_outlook decoders;
     /// Until it has, a decoder that is not ready may just be slower to load.
     bool has_met_decoder = false;
+    /// What its last worker loaded, and for which revision.
+    std::optional<std::pair<std::uint64_t, std::string>> last_weights;
   };
 
   static replica_effects on(slot& replica, const worker_started& news, time_point now);

@@ -209,10 +209,19 @@ def test_a_missing_library_is_named_with_the_way_out(tmp_path):
 def test_a_file_that_cannot_run_ends_serve_with_the_cause(tmp_path):
     cut = models.lookup(tmp_path)
     cut.write_bytes(cut.read_bytes()[:60])
-    assert "lookup.onnx is not an ONNX model: it may be cut short" in failure_to_serve(cut)
+    assert "its 60 bytes are not an ONNX model, or only a part of one" in failure_to_serve(cut)
     ends = [value("x", [None])], [value("y", [None])]
     unknown = write_graph(tmp_path / "new.onnx", [make_node("Levitate", ["x"], ["y"])], *ends)
     assert "Levitate" in failure_to_serve(unknown)
+
+
+def test_a_worker_that_loads_other_weights_than_the_last_is_reported(serve, tmp_path):
+    path = models.lookup(tmp_path)
+    server = serve(path)
+    ends = [value("x", [None])], [value("y", [None])]
+    write_graph(path, [make_node("Neg", ["x"], ["y"])], *ends)
+    server.workers()[0].kill()
+    server.wait_for_log("has loaded other weights than its last worker had")
 
 
 # Saves each graph with MLflow, and notes how its scoring server's own handler answers each body.
