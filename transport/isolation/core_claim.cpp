@@ -8,8 +8,10 @@
 #include <cerrno>
 #include <fstream>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <random>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -20,6 +22,7 @@ struct physical_core {
   /// Its lowest hyperthread.
   int id = 0;
   std::vector<int> cpus;
+  long own_claims = 0;
 };
 
 std::vector<physical_core> allowed_cores() {
@@ -54,6 +57,18 @@ std::optional<file_descriptor> take_name(int core, std::uint32_t sharers) {
   return name;
 }
 
+std::pair<std::vector<physical_core>::iterator, file_descriptor> take_least_claimed(
+    std::vector<physical_core>& cores) {
+  const long fewest = std::ranges::min_element(cores, {}, &physical_core::own_claims)->own_claims;
+  for (std::uint32_t sharers = 0;; ++sharers) {
+    for (auto core = cores.begin(); core != cores.end(); ++core) {
+      if (auto name = core->own_claims == fewest ? take_name(core->id, sharers) : std::nullopt) {
+        return {core, std::move(*name)};
+      }
+    }
+  }
+}
+
 } // namespace
 
 core_claim::core_claim(std::uint32_t cores) {
@@ -65,16 +80,19 @@ core_claim::core_claim(std::uint32_t cores) {
   static const std::size_t first = std::random_device()();
   std::ranges::rotate(left, left.begin() + static_cast<std::ptrdiff_t>(first % left.size()));
 
-  for (std::uint32_t sharers = 0; names_.size() < cores; ++sharers) {
-    for (auto core = left.begin(); core != left.end() && names_.size() < cores;) {
-      if (auto name = take_name(core->id, sharers)) {
-        names_.push_back(std::move(*name));
-        cpus_.insert(cpus_.end(), core->cpus.begin(), core->cpus.end());
-        core = left.erase(core);
-      } else {
-        ++core;
-      }
-    }
+  static std::mutex mutex;
+  static std::map<int, std::shared_ptr<const int>> shares;
+  const std::scoped_lock lock(mutex);
+  for (physical_core& core : left) {
+    core.own_claims =
+        shares.try_emplace(core.id, std::make_shared<int>()).first->second.use_count();
+  }
+  while (names_.size() < cores) {
+    auto [core, name] = take_least_claimed(left);
+    names_.push_back(std::move(name));
+    shares_.push_back(shares.at(core->id));
+    cpus_.insert(cpus_.end(), core->cpus.begin(), core->cpus.end());
+    left.erase(core);
   }
   std::ranges::sort(cpus_);
 }

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "transport/process/file_descriptor.hpp"
 
 namespace troupe::transport {
 
-/// Some of this process's cores, with their hyperthreads: those that the fewest others have
-/// claimed.
+/// Some of this process's cores, with their hyperthreads: those that it has claimed the least
+/// itself, and among them those that the fewest others have.
 ///
 /// A claim is an abstract socket name, so nodes that share a machine keep out of each other's way
 /// without knowing of each other, and a claim cannot outlast its node.
@@ -26,6 +27,8 @@ public:
 private:
   std::vector<int> cpus_;
   std::vector<file_descriptor> names_;
+  /// One for each core, whose count of owners tells how often this process has claimed that.
+  std::vector<std::shared_ptr<const int>> shares_;
 };
 
 } // namespace troupe::transport
