@@ -84,7 +84,8 @@ public:
       }
       cause = ", since what it finds there itself is different";
     } catch (const transport::model_absent&) {
-      // That is what copies are for.
+      // That is what copies are for, and needs no words.
+      cause.clear();
     } catch (const engine::model_error& error) {
       cause = fmt::format(", since it cannot use it itself: {}", error.what());
     }

@@ -40,6 +40,7 @@ def events(node, kind):
 
 def wait_for_events(node, kind):
     wait_until(lambda: node.status_of("/health") == 200, f"node {node.name} answers")
+    wait_until(lambda: node.admin("GET", "events").status == 200, f"node {node.name} has started")
     return wait_until(lambda: events(node, kind), f"node {node.name} records {kind}")
 
 

@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include <cctype>
-#include <charconv>
 #include <memory>
 
 namespace troupe::transport {
@@ -55,22 +54,6 @@ std::string url_encode(std::string_view text, std::string_view keep) {
     }
   }
   return encoded;
-}
-
-std::string url_decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    const std::string_view digits = text.substr(index + 1, 2);
-    unsigned char byte = 0;
-    if (text[index] == '%' && digits.size() == 2 &&
-        std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr == digits.data() + 2) {
-      decoded += static_cast<char>(byte);
-      index += 2;
-    } else {
-      decoded += text[index];
-    }
-  }
-  return decoded;
 }
 
 } // namespace troupe::transport

@@ -26,7 +26,4 @@ std::optional<http_url> parse_http_url(const std::string& text);
 /// Percent-encodes all but letters, digits, "-._~" and the characters of `keep`.
 std::string url_encode(std::string_view text, std::string_view keep = "");
 
-/// Leaves alone a percent sign that no two hex digits follow.
-std::string url_decode(std::string_view text);
-
 } // namespace troupe::transport

@@ -89,8 +89,13 @@ private:
       add_everything();
     } else if (is_forced(runtime_kind::llama_cpp) || !wishes_.quantization.empty()) {
       choose_loose_file();
-    } else if ((allows(runtime_kind::mlflow) || allows(runtime_kind::onnx)) &&
-               source_.has(mlflow_file)) {
+    } else {
+      choose_by_contents();
+    }
+  }
+
+  void choose_by_contents() {
+    if ((allows(runtime_kind::mlflow) || allows(runtime_kind::onnx)) && source_.has(mlflow_file)) {
       chosen_.runtime = runtime_kind::mlflow;
       add_everything();
     } else if (is_forced(runtime_kind::mlflow)) {

@@ -55,6 +55,21 @@ struct file_headers {
   [[nodiscard]] bool is_complete() const { return commit && etag && size; }
 };
 
+std::optional<commit_listing> listing_in(const std::string& body) {
+  try {
+    const auto reply = nlohmann::json::parse(body);
+    commit_listing listing{.commit = reply.at("sha")};
+    for (const auto& file : reply.at("siblings")) {
+      if (std::string name = file.at("rfilename"); is_contained_path(name)) {
+        listing.names.push_back(std::move(name));
+      }
+    }
+    return is_commit(listing.commit) ? std::optional(std::move(listing)) : std::nullopt;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
 } // namespace
 
 hub_client::hub_client(const hub_settings& settings, std::string repository, patience how_long,
@@ -81,19 +96,8 @@ commit_listing hub_client::list(const std::string& revision) {
   progress_ = {.state = phase::asking, .repository = progress_.repository, .file = "the listing"};
   std::string body;
   try_patiently([&] { body = try_list(revision); });
-  try {
-    const auto reply = nlohmann::json::parse(body);
-    commit_listing listing{.commit = reply.at("sha")};
-    for (const auto& file : reply.at("siblings")) {
-      if (std::string name = file.at("rfilename"); is_contained_path(name)) {
-        listing.names.push_back(std::move(name));
-      }
-    }
-    if (is_commit(listing.commit)) {
-      return listing;
-    }
-  } catch (const nlohmann::json::exception&) {
-    // Said below, in words of more use than the parser's.
+  if (std::optional<commit_listing> listing = listing_in(body)) {
+    return std::move(*listing);
   }
   throw model_error(
       fmt::format("{} gave no valid listing of {}; check that HF_ENDPOINT and any proxy lead to a "

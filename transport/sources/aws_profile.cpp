@@ -35,7 +35,7 @@ bool read_section(const std::filesystem::path& file, const std::string& name, in
       is_found = is_found || is_inside;
       is_nested = false;
     } else if (is_inside && equals != std::string::npos &&
-               !(is_nested && line.find_first_of(" \t") == 0)) {
+               (!is_nested || line.find_first_of(" \t") != 0)) {
       // A key without a value opens a block of indented ones, which are for one service.
       is_nested = equals + 1 == text.size();
       values.emplace(trimmed(text.substr(0, equals)), trimmed(text.substr(equals + 1)));

@@ -1,4 +1,5 @@
 #include "transport/sources/https_source.hpp"
+#include "transport/http/message.hpp"
 
 #include <fmt/core.h>
 
@@ -32,7 +33,7 @@ std::string hash_in_fragment(const std::string& address) {
 std::filesystem::path fetch_from_https(const std::string& address, const fetch_context& context) {
   const std::string bare = config::shown_model(address);
   const std::string url = address.substr(0, address.find('#'));
-  const std::string name = url_decode(config::name_in_address(address));
+  const std::string name = http::percent_decoded(config::name_in_address(address));
   const std::string sha256 = hash_in_fragment(address);
   web_client web({.label = bare}, context.on_progress);
   const bool is_known = !sha256.empty() && std::filesystem::exists(context.store.blob(sha256));

@@ -1,4 +1,5 @@
 #include "transport/sources/registry_source.hpp"
+#include "transport/http/message.hpp"
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
@@ -117,16 +118,20 @@ private:
     if (const auto root = proxied_path(location)) {
       return fetch_web_folder(web_, list_artifacts(*root, origin), context_);
     }
-    const std::string path =
-        location.starts_with("file://") ? url_decode(location.substr(sizeof("file:/"))) : location;
+    std::string path = location.starts_with("file://")
+                           ? http::percent_decoded(location.substr(sizeof("file:/")))
+                           : location;
     if (std::error_code ignored; path.starts_with('/') && fs::is_directory(path, ignored)) {
       return path;
     }
+    const char* const remedy =
+        location.starts_with("runs:")
+            ? "register it again with mlflow.register_model, which resolves that"
+            : "start the server with --serve-artifacts and log the model again";
     throw model_error(
-        fmt::format("the files of {} are at {}, which is neither in S3 nor a folder here; start "
-                    "the server with "
-                    "--serve-artifacts and log the model again, or download it and give its folder",
-                    web_.label(), config::shown_model(location)));
+        fmt::format("the files of {} are at {}, which is neither in S3 nor a folder here; {}, or "
+                    "download it and give its folder",
+                    web_.label(), config::shown_model(location), remedy));
   }
 
   /// Below the artifact route, if the server hands out the files itself. Any host in the location

@@ -48,6 +48,17 @@ std::uint64_t bytes_of(const model_folder& folder) {
   return bytes;
 }
 
+fs::path fetch_from(const std::string& address, const fetch_context& context) {
+  switch (config::place_of_model(address)) {
+    case model_place::s3:
+      return fetch_from_s3(address, context);
+    case model_place::https:
+      return fetch_from_https(address, context);
+    default:
+      return fetch_from_registry(address, context);
+  }
+}
+
 class model_resolver {
 public:
   model_resolver(const model_request& request, const progress_listener& on_progress)
@@ -56,9 +67,8 @@ public:
   resolved_model resolve() && {
     const bool is_address = config::is_model_address(request_.model);
     const bool is_local = !is_address && !request_.commit && is_here(request_.model);
-    const model_folder named = is_address ? open_path(fetch_address())
-                               : is_local ? open_path(request_.model)
-                                          : open_id();
+    const fs::path path = is_address ? fetch_address() : fs::path(request_.model);
+    const model_folder named = is_address || is_local ? open_path(path) : open_id();
     add_to_layout(named, "");
     found_.bytes = bytes_of(named);
     engine::model_source& source = found_.source;
@@ -88,11 +98,8 @@ private:
     const std::string subject =
         fmt::format("address {} {}", runtime ? to_string(*runtime) : "any", address);
     const fetch_context context{store_, request_.wishes, on_progress_};
-    const model_place place = config::place_of_model(address);
     try {
-      fs::path path = place == model_place::s3      ? fetch_from_s3(address, context)
-                      : place == model_place::https ? fetch_from_https(address, context)
-                                                    : fetch_from_registry(address, context);
+      fs::path path = fetch_from(address, context);
       store_.note(subject, path);
       return path;
     } catch (const source_unavailable& error) {
@@ -145,14 +152,12 @@ private:
     repository_reference repository{.id = name.substr(0, name.find(':'))};
     if (!is_repository_id(repository.id) || (is_model_file(name) && depth_of(name) == 0)) {
       std::error_code failure;
-      const bool is_odd = fs::exists(model, failure);
+      const char* const why =
+          fs::exists(model, failure) ? "Not a regular file" : "No such file or directory";
       throw model_absent(fmt::format(
           "'{}' is neither a folder or file ({}) nor a Hugging Face id such as owner/name, nor an "
           "address that starts with s3://, https:// or models:/",
-          shown_,
-          failure  ? failure.message()
-          : is_odd ? "Not a regular file"
-                   : "No such file or directory"));
+          shown_, failure ? failure.message() : why));
     }
     if (name != model) {
       repository.revision = model.substr(name.size() + 1);

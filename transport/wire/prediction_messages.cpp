@@ -61,9 +61,8 @@ private:
   }
 
   void add_binary(std::string_view bytes) {
-    const auto size = static_cast<std::uint32_t>(bytes.size());
-    packer_.pack_bin(size);
-    packer_.pack_bin_body(bytes.data(), size);
+    packer_.pack_bin(static_cast<std::uint32_t>(bytes.size()));
+    packer_.pack_bin_body(bytes.data(), static_cast<std::uint32_t>(bytes.size()));
   }
 
   std::string bytes_;
@@ -120,7 +119,7 @@ auto read_positional(std::string_view bytes, std::size_t field_count, Reader rea
   try {
     msgpack::zone tree(first_chunk_bytes);
     const msgpack::object root =
-        msgpack::unpack(tree, bytes.data(), size, leave_in_place, nullptr, limit);
+        msgpack::unpack(tree, bytes.data(), bytes.size(), leave_in_place, nullptr, limit);
     return read(at_least(field_count, root));
   } catch (const msgpack::unpack_error& error) {
     throw wire_error(fmt::format("a batch of tensors is not msgpack: {}", error.what()));

@@ -138,6 +138,7 @@ private:
       held.emplace_back(result);
     }
     std::vector<tensor> copies;
+    copies.reserve(wanted.size());
     for (std::size_t index = 0; index < wanted.size(); ++index) {
       copies.push_back(
           tensor_of(*results[index], graph_.outputs[position_of(graph_.outputs, wanted[index])]));

@@ -68,7 +68,7 @@ TEST_CASE("an outside engine is sent one job more than it has slots") {
   CHECK(cluster.placed.at(1).decision.replicas.at(0).wait_seconds == 0);
   CHECK(cluster.placed.at(2).decision.replicas.at(0).wait_seconds > 0);
   CHECK(cluster.send({.tokens = 1}).empty());
-  CHECK(cluster.finish(1) == "6 to 0 | 3 to 0");
+  CHECK(cluster.finish(1) == "3 to 0");
 }
 
 TEST_CASE("jobs of one key keep to its owner until its slots are full") {
@@ -104,7 +104,7 @@ TEST_CASE("a guaranteed job passes a flood, and a quiet tenant's is the next to 
   CHECK(cluster.send({.tokens = 10, .tenant = "sold", .guarantee = 50}) == "7 to 0");
   CHECK(cluster.placed.at(7).is_guaranteed);
   cluster.finish(7);
-  CHECK(cluster.finish(1) == "3 to 0");
+  CHECK(cluster.finish(1) == "6 to 0 | 3 to 0");
   CHECK(cluster.finish(2) == "4 to 0");
 }
 
