@@ -14,7 +14,7 @@ namespace troupe::engine {
 /// Learns what a model's batches cost, and from that how large they should be.
 ///
 /// A batch of n rows or tokens takes `fixed + n * each` seconds. Batches grow until the fixed part
-/// is 2% of their time, which keeps the throughput, but to no more than 50 ms or four times the
+/// is 2% of their time, which keeps the throughput, but to no more than 0.1 s or four times the
 /// fixed part, which keeps the latency. They stop short of that where a larger size has proved
 /// slower for each row, and never outgrow the largest so far by more than four times.
 class batch_sizer {
@@ -22,6 +22,7 @@ public:
   void record(std::uint64_t size, double seconds);
 
   [[nodiscard]] std::uint64_t limit() const { return limit_; }
+  [[nodiscard]] double fixed_seconds() const { return fixed_seconds_; }
 
   /// Now and then it is twice the limit, so that one bad measurement cannot hold batches down. A
   /// batch may hold as much padding as its fixed cost would buy.

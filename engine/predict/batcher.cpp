@@ -108,6 +108,7 @@ void batcher::probe(sequence_id id) {
 }
 
 std::optional<model_call> batcher::begin_call() {
+  returns_.end(jobs_.size());
   if (!probes_.empty()) {
     return begin(purpose::probe, settings_.example ? &*settings_.example : nullptr);
   }
@@ -141,7 +142,12 @@ void batcher::end_call(call_result result, double seconds) {
     ++batches_;
     if (answered != nullptr) {
       sizer_.record(size_.tokens, seconds);
+      const std::size_t open = jobs_.size();
       hand_out(*answered);
+      // Jobs that a full batch has left behind gain nothing by company.
+      if (is_merging_ && size_.tokens < sizer_.limit()) {
+        returns_.begin({seconds, sizer_.fixed_seconds(), open - jobs_.size(), jobs_.size()});
+      }
     } else {
       blame(std::get<model_refusal>(std::move(result)).reason);
     }

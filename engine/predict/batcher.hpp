@@ -12,6 +12,7 @@
 #include "engine/predict/batch_sizer.hpp"
 #include "engine/predict/open_job.hpp"
 #include "engine/predict/rehearsal.hpp"
+#include "engine/predict/return_watch.hpp"
 #include "engine/types/engine_report.hpp"
 
 namespace troupe::engine {
@@ -56,6 +57,11 @@ public:
   void cancel(sequence_id id);
   void probe(sequence_id id);
 
+  /// For how long after the last call's end the next would rather wait for more jobs.
+  [[nodiscard]] double patience_seconds() const {
+    return probes_.empty() ? returns_.patience_seconds(jobs_.size()) : 0;
+  }
+
   /// Probes go first. Absent: nothing waits.
   std::optional<model_call> begin_call();
 
@@ -97,6 +103,7 @@ private:
   std::uint64_t bytes_ = 0;
   batch_queue queue_;
   batch_sizer sizer_;
+  return_watch returns_;
   std::deque<sequence_id> probes_;
   std::uint64_t probes_answered_ = 0;
   std::optional<rehearsal> rehearsal_;

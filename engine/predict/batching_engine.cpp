@@ -94,7 +94,7 @@ public:
 
   void flush() override {
     std::unique_lock lock(mutex_);
-    const bool needs_waking = is_asleep_ && inbox_.empty();
+    const bool needs_waking = (is_asleep_ || is_gathering_) && inbox_.empty();
     std::ranges::move(unposted_, std::back_inserter(inbox_));
     lock.unlock();
     unposted_.clear();
@@ -133,9 +133,13 @@ private:
     pthread_setname_np(pthread_self(), "troupe-batcher");
     bool is_rehearsing = false;
     while (empty_inbox()) {
+      if (await_returns()) {
+        continue;
+      }
       if (const std::optional<model_call> call = batcher_.begin_call()) {
         is_rehearsing = false;
         perform(*call);
+        call_ended_ = std::chrono::steady_clock::now();
       } else if (is_rehearsing && batcher_.wants_to_rehearse()) {
         perform(batcher_.begin_rehearsal());
       } else {
@@ -163,6 +167,20 @@ private:
   void take(job_rejection input) { batcher_.reject(input.id, std::move(input.reason)); }
   void take(job_cancellation input) { batcher_.cancel(input.id); }
   void take(probe_arrival input) { batcher_.probe(input.id); }
+
+  /// Returns false if the next batch is to begin with the jobs that there are.
+  bool await_returns() {
+    const std::chrono::duration<double> patience(batcher_.patience_seconds());
+    if (patience.count() == 0) {
+      return false;
+    }
+    std::unique_lock lock(mutex_);
+    is_gathering_ = true;
+    const bool has_input = wake_.wait_until(lock, call_ended_ + patience,
+                                            [this] { return !inbox_.empty() || is_stopping_; });
+    is_gathering_ = false;
+    return has_input;
+  }
 
   /// Returns false if a pause has come instead, in which the batcher wants to rehearse. A client
   /// that has just been answered is likely to ask again at once.
@@ -225,6 +243,7 @@ private:
   std::vector<batcher_input> inbox_;
   step_size step_;
   bool is_asleep_ = false;
+  bool is_gathering_ = false;
   bool is_stopping_ = false;
 
   std::unique_ptr<predictor> model_;
@@ -234,6 +253,7 @@ private:
   batcher batcher_;
   /// It changes places with the inbox, so that neither allocates again.
   std::vector<batcher_input> taken_;
+  std::chrono::steady_clock::time_point call_ended_;
   std::thread thread_;
 };
 
