@@ -15,6 +15,7 @@ import struct
 import sys
 import time
 import traceback
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -85,6 +86,20 @@ def summary(error: BaseException) -> str:
     return f"{type(error).__name__}: {words}" if words else type(error).__name__
 
 
+def shorten_warning_filters() -> None:
+    """scikit-learn sets each filter anew for each tree, which takes much of a forest's time.
+
+    The ones that go only repeat a warning in the log, or hide one that comes with an import.
+    """
+    filters: Any = warnings.filters
+    if all(action != "error" for action, *_ in filters):
+        filters[:] = [
+            (action, text, *rest)
+            for action, text, *rest in filters
+            if action not in ("always", "default") and not (text and "size changed" in text.pattern)
+        ]
+
+
 def load(folder: str) -> Callable[[bytes], bytearray]:
     # Here, so that an environment that cannot import them is reported as any other failure is.
     import mlflow.pyfunc
@@ -98,6 +113,7 @@ def load(folder: str) -> Callable[[bytes], bytearray]:
     os.environ["_MLFLOW_IS_IN_SERVING_ENVIRONMENT"] = "true"
     # Spares each full collection the million objects that the imports have made.
     gc.freeze()
+    shorten_warning_filters()
 
     def predict(request: bytes) -> bytearray:
         layout, tensors, params, *_ = unpack(request)
