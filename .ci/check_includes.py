@@ -11,7 +11,7 @@ MAY_INCLUDE = {
     "config": (),
     "engine": ("config",),
     "cluster": ("config", "engine/types"),
-    "transport": ("config", "engine/types", "engine/ports", "cluster/types"),
+    "transport": ("config", "engine/types", "engine/ports", "engine/cache", "cluster/types"),
     "actors": ("config", "engine", "cluster", "transport", "caf"),
     "tools": ("config", "engine", "cluster", "transport", "actors"),
     "test": ("config", "engine", "cluster", "transport", "actors", "tools", "caf"),
@@ -20,6 +20,7 @@ MAY_INCLUDE = {
 SHARED_SUBFOLDERS = {
     "engine/types": ("config",),
     "engine/ports": ("config", "engine/types"),
+    "engine/cache": ("config", "engine/types"),
     "cluster/types": ("config", "engine/types"),
 }
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')

@@ -35,6 +35,7 @@ add_compile_options(-O0)
 
 troupe_test(config troupe_config)
 troupe_test(engine/types troupe_types)
+troupe_test(engine/cache troupe_cache)
 troupe_test(engine/text troupe_engine)
 troupe_test(engine/encoder troupe_engine)
 troupe_test(engine/completion troupe_engine)

@@ -15,6 +15,6 @@ troupe_library(troupe_transport LINKS
   troupe_config troupe_types troupe_cluster Threads::Threads spdlog::spdlog Boost::headers
   CURL::libcurl OpenSSL::SSL ZLIB::ZLIB nlohmann_json::nlohmann_json simdjson::simdjson
   LibArchive::LibArchive pugixml::pugixml
-  PkgConfig::utf8proc PkgConfig::prometheus SQLite::SQLite3 ${CMAKE_DL_LIBS})
+  PkgConfig::utf8proc PkgConfig::prometheus SQLite::SQLite3 ${CMAKE_DL_LIBS} troupe_cache)
 target_include_directories(troupe_transport SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
 include(python/embedded_scripts.cmake)

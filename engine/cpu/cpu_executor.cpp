@@ -5,11 +5,11 @@
 #include <cstdlib>
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include "engine/cpu/forward/forward_pass.hpp"
 #include "engine/cpu/kernels/selection.hpp"
 #include "engine/cpu/weights/weight_cache.hpp"
+#include "engine/cpu/weights/weights_name.hpp"
 #include "engine/device/pool_size.hpp"
 #include "engine/sampling/sampler.hpp"
 #include "engine/types/invariant.hpp"
@@ -30,14 +30,8 @@ std::optional<std::string> wanted_kernels() {
 }
 
 weight_key key_of(const replica_spec& spec, const checkpoint& source) {
-  const auto whole_path = [](const std::filesystem::path& folder) {
-    return std::filesystem::weakly_canonical(folder).string();
-  };
-  const std::string folders =
-      whole_path(spec.source.folder) + '\0' + whole_path(spec.source.adapter.value_or("/"));
-  return {
-      fmt::format("{:016x}.{}", XXH64(folders.data(), folders.size(), 0), name_of(spec.quantize)),
-      fmt::format("{}.v{}", source.fingerprint, numerics_version)};
+  return {weights_name(spec.source), std::string(name_of(spec.quantize)),
+          fmt::format("{}.v{}", source.fingerprint, numerics_version)};
 }
 
 /// The cache holds only matrices: the shape, norms and biases are read at every start.
@@ -135,7 +129,7 @@ public:
 
 private:
   /// Sets `model_` and `facts_`. A model that cannot fit is refused before any weight is read.
-  mapping load_weights(const replica_spec& spec) {
+  mapped_weights load_weights(const replica_spec& spec) {
     const checkpoint source = open_checkpoint(spec.source);
     const packing_plan plan = arrange(source, spec.quantize, model_);
     const model_footprint footprint{plan.bytes(), kv_pool::block_bytes(model_),
@@ -151,20 +145,19 @@ private:
         .weight_bytes = footprint.weight_bytes,
         .threads = static_cast<std::uint32_t>(cpu_.threads.size()),
     };
-    mapped_weights weights =
-        map_weights(plan, key_of(spec, source), default_weight_folder(), cpu_.threads);
+    mapped_weights weights = map_weights(plan, key_of(spec, source), cpu_.threads);
     plan.bind(weights.bytes.data());
     facts_.weights_id = weights_id_of(model_, weights.contents);
     facts_.step_tokens = step_tokens_for(model_, cpu_.threads.size());
     model_.outliers = find_outlier_channels(
         source.final_norm, source.output ? *source.output : source.token_embedding);
-    return std::move(weights.bytes);
+    return weights;
   }
 
   compute cpu_;
   packed_model model_;
   replica_facts facts_;
-  mapping weights_;
+  mapped_weights weights_;
   kv_pool pool_;
   forward_pass forward_;
   std::vector<sampler> samplers_;

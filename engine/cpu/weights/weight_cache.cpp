@@ -7,45 +7,28 @@
 
 #include <cerrno>
 #include <chrono>
-#include <cstdlib>
+#include <optional>
 #include <system_error>
 
 #include <spdlog/spdlog.h>
 
+#include "engine/cache/eviction.hpp"
+#include "engine/cache/open_file.hpp"
 #include "engine/cpu/kernels/buffers.hpp"
+#include "engine/cpu/weights/weights_name.hpp"
 
 namespace troupe::engine::cpu {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::days unused_file_life{30};
+constexpr std::chrono::days cost_file_life{30};
 
 void require(bool succeeded, const char* action) {
   if (!succeeded) {
     throw std::system_error(errno, std::generic_category(), action);
   }
 }
-
-class open_file {
-public:
-  open_file(const fs::path& path, int flags)
-      : descriptor_(open(path.c_str(), flags | O_CLOEXEC | O_NOFOLLOW, 0600)) {}
-  open_file(const open_file&) = delete;
-  open_file& operator=(const open_file&) = delete;
-
-  ~open_file() {
-    if (is_open()) {
-      close(descriptor_);
-    }
-  }
-
-  [[nodiscard]] bool is_open() const { return descriptor_ >= 0; }
-  [[nodiscard]] int descriptor() const { return descriptor_; }
-
-private:
-  int descriptor_;
-};
 
 /// Work is dealt out in huge pages: a file written in those is also cached, and mapped, in them.
 /// Returns the sum of the digests that `body` returns.
@@ -92,14 +75,13 @@ void write_weights(const packing_plan& plan, const fs::path& path, thread_pool& 
 }
 
 /// A process that has one of these mapped keeps it until it ends.
-void remove_stale(const fs::path& folder, const weight_key& key) {
-  const fs::file_time_type oldest = fs::file_time_type::clock::now() - unused_file_life;
+void remove_stale(const fs::path& folder, const std::string& stem) {
+  const fs::file_time_type oldest = fs::file_time_type::clock::now() - cost_file_life;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     std::error_code gone;
     const std::string name = entry.path().filename().string();
-    const bool ours =
-        name.ends_with(".packed") || name.ends_with(".partial") || name.ends_with(".costs.json");
-    if (ours && (name.starts_with(key.model + "-") || entry.last_write_time(gone) < oldest)) {
+    if (name.starts_with(stem + "-") ||
+        (name.ends_with(".costs.json") && entry.last_write_time(gone) < oldest)) {
       fs::remove(entry.path(), gone);
     }
   }
@@ -122,24 +104,31 @@ std::optional<mapped_weights> map_finished(const fs::path& path, std::size_t byt
 
 mapped_weights map_shared(const packing_plan& plan, const weight_key& key, const fs::path& folder,
                           thread_pool& threads) {
-  const fs::path path = folder / (key.model + "-" + key.contents + ".packed");
+  const std::string stem = key.model + "." + key.format;
+  const fs::path path = folder / (stem + "-" + key.contents + ".packed");
   if (std::optional<mapped_weights> found = map_finished(path, plan.bytes())) {
     return std::move(*found);
   }
   fs::create_directories(folder);
-  const open_file lock(folder / (key.model + ".lock"), O_RDWR | O_CREAT);
+  const open_file lock(folder / (stem + ".lock"), O_RDWR | O_CREAT);
   require(lock.is_open() && TEMP_FAILURE_RETRY(flock(lock.descriptor(), LOCK_EX)) == 0, "lock");
   if (std::optional<mapped_weights> found = map_finished(path, plan.bytes())) {
     return std::move(*found);
   }
-  remove_stale(folder, key);
-  const fs::path partial = fs::path(path).replace_extension(".partial");
-  try {
-    write_weights(plan, partial, threads);
-  } catch (const std::system_error&) {
-    unlink(partial.c_str());
-    throw;
+  remove_stale(folder, stem);
+  if (free_disk_space(folder, plan.bytes()) < plan.bytes()) {
+    throw disk_full("the packed weights do not fit");
   }
+  trim_cache(plan.bytes());
+  const fs::path partial = fs::path(path).replace_extension(".partial");
+  write_with_room(folder, "TROUPE_CACHE_DIR", [&] {
+    try {
+      write_weights(plan, partial, threads);
+    } catch (const std::system_error&) {
+      unlink(partial.c_str());
+      throw;
+    }
+  });
   fs::rename(partial, path);
   std::optional<mapped_weights> written = map_finished(path, plan.bytes());
   require(written.has_value(), "open");
@@ -148,33 +137,28 @@ mapped_weights map_shared(const packing_plan& plan, const weight_key& key, const
 
 } // namespace
 
-std::optional<fs::path> default_weight_folder() {
-  constexpr std::pair<const char*, const char*> places[] = {{"TROUPE_CACHE_DIR", "weights"},
-                                                            {"XDG_CACHE_HOME", "troupe/weights"},
-                                                            {"HOME", ".cache/troupe/weights"}};
-  for (const auto& [variable, subfolder] : places) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') {
-      return fs::path(value) / subfolder;
-    }
-  }
-  return std::nullopt;
+fs::path default_weight_folder() {
+  return cache_root() / "weights";
 }
 
-mapped_weights map_weights(const packing_plan& plan, const weight_key& key,
-                           const std::optional<fs::path>& folder, thread_pool& threads) {
-  std::string obstacle = "HOME is not set";
-  if (folder) {
-    try {
-      return map_shared(plan, key, *folder, threads);
-    } catch (const std::system_error& error) {
-      obstacle = fmt::format("{}: {}", folder->string(), error.code().message());
-    }
+mapped_weights map_weights(const packing_plan& plan, const weight_key& key, thread_pool& threads) {
+  const fs::path folder = default_weight_folder();
+  std::error_code obstacle;
+  try {
+    auto lease = std::make_unique<cache_lease>();
+    lease->hold(weights_lease(key.model));
+    mapped_weights shared = map_shared(plan, key, folder, threads);
+    shared.lease = std::move(lease);
+    return shared;
+  } catch (const std::system_error& error) {
+    obstacle = error.code();
+  } catch (const disk_full&) {
+    obstacle = std::make_error_code(std::errc::no_space_on_device);
   }
   spdlog::warn(
-      "replicas will not share their weights ({}); point TROUPE_CACHE_DIR at a folder with {} MiB "
-      "free",
-      obstacle, divide_up(plan.bytes(), 1 << 20));
+      "replicas will not share their weights ({}: {}); point TROUPE_CACHE_DIR at a folder with {} "
+      "MiB free",
+      folder.string(), obstacle.message(), divide_up(plan.bytes(), 1 << 20));
   mapping own = mapping::anonymous(plan.bytes());
   const digest sum =
       for_each_stretch(plan, threads, [&](index_range bytes, std::size_t /*thread*/) {
