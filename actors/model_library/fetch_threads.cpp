@@ -4,6 +4,7 @@ namespace troupe::actors {
 
 void fetch_threads::start(const cluster::fetch_order& order,
                           std::function<void(cluster::fetch_result)> done) {
+  finder_.announce(order);
   const std::scoped_lock lock(mutex_);
   jobs_.remove_if([](const job& each) { return each.has_ended.load(); });
   job& next = jobs_.emplace_back();

@@ -1,11 +1,14 @@
 #include "actors/model_library/find_model.hpp"
 
+#include <memory>
 #include <stdexcept>
+#include <tuple>
 
 #include <spdlog/spdlog.h>
 
 #include "config/model_address.hpp"
 #include "config/runtime_rules.hpp"
+#include "engine/cpu/weights/weights_name.hpp"
 #include "engine/mlflow/mlmodel.hpp"
 #include "engine/model/coverage.hpp"
 #include "engine/onnx/graph_file.hpp"
@@ -84,10 +87,10 @@ transport::progress_listener stoppable_printer(const std::stop_token& stop) {
   };
 }
 
-transport::resolved_model open_model(const std::string& model, std::optional<runtime_kind> runtime,
-                                     const std::optional<std::string>& commit,
+transport::resolved_model open_model(transport::model_request request,
                                      const std::stop_token& stop) {
-  return open_with({model, {engine_readers(), runtime}, commit}, stop);
+  request.wishes.readers = engine_readers();
+  return open_with(request, stop);
 }
 
 std::uint64_t file_bytes_of(const engine::model_source& source) {
@@ -97,20 +100,36 @@ std::uint64_t file_bytes_of(const engine::model_source& source) {
 }
 
 void prepare_source(engine::model_source& source, cluster::model_need need,
-                    const std::stop_token& stop) {
+                    engine::cache_lease& lease, const std::stop_token& stop) {
   if (cluster::lacks_graph(source)) {
     transport::status_line line;
-    source.file = transport::export_to_onnx(source.folder, [&](std::string_view activity) {
+    source.file = transport::export_to_onnx(source.folder, lease, [&](std::string_view activity) {
       throw_if_stopped(stop);
       line.update(activity);
     });
   }
   if (need == cluster::model_need::running && cluster::lacks_python(source)) {
-    source.python = transport::pyfunc_environment(engine::read_python_needs(source.folder), stop);
+    source.python =
+        transport::pyfunc_environment(engine::read_python_needs(source.folder), stop, &lease);
+  }
+}
+
+void lease_what_follows(const engine::model_source& source, engine::cache_lease& lease) {
+  if (source.runtime == runtime_kind::troupe) {
+    lease.hold(engine::cpu::weights_lease(engine::cpu::weights_name(source)));
+  }
+  try {
+    if (source.runtime == runtime_kind::mlflow) {
+      lease.hold(transport::pyfunc_environment_entry(engine::read_python_needs(source.folder)));
+    }
+  } catch (const std::runtime_error& error) {
+    // Then it has no environment, and whoever builds one reports why.
+    spdlog::debug("no environment is leased: {}", error.what());
   }
 }
 
 engine::model_source find_model(const config::endpoint_settings& endpoint) {
+  std::ignore = engine::given_cache_limit();
   if (!config::needs_model_files(endpoint)) {
     return {.runtime = endpoint.runtime.kind.value()};
   }
@@ -123,9 +142,12 @@ engine::model_source find_model(const config::endpoint_settings& endpoint) {
     }
     return obstacle;
   };
-  engine::model_source source =
-      open_with({endpoint.model, {readers, endpoint.runtime.kind}}, {}).source;
-  prepare_source(source, cluster::model_need::running, {});
+  static const auto lease = std::make_shared<engine::cache_lease>();
+  const transport::model_request request{
+      .model = endpoint.model, .wishes = {readers, endpoint.runtime.kind}, .lease = lease};
+  engine::model_source source = open_with(request, {}).source;
+  lease_what_follows(source, *lease);
+  prepare_source(source, cluster::model_need::running, *lease, {});
   return source;
 }
 

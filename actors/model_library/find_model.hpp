@@ -13,17 +13,19 @@ namespace troupe::actors {
 
 transport::progress_listener stoppable_printer(const std::stop_token& stop);
 
-/// Brings a model's files onto this machine, and chooses its runtime.
-transport::resolved_model open_model(const std::string& model,
-                                     std::optional<config::runtime_kind> runtime,
-                                     const std::optional<std::string>& commit,
-                                     const std::stop_token& stop);
+/// Brings a model's files onto this machine, and chooses its runtime. It supplies the readers.
+transport::resolved_model open_model(transport::model_request request, const std::stop_token& stop);
 
 /// Exports an encoder that has no graph, and for a replica builds an MLflow model's environment.
 void prepare_source(engine::model_source& source, cluster::model_need need,
-                    const std::stop_token& stop);
+                    engine::cache_lease& lease, const std::stop_token& stop);
 
-/// Both of those, for a node that is alone.
+/// Leases the packed weights or the environment that a replica would use, whether or not they exist
+/// yet. So an endpoint without a worker still starts as fast as it did the last time.
+void lease_what_follows(const engine::model_source& source, engine::cache_lease& lease);
+
+/// All three, for a node that is alone. The files are leased until the process ends. Throws
+/// `config::config_error` for a bad TROUPE_CACHE_LIMIT.
 engine::model_source find_model(const config::endpoint_settings& endpoint);
 
 /// Of the files that its runtime loads.

@@ -44,6 +44,18 @@ void read_piece(const fs::path& file, const wire::piece_request& request,
   }
 }
 
+/// What cannot be read is left for the peer to give.
+void copy_own_file(const fs::path& file, const transport::blob_file& output,
+                   const std::function<void(std::uint64_t)>& on_copied) {
+  std::ifstream input(file, std::ios::binary);
+  std::string buffer(largest_piece, '\0');
+  for (std::uint64_t offset = 0; input; on_copied(offset)) {
+    input.read(buffer.data(), std::ssize(buffer));
+    output.write(offset, std::string_view(buffer).substr(0, input.gcount()));
+    offset += input.gcount();
+  }
+}
+
 [[noreturn]] void fail_copy(const model_exchange::copy_order& order, const std::string& cause) {
   throw model_error(fmt::format("cannot copy {} from node {}: {}", order.label, order.holder,
                                 transport::printable(cause)));
@@ -97,16 +109,32 @@ void model_exchange::lose(const std::string& node) {
 std::string model_exchange::shelve(const transport::inventory& model,
                                    const transport::model_layout& layout,
                                    std::map<fs::path, std::string> stamps) {
-  shelved_model entry{.inventory = to_text(model), .stamps = std::move(stamps)};
-  for (const transport::inventory_item& item : model.items) {
-    if (const auto file = layout.files.find(item.name); file != layout.files.end()) {
-      entry.files[item.sha256] = file->second;
+  std::string version = version_of(model);
+  reshelve(version, [&](shelved_model& entry) {
+    entry.lists[version] = to_text(model);
+    for (const auto& [hash, file] : files_by_hash(model, layout)) {
+      entry.files[hash] = file;
     }
-  }
-  std::string version = config::sha256_hex(entry.inventory);
-  const std::scoped_lock lock(mutex_);
-  shelved_[version] = std::make_shared<shelved_model>(std::move(entry));
+    entry.stamps = std::move(stamps);
+  });
   return version;
+}
+
+void model_exchange::shelve_list(const std::string& version, const std::string& key,
+                                 std::string list, const std::map<std::string, fs::path>& files) {
+  reshelve(version, [&](shelved_model& entry) {
+    entry.lists[key] = std::move(list);
+    entry.files.insert(files.begin(), files.end());
+  });
+}
+
+void model_exchange::reshelve(const std::string& version,
+                              const std::function<void(shelved_model&)>& change) {
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<const shelved_model>& place = shelved_[version];
+  shelved_model entry = place ? *place : shelved_model{};
+  change(entry);
+  place = std::make_shared<shelved_model>(std::move(entry));
 }
 
 void model_exchange::offer_only(std::set<std::string> versions) {
@@ -135,22 +163,17 @@ void model_exchange::check_files(std::function<void(const std::string&)> on_chan
 transport::inventory model_exchange::copy(const copy_order& order,
                                           const transport::model_store& store,
                                           const transport::progress_listener& on_progress) {
-  std::string text;
-  const auto take = [&](const wire::model_piece& piece) {
-    if (piece.file_size > largest_inventory) {
-      fail_copy(order, "the list of its files is too long");
-    }
-    text.append(piece.bytes.begin(), piece.bytes.end());
-  };
-  pull(order, order.version, std::nullopt, 0, take, [&] {
-    on_progress({phase::asking, order.label, "its files"});
-  });
+  const std::string text = pull_list(order, order.version, on_progress);
   if (config::sha256_hex(text) != order.version) {
     fail_copy(order, "the list of its files arrived damaged");
   }
   transport::inventory model = transport::parse_inventory(text);
   double needed = 0;
   for (const transport::inventory_item& item : model.items) {
+    // Links to one file share its mode.
+    if (order.own_files.contains(item.sha256) && !item.is_executable) {
+      store.adopt(item.key(), order.own_files.at(item.sha256));
+    }
     needed += static_cast<double>(store.bytes_missing(item.key(), item.size));
   }
   store.require_room(needed);
@@ -160,6 +183,34 @@ transport::inventory model_exchange::copy(const copy_order& order,
   return model;
 }
 
+std::string model_exchange::pull_list(const copy_order& order, const std::string& key,
+                                      const transport::progress_listener& on_progress) {
+  std::string text;
+  const auto take = [&](const wire::model_piece& piece) {
+    if (piece.file_size > largest_inventory) {
+      fail_copy(order, "the list of its files is too long");
+    }
+    text.append(piece.bytes.begin(), piece.bytes.end());
+  };
+  pull(order, key, std::nullopt, 0, take, [&] {
+    on_progress({phase::asking, order.label, "its files"});
+  });
+  return text;
+}
+
+void model_exchange::pull_file(const copy_order& order, const transport::inventory_item& item,
+                               const transport::blob_file& output,
+                               const transport::progress_listener& on_progress) {
+  std::uint64_t bytes = std::min(output.size(), item.size);
+  const auto take = [&](const wire::model_piece& piece) {
+    output.write(piece.offset, {piece.bytes.data(), piece.bytes.size()});
+    bytes = piece.offset + piece.bytes.size();
+  };
+  pull(order, item.sha256, item.size, bytes, take, [&] {
+    on_progress({phase::downloading, order.label, item.name, bytes, item.size});
+  });
+}
+
 void model_exchange::copy_file(const copy_order& order, const transport::inventory_item& item,
                                const transport::model_store& store,
                                const transport::progress_listener& on_progress) {
@@ -167,12 +218,7 @@ void model_exchange::copy_file(const copy_order& order, const transport::invento
     on_progress({state, order.label, item.name, bytes, item.size});
   };
   const auto completes = [&](const transport::blob_file& output) {
-    std::uint64_t bytes = std::min(output.size(), item.size);
-    const auto take = [&](const wire::model_piece& piece) {
-      output.write(piece.offset, {piece.bytes.data(), piece.bytes.size()});
-      bytes = piece.offset + piece.bytes.size();
-    };
-    pull(order, item.sha256, item.size, bytes, take, [&] { report(phase::downloading, bytes); });
+    pull_file(order, item, output, on_progress);
     const bool is_right = item.sha256 == transport::hash_of_file(output.path(), [&](auto read) {
                             report(phase::verifying, read);
                           });
@@ -181,15 +227,23 @@ void model_exchange::copy_file(const copy_order& order, const transport::invento
     }
     return is_right;
   };
-  const auto complete = [&](const transport::blob_file& output) {
-    // The fault may lie in what an earlier run left.
+  const auto complete = [&](const fs::path& partial) {
+    const transport::blob_file output(partial);
+    if (order.own_files.contains(item.sha256)) {
+      copy_own_file(order.own_files.at(item.sha256), output,
+                    [&](std::uint64_t bytes) { report(phase::downloading, bytes); });
+    }
+    // The fault may lie in what an earlier run left, or in a file of its own that has changed.
     const bool was_begun = output.size() > 0;
     if (!completes(output) && !(was_begun && completes(output))) {
       fail_copy(order, has_changed);
     }
   };
-  std::ignore = store.obtain({item.key(), item.is_executable, complete,
-                              [&](std::uint64_t bytes) { report(phase::waiting, bytes); }});
+  std::ignore = store.obtain({.key = item.key(),
+                              .size = item.size,
+                              .is_executable = item.is_executable,
+                              .complete = complete,
+                              .on_wait = [&](auto bytes) { report(phase::waiting, bytes); }});
 }
 
 void model_exchange::pull(const copy_order& order, const std::string& sha256,
@@ -237,10 +291,11 @@ void model_exchange::pull(const copy_order& order, const std::string& sha256,
 void model_exchange::answer(const std::string& node, const wire::piece_request& request) {
   wire::model_piece piece{request.ticket, request.offset};
   const std::shared_ptr<const shelved_model> model = find_offered(request.version);
-  if (model && request.sha256 == request.version) {
-    piece.file_size = model->inventory.size();
-    const std::string part = model->inventory.substr(std::min(request.offset, piece.file_size),
-                                                     length_of(request, piece));
+  if (model && model->lists.contains(request.sha256)) {
+    const std::string& list = model->lists.at(request.sha256);
+    piece.file_size = list.size();
+    const std::string part =
+        list.substr(std::min(request.offset, piece.file_size), length_of(request, piece));
     piece.bytes.assign(part.begin(), part.end());
   } else if (model && model->files.contains(request.sha256)) {
     read_piece(model->files.at(request.sha256), request, piece);

@@ -30,6 +30,9 @@ public:
   /// change, from before they were hashed.
   std::string shelve(const transport::inventory& model, const transport::model_layout& layout,
                      std::map<std::filesystem::path, std::string> stamps);
+  /// Adds a list of further files to a version, and those files by their hashes.
+  void shelve_list(const std::string& version, const std::string& key, std::string list,
+                   const std::map<std::string, std::filesystem::path>& files);
   /// Peers get the files of these versions, and of no other.
   void offer_only(std::set<std::string> versions);
   /// Returns at once, and calls back with each offered version whose stamps are no longer true.
@@ -40,6 +43,8 @@ public:
     std::string holder;
     /// For messages.
     std::string label;
+    /// Files that this node has elsewhere, by their hashes. They need not cross the link.
+    std::map<std::string, std::filesystem::path> own_files;
   };
 
   /// Blocks until the store has all the files of the version, each checked against its hash. What
@@ -48,9 +53,19 @@ public:
   transport::inventory copy(const copy_order& order, const transport::model_store& store,
                             const transport::progress_listener& on_progress);
 
+  // These throw likewise, and check no hash.
+
+  std::string pull_list(const copy_order& order, const std::string& key,
+                        const transport::progress_listener& on_progress);
+  /// Goes on from what `output` holds.
+  void pull_file(const copy_order& order, const transport::inventory_item& item,
+                 const transport::blob_file& output,
+                 const transport::progress_listener& on_progress);
+
 private:
   struct shelved_model {
-    std::string inventory;
+    /// By key. That of its inventory is the version itself.
+    std::map<std::string, std::string> lists;
     /// By hash.
     std::map<std::string, std::filesystem::path> files;
     std::map<std::filesystem::path, std::string> stamps;
@@ -67,6 +82,8 @@ private:
 
   void send(const std::string& node, const transport::wire::model_message& message);
   [[nodiscard]] std::shared_ptr<const shelved_model> find_offered(const std::string& version);
+  /// Readers keep the entry that they have found, so a change makes a new one.
+  void reshelve(const std::string& version, const std::function<void(shelved_model&)>& change);
   void answer(const std::string& node, const transport::wire::piece_request& request);
   void pull(const copy_order& order, const std::string& sha256, std::optional<std::uint64_t> size,
             std::uint64_t offset, const piece_sink& take, const std::function<void()>& tick);

@@ -1,11 +1,18 @@
 #include "actors/model_library/model_finder.hpp"
 
+#include <tuple>
+#include <vector>
+
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "actors/model_library/find_model.hpp"
+#include "actors/model_library/hub_copies.hpp"
+#include "actors/model_library/model_leases.hpp"
+#include "actors/model_library/model_size.hpp"
 #include "cluster/models/peer_claims.hpp"
 #include "config/model_address.hpp"
-#include "engine/model/checkpoint.hpp"
+#include "engine/cache/eviction.hpp"
 #include "transport/console/status_line.hpp"
 #include "transport/hub/names.hpp"
 
@@ -15,148 +22,276 @@ namespace {
 namespace fs = std::filesystem;
 using cluster::fetched_model;
 
-std::uint64_t size_of(const engine::weight_tensor& matrix) {
-  return std::uint64_t{matrix.rows} * matrix.columns;
-}
-
-/// Norms, biases and routers are too small to count.
-std::uint64_t count_parameters(const engine::checkpoint& model) {
-  std::uint64_t count = size_of(model.token_embedding);
-  count += model.output ? size_of(*model.output) : 0;
-  for (const engine::layer_weights& layer : model.layers) {
-    count += size_of(layer.query.weight) + size_of(layer.key.weight) + size_of(layer.value.weight);
-    count += size_of(layer.attention_output.weight);
-    for (const engine::feed_forward_weights& block : layer.feed_forward) {
-      count += size_of(block.up.weight) + size_of(block.down.weight);
-      count += block.gate ? size_of(block.gate->weight) : 0;
-    }
-  }
-  return count;
-}
-
-fetched_model measure(const transport::resolved_model& found) {
-  fetched_model model{.source = found.source, .file_bytes = found.bytes};
-  if (model.source.runtime == config::runtime_kind::troupe) {
-    model.parameters = count_parameters(engine::open_checkpoint(model.source));
-  }
-  return model;
-}
-
-fetched_model measure(const engine::model_source& source) {
-  const bool is_counted = source.runtime == config::runtime_kind::troupe;
-  return measure(
-      transport::resolved_model{.source = source, .bytes = is_counted ? 0 : file_bytes_of(source)});
-}
+/// Files that have been found, and are safe from eviction for as long as this lives.
+struct candidate {
+  transport::resolved_model found;
+  std::shared_ptr<engine::cache_lease> lease;
+  transport::inventory inventory;
+  /// Of files that may change, from before they were hashed.
+  std::map<fs::path, std::string> stamps;
+  bool is_original = false;
+  /// Empty on a node that can have no peers.
+  std::string version;
+};
 
 } // namespace
 
 class model_finder::job {
 public:
-  job(const settings& finder, const cluster::fetch_order& order, const std::stop_token& stop)
-      : finder_(finder), order_(order), stop_(stop) {}
+  job(const settings& finder, model_leases& leases, const cluster::fetch_order& order,
+      const std::stop_token& stop)
+      : finder_(finder), leases_(leases), order_(order), stop_(stop) {}
 
-  fetched_model operator()(cluster::find_any /*task*/) const {
+  fetched_model run() {
+    try {
+      return std::visit(*this, order_.task);
+    } catch (const engine::disk_full&) {
+      // Two models that each keep half of the disk would fail for ever.
+      leases_.keep_attempt(order_.edition, {});
+      throw;
+    } catch (const std::exception&) {
+      std::set<std::string> entries = lease_->entries();
+      for (const auto& each : attempts_) {
+        entries.merge(each->entries());
+      }
+      leases_.keep_attempt(order_.edition, entries);
+      throw;
+    }
+  }
+
+  fetched_model operator()(cluster::find_any /*task*/) {
     if (finder_.known && finder_.known->edition == order_.edition) {
       return measure(finder_.known->source);
     }
     try {
-      return find_by_name();
+      return accept(look_up({order_.edition.model}, cluster::is_path(order_.edition)));
     } catch (const transport::model_absent&) {
       const auto copy = finder_.exchange != nullptr ? notes_.recall(subject_) : std::nullopt;
+      if (copy) {
+        store_.keep(*copy);
+      }
       if (!copy || !fs::exists(*copy)) {
         throw;
       }
-      fetched_model model = shelve(open_model(*copy, order_.runtime, {}, stop_), false);
+      fetched_model model = accept(look_up({*copy}, false));
       model.is_remembered = true;
       return model;
     }
   }
 
-  fetched_model operator()(const cluster::find_version& task) const {
+  fetched_model operator()(const cluster::find_version& task) {
+    peer_ = model_exchange::copy_order{task.version, task.holder, label_};
     if (transport::is_commit(task.version)) {
-      return shelve(open_model(order_.edition.model, order_.runtime, task.version, stop_), false);
+      return from_origin({.model = order_.edition.model, .commit = task.version});
     }
     std::string cause;
-    try {
-      fetched_model own = find_by_name();
-      if (own.version == task.version) {
-        return own;
-      }
+    const std::optional<candidate> own = look_at_own_files(cause);
+    if (own && own->version == task.version) {
+      return accept(*own);
+    }
+    if (own && !config::is_model_address(order_.edition.model)) {
       cause = ", since what it finds there itself is different";
+    }
+    try {
+      fetched_model model = copy_from_peer(own);
+      model.notice = copy_notice() + cause;
+      return model;
+    } catch (const engine::disk_full&) {
+      throw;
+    } catch (const engine::model_error& error) {
+      if (!config::is_model_address(order_.edition.model)) {
+        throw;
+      }
+      give_up_on_peer(error);
+    }
+    return from_origin({order_.edition.model});
+  }
+
+  fetched_model operator()(const cluster::prepare_model& task) {
+    fetched_model model = task.model;
+    prepare_source(model.source, task.need, *lease_, stop_);
+    leases_.add(order_.edition, lease_->entries());
+    return model;
+  }
+
+  fetched_model operator()(const cluster::cache_needs& /*task*/) {
+    if (leases_.release_the_rest()) {
+      engine::trim_cache();
+    }
+    return {};
+  }
+
+private:
+  /// With a lease of its own, so that a version that is turned down is not kept.
+  candidate look_up(transport::model_request request, bool is_original) {
+    candidate result{.found = open(request), .lease = request.lease, .is_original = is_original};
+    if (finder_.exchange == nullptr || result.found.commit) {
+      result.version = finder_.exchange == nullptr ? "" : *result.found.commit;
+      return result;
+    }
+    for (const auto& [name, file] : result.found.layout.files) {
+      if (is_original && !name.ends_with('/')) {
+        result.stamps[file] = transport::stamp_of(file);
+      }
+    }
+    result.inventory = take_inventory(result.found.layout, label_, store_, on_progress_);
+    result.version = version_of(result.inventory);
+    return result;
+  }
+
+  transport::resolved_model open(transport::model_request& request) {
+    request.wishes.runtime = order_.runtime;
+    request.lease = std::make_shared<engine::cache_lease>();
+    if (!request.spares_server) {
+      attempts_.push_back(request.lease);
+    }
+    if (peer_) {
+      request.lender = [this](const auto& repository, const auto& cache) {
+        borrow(repository, cache);
+      };
+    }
+    return open_model(request, stop_);
+  }
+
+  fetched_model accept(const candidate& chosen) {
+    fetched_model model = measure(chosen.found);
+    model.version = chosen.version;
+    if (finder_.exchange != nullptr) {
+      if (!chosen.found.commit) {
+        finder_.exchange->shelve(chosen.inventory, chosen.found.layout, chosen.stamps);
+        model.is_original = chosen.is_original;
+      }
+      lend_repositories(*finder_.exchange, chosen.version, choice_, chosen.found.repositories);
+    }
+    model.notice = has_borrowed_ ? copy_notice() : "";
+    lease_what_follows(model.source, *chosen.lease);
+    leases_.add(order_.edition, chosen.lease->entries());
+    return model;
+  }
+
+  /// What is at the path, or what the address meant last time. It asks no server.
+  std::optional<candidate> look_at_own_files(std::string& cause) {
+    try {
+      return look_up({.model = order_.edition.model, .spares_server = true},
+                     cluster::is_path(order_.edition));
     } catch (const transport::model_absent&) {
       // That is what copies are for, and needs no words.
       cause.clear();
     } catch (const engine::model_error& error) {
       cause = fmt::format(", since it cannot use it itself: {}", error.what());
     }
-    fetched_model model = copy_from_peer(task);
-    model.notice = fmt::format("has copied {} from node {}{}", label_, task.holder, cause);
-    return model;
+    return std::nullopt;
   }
 
-  fetched_model operator()(const cluster::prepare_model& task) const {
-    fetched_model model = task.model;
-    prepare_source(model.source, task.need, stop_);
-    return model;
-  }
-
-private:
-  [[nodiscard]] fetched_model find_by_name() const {
-    return shelve(open_model(order_.edition.model, order_.runtime, {}, stop_),
-                  cluster::is_path(order_.edition));
-  }
-
-  [[nodiscard]] fetched_model shelve(const transport::resolved_model& found,
-                                     bool is_original) const {
-    fetched_model model = measure(found);
-    if (finder_.exchange == nullptr) {
-      return model;
+  fetched_model copy_from_peer(const std::optional<candidate>& own) {
+    model_exchange::copy_order order = *peer_;
+    if (own) {
+      order.own_files = files_by_hash(own->inventory, own->found.layout);
     }
-    if (found.commit) {
-      model.version = *found.commit;
-      return model;
-    }
-    std::map<fs::path, std::string> stamps;
-    for (const auto& [name, file] : found.layout.files) {
-      if (is_original && !name.ends_with('/')) {
-        stamps[file] = transport::stamp_of(file);
-      }
-    }
-    const transport::inventory inventory =
-        take_inventory(found.layout, label_, store_, stoppable_printer(stop_));
-    model.version = finder_.exchange->shelve(inventory, found.layout, std::move(stamps));
-    model.is_original = is_original;
-    return model;
-  }
-
-  [[nodiscard]] fetched_model copy_from_peer(const cluster::find_version& task) const {
-    const transport::inventory inventory = finder_.exchange->copy(
-        {task.version, task.holder, label_}, store_, stoppable_printer(stop_));
-    const fs::path copy = assemble_model(inventory, store_);
-    fetched_model model = measure(open_model(copy, order_.runtime, {}, stop_));
-    transport::model_layout blobs;
+    transport::inventory inventory;
+    fs::path path;
+    store_.write_with_room([&] {
+      inventory = finder_.exchange->copy(order, store_, on_progress_);
+      path = assemble_model(inventory, store_);
+    });
+    transport::model_request request{path};
+    candidate copy{.found = open(request),
+                   .lease = request.lease,
+                   .inventory = inventory,
+                   .version = order.version};
+    copy.lease->hold_all(lease_->entries());
+    copy.found.layout.files.clear();
     for (const transport::inventory_item& item : inventory.items) {
-      blobs.files[item.name] = store_.blob(item.key());
+      copy.found.layout.files[item.name] = store_.blob(item.key());
     }
-    model.version = finder_.exchange->shelve(inventory, blobs, {});
-    notes_.note(subject_, copy);
+    fetched_model model = accept(copy);
+    notes_.note(subject_, path);
+    if (config::is_model_address(order_.edition.model)) {
+      note_address(store_, order_.edition.model, order_.runtime, path);
+    }
     return model;
+  }
+
+  /// For the hub, the peer is asked on the way.
+  fetched_model from_origin(transport::model_request request) {
+    const std::string version = peer_->version;
+    try {
+      const candidate fetched = look_up(std::move(request), false);
+      if (fetched.version != version) {
+        throw engine::model_error(
+            fmt::format("{} no longer means the deployed version; restart endpoint {}", label_,
+                        order_.edition.endpoint));
+      }
+      return accept(fetched);
+    } catch (const engine::disk_full&) {
+      throw;
+    } catch (const engine::model_error& error) {
+      if (peer_failure_.empty()) {
+        throw;
+      }
+      throw engine::model_error(fmt::format("{}; before that: {}", error.what(), peer_failure_));
+    }
+  }
+
+  void borrow(const transport::repository_reference& repository,
+              const transport::repository_cache& cache) {
+    try {
+      if (peer_failure_.empty() &&
+          borrow_repository(*finder_.exchange, *peer_, choice_, repository, cache, on_progress_)) {
+        has_borrowed_ = true;
+      }
+    } catch (const engine::disk_full&) {
+      throw;
+    } catch (const engine::model_error& error) {
+      give_up_on_peer(error);
+    }
+  }
+
+  void give_up_on_peer(const engine::model_error& error) {
+    peer_failure_ = transport::printable(error.what(), 1000);
+    spdlog::info("{}; its origin is asked instead", peer_failure_);
+  }
+
+  [[nodiscard]] std::string copy_notice() const {
+    return fmt::format("has copied {} from node {}", label_, peer_->holder);
   }
 
   const settings& finder_;
+  model_leases& leases_;
   const cluster::fetch_order& order_;
   const std::stop_token& stop_;
   std::string label_ = config::shown_model(order_.edition.model);
   std::string subject_ = source_key(order_.edition);
-  transport::model_store store_ = transport::model_store::from_environment();
+  std::string choice_ = fmt::format("{} {}", order_.runtime ? to_string(*order_.runtime) : "any",
+                                    order_.edition.model);
+  transport::progress_listener on_progress_ = stoppable_printer(stop_);
+  std::shared_ptr<engine::cache_lease> lease_ = std::make_shared<engine::cache_lease>();
+  transport::model_store store_ = transport::model_store::in_cache(lease_);
   transport::model_store notes_{finder_.folder};
+  std::vector<std::shared_ptr<engine::cache_lease>> attempts_;
+  /// Present if the order names a holder.
+  std::optional<model_exchange::copy_order> peer_;
+  std::string peer_failure_;
+  bool has_borrowed_ = false;
 };
+
+model_finder::model_finder(settings wanted) : settings_(std::move(wanted)) {
+  std::ignore = engine::given_cache_limit();
+  leases_ = std::make_shared<model_leases>(
+      settings_.exchange != nullptr ? std::optional(settings_.folder / "leases") : std::nullopt);
+}
+
+void model_finder::announce(const cluster::fetch_order& order) const {
+  if (const auto* needs = std::get_if<cluster::cache_needs>(&order.task)) {
+    leases_->want(*needs);
+  }
+}
 
 cluster::fetch_result model_finder::run(const cluster::fetch_order& order,
                                         const std::stop_token& stop) const {
   constexpr std::size_t longest_message = 4000;
   try {
-    return std::visit(job(settings_, order, stop), order.task);
+    return job(settings_, *leases_, order, stop).run();
   } catch (const transport::model_absent& error) {
     return cluster::fetch_failure{error.what(), true};
   } catch (const std::exception& error) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <stop_token>
 
@@ -8,6 +9,8 @@
 #include "cluster/models/fetch_order.hpp"
 
 namespace troupe::actors {
+
+class model_leases;
 
 struct known_model {
   cluster::model_edition edition;
@@ -20,13 +23,17 @@ public:
   struct settings {
     /// Null for a node that can have no peers. Its models need no versions, and are not hashed.
     model_exchange* exchange = nullptr;
-    /// Where it notes the copies that it has served, if it has an exchange.
+    /// Where it notes the copies that it has served and what it leases, if it has an exchange.
     std::filesystem::path folder;
     /// One that has been found already.
     std::optional<known_model> known;
   };
 
-  explicit model_finder(settings wanted) : settings_(std::move(wanted)) {}
+  /// Throws `config::config_error` for a bad TROUPE_CACHE_LIMIT.
+  explicit model_finder(settings wanted);
+
+  /// Call it before `run`, in the order in which they were given. Returns at once.
+  void announce(const cluster::fetch_order& order) const;
 
   /// Blocks until done, or soon after it is asked to stop.
   [[nodiscard]] cluster::fetch_result run(const cluster::fetch_order& order,
@@ -36,6 +43,7 @@ private:
   class job;
 
   settings settings_;
+  std::shared_ptr<model_leases> leases_;
 };
 
 } // namespace troupe::actors

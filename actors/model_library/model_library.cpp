@@ -78,7 +78,9 @@ private:
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
 
   void follow(bool has_news) {
-    run(shelf_->follow(*view_, now()));
+    cluster::shelf_effects effects = shelf_->follow(*view_, now());
+    tell_needs();
+    run(std::move(effects));
     if (settings_.exchange != nullptr) {
       settings_.exchange->offer_only(shelf_->versions_held());
     }
@@ -87,6 +89,17 @@ private:
     if (has_news || report.summaries != shown.models || report.claims != shown.claims) {
       report.sources = shelf_->sources();
       settings_.membership.send(std::move(report));
+    }
+  }
+
+  void tell_needs() {
+    // Without the leader's word, no endpoint seems to be deployed.
+    if (!view_->order) {
+      return;
+    }
+    if (cluster::cache_needs needs = shelf_->needs(); needs != needs_) {
+      needs_ = needs;
+      settings_.fetch({.task = std::move(needs)}, [](const cluster::fetch_result&) {});
     }
   }
 
@@ -108,6 +121,8 @@ private:
   std::shared_ptr<const cluster::cluster_view> view_;
   /// Absent until the first view.
   std::optional<cluster::model_shelf> shelf_;
+  /// As last told.
+  cluster::cache_needs needs_;
   cluster::time_point next_check_ = cluster::time_point::min();
 };
 

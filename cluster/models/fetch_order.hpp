@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "cluster/models/cache_needs.hpp"
 #include "cluster/types/model_claim.hpp"
 #include "engine/types/model_source.hpp"
 
@@ -45,7 +46,7 @@ using fetch_result = std::variant<fetched_model, fetch_failure>;
 /// Find whatever the name means on this node.
 struct find_any {};
 
-/// Get this version, by the name if that gives it, or else from the holder.
+/// Get this version: from this node's own disk, or else the holder, or else the model's origin.
 struct find_version {
   std::string version;
   std::string holder;
@@ -61,7 +62,8 @@ struct fetch_order {
   model_edition edition;
   /// The endpoint's choice.
   std::optional<config::runtime_kind> runtime;
-  std::variant<find_any, find_version, prepare_model> task;
+  /// `cache_needs` is for no edition: let go of all else, and bring the cache within its limit.
+  std::variant<find_any, find_version, prepare_model, cache_needs> task;
 };
 
 inline bool lacks_graph(const engine::model_source& source) {

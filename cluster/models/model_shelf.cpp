@@ -339,4 +339,22 @@ std::set<std::string> model_shelf::versions_held() const {
   return versions;
 }
 
+cache_needs model_shelf::needs() const {
+  cache_needs needed{.is_idle = true};
+  for (const auto& [edition, book] : entries_) {
+    needed.is_idle = needed.is_idle && !book.is_fetching;
+    if (!book.is_wanted) {
+      continue;
+    }
+    needed.wanted.insert(shown_edition(edition));
+    const bool is_whole = book.stage == claim_stage::held && !lacks_graph(book.found->source);
+    // The old files may be what leaves no room for the new.
+    const bool has_failed = book.failure && book.stage != claim_stage::absent;
+    if (!is_whole && !has_failed) {
+      needed.unsettled.insert(shown_edition(edition));
+    }
+  }
+  return needed;
+}
+
 } // namespace troupe::cluster

@@ -41,6 +41,7 @@ public:
   [[nodiscard]] std::map<std::string, engine::model_source> sources() const;
   /// The only ones whose files peers may have.
   [[nodiscard]] std::set<std::string> versions_held() const;
+  [[nodiscard]] cache_needs needs() const;
 
 private:
   struct entry {

@@ -5,8 +5,10 @@
 namespace troupe::cluster {
 
 std::vector<std::uint64_t> piece_window::requests(time_point now) {
+  std::erase_if(arrivals_, [&](time_point each) { return now - each > longest_backlog; });
+  const std::uint64_t pieces = std::max(arrivals_.size(), fewest_pieces);
   const std::uint64_t end =
-      std::min(size_.value_or(received_ + 1), received_ + std::uint64_t{most_pieces} * piece_bytes);
+      std::min(size_.value_or(received_ + 1), received_ + (pieces * piece_bytes));
   std::vector<std::uint64_t> offsets;
   for (; now >= quiet_until_ && asked_ < end; asked_ += piece_bytes) {
     offsets.push_back(asked_);
@@ -27,6 +29,10 @@ piece_window::verdict piece_window::accept(std::uint64_t offset, std::uint64_t l
   received_ += length;
   asked_ = std::max(asked_, received_);
   last_gain_ = now;
+  arrivals_.push_back(now);
+  if (arrivals_.size() > most_pieces) {
+    arrivals_.pop_front();
+  }
   return verdict::next;
 }
 

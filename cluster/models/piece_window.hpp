@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <vector>
 
@@ -9,12 +10,16 @@
 namespace troupe::cluster {
 
 /// Decides which pieces of one file to ask a peer for. The receiver pulls, and asks for another
-/// only once it has written one, so a copy has at most half a megabyte on a link or in a queue
-/// however slow the network or either disk.
+/// only once it has written one. It keeps as many on their way as have come in the last quarter of
+/// a second, from four to eight. So whatever else uses the link waits behind half a megabyte, or
+/// behind a quarter of a second's worth, however slow the network or either disk.
 class piece_window {
 public:
   static constexpr std::uint32_t piece_bytes = 128U << 10U;
-  static constexpr std::uint32_t most_pieces = 4;
+  static constexpr std::size_t fewest_pieces = 4;
+  /// A link carries no more than that in a round trip.
+  static constexpr std::size_t most_pieces = 8;
+  static constexpr std::chrono::milliseconds longest_backlog{250};
   static constexpr std::chrono::milliseconds pause_after_loss{200};
   static constexpr std::chrono::seconds patience{15};
 
@@ -48,6 +53,8 @@ private:
   std::uint64_t received_;
   std::uint64_t asked_;
   time_point last_gain_;
+  /// Of the latest pieces, up to `most_pieces`.
+  std::deque<time_point> arrivals_;
   time_point quiet_until_ = time_point::min();
 };
 

@@ -84,6 +84,19 @@ TEST_CASE("a copy resumes what an earlier run left, unless that is damaged") {
   CHECK((nodes.bytes_carried > nodes.weights.size()) == is_damaged);
 }
 
+TEST_CASE("a file that the node has elsewhere crosses no link, unless it has changed") {
+  two_exchanges nodes;
+  const bool has_changed = GENERATE(false, true);
+  nodes.disk.put("own", has_changed ? "other weights" : nodes.weights);
+  const model_exchange::copy_order order{
+      nodes.version, "a", "m", {{config::sha256_hex(nodes.weights), nodes.disk.path() / "own"}}};
+  const auto copy =
+      assemble_model(nodes.seeker.copy(order, nodes.store, nodes.ignore), nodes.store);
+  CHECK((nodes.bytes_carried > cluster::piece_window::piece_bytes) == has_changed);
+  nodes.disk.put("own", "written by its owner");
+  CHECK((test::content_of(copy / "weights") == nodes.weights));
+}
+
 TEST_CASE("a file that has changed since it was hashed is noticed on both sides") {
   two_exchanges nodes;
   const std::string key = config::sha256_hex(nodes.weights);

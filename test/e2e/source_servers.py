@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import io
 import json
-import re
 import ssl
 import subprocess
 import sys
@@ -18,7 +17,7 @@ import psutil
 from classic_models import value, write_graph
 from cluster import free_ports
 from harness import BUILD, PATIENCE, environment, wait_until
-from hub_server import Site
+from hub_server import Site, reply_in_range
 from mlflow_models import MLFLOW_PYTHON, prepare
 from onnx import helper
 
@@ -100,8 +99,13 @@ def loopback_only(folder):
 class Resolver:
     """Finds a model's files as a node does, without serving them."""
 
-    def __init__(self, variables):
+    def __init__(self, variables, **options):
         self.variables = variables
+        self.options = options
+
+    def start(self, model):
+        command = [BUILD / "resolve_model", model]
+        return subprocess.Popen(command, env=environment(self.variables), **self.options)
 
     def run(self, model, **variables):
         result = subprocess.run(
@@ -111,6 +115,7 @@ class Resolver:
             text=True,
             timeout=PATIENCE,
             check=False,
+            **self.options,
         )
         self.log = result.stderr
         return result
@@ -125,6 +130,10 @@ class Resolver:
     def refusal(self, model, **variables):
         assert self.run(model, **variables).returncode == 1, self.log
         return self.log
+
+
+def etag_of(content):
+    return {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
 
 
 class WebServer(Site):
@@ -152,13 +161,7 @@ class WebServer(Site):
             return http.reply(404)
         if self.faults and http.headers["Range"] != "bytes=0-0":
             return self.faults.pop(0)(http, content)
-        headers = {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
-        if http.headers["Range"] is None:
-            return http.reply(200, content, headers)
-        first, last = re.fullmatch(r"bytes=(\d+)-(\d*)", http.headers["Range"]).groups()
-        first, last = int(first), int(last or len(content) - 1)
-        headers["Content-Range"] = f"bytes {first}-{last}/{len(content)}"
-        return http.reply(206, content[first : last + 1], headers)
+        return reply_in_range(http, content, etag_of(content))
 
     def ranges_downloaded(self):
         ranges = [each.headers.get("Range") for each in self.requests]

@@ -40,6 +40,8 @@ class Request:
 class Site(ThreadingHTTPServer):
     """Records each request and passes its handler to `answer`, until the `with` block ends."""
 
+    request_queue_size = 64
+
     def __init__(self, answer, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
         if tls:
@@ -83,6 +85,22 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command != "HEAD":
             self.wfile.write(body)
+
+
+def asked_span(http, size):
+    """The first byte that a request asks for, and the one after its last."""
+    first, last = re.findall(r"(\d+)-(\d*)", http.headers.get("Range", "0-"))[0]
+    return int(first), int(last) + 1 if last else size
+
+
+def reply_in_range(http, content, headers=None, cut_after=None):
+    """With `cut_after` it sends only so many bytes, and hangs up once the caller returns."""
+    first, end = asked_span(http, len(content))
+    status, headers = 200, dict(headers or {})
+    if http.headers["Range"]:
+        status, headers["Content-Range"] = 206, f"bytes {first}-{end - 1}/{len(content)}"
+    http.reply(status, memoryview(content)[first:end][:cut_after], headers, length=end - first)
+    http.close_connection |= cut_after is not None
 
 
 class Hub:
@@ -152,11 +170,7 @@ class Hub:
         content = self.large_files[urlsplit(http.path).path[1:]]
         if http.command == "GET" and self.cdn_faults:
             return self.cdn_faults.pop(0)(http, content)
-        if http.headers["Range"] is None:
-            return http.reply(200, content, {"ETag": '"not-a-hash"'})
-        start = int(re.fullmatch(r"bytes=(\d+)-", http.headers["Range"])[1])
-        span = f"bytes {start}-{len(content) - 1}/{len(content)}"
-        return http.reply(206, content[start:], {"Content-Range": span})
+        return reply_in_range(http, content, {"ETag": '"not-a-hash"'})
 
 
 def tree_entry(name, content):

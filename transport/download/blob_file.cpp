@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -15,7 +16,9 @@
 #include <utility>
 #include <vector>
 
+#include "engine/cache/eviction.hpp"
 #include "engine/types/model_source.hpp"
+#include "transport/download/progress.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -118,14 +121,14 @@ file_descriptor lock_download(const fs::path& path, const std::function<std::uin
 
 void require_disk_space(const fs::path& folder, double bytes, std::string_view variable) {
   fs::create_directories(folder);
-  const fs::space_info disk = fs::space(folder);
-  const auto available = static_cast<double>(disk.available);
-  // Some network file systems report no size at all.
-  if (disk.capacity > 0 && bytes > available) {
-    throw engine::model_error(
-        fmt::format("the download needs {:.2f} GB, but {} has {:.2f} GB free; make room, or set "
-                    "{} to a larger disk",
-                    bytes / 1e9, folder.string(), available / 1e9, variable));
+  // A server may announce sizes whose sum no integer holds.
+  const auto needed = static_cast<std::uint64_t>(std::min(bytes, 0x1p63));
+  if (const std::uint64_t room = engine::free_disk_space(folder, needed); room < needed) {
+    throw engine::disk_full(
+        fmt::format("the download needs {}, but {} has {} free, counting all that could be "
+                    "evicted; make room, or set {} to a larger disk",
+                    format_download_size(bytes), folder.string(),
+                    format_download_size(static_cast<double>(room)), variable));
   }
 }
 

@@ -43,7 +43,8 @@ std::string hash_of_file(const std::filesystem::path& path,
 file_descriptor lock_download(const std::filesystem::path& path,
                               const std::function<std::uint64_t()>& on_wait);
 
-/// Throws `engine::model_error` if the folder's disk is too full. `variable` moves the folder.
+/// Throws `engine::disk_full` if the folder's disk is too full, and evicting from Troupe's cache
+/// cannot mend that. `variable` moves the folder.
 void require_disk_space(const std::filesystem::path& folder, double bytes,
                         std::string_view variable);
 

@@ -21,8 +21,7 @@ struct download_progress {
     /// Verified and in the cache.
     done,
     /// The server could not be asked for anything newer, and the cached model stands in; `cause`
-    /// says
-    /// why.
+    /// says why.
     falling_back,
   };
 
@@ -36,12 +35,15 @@ struct download_progress {
   std::string cause;
 };
 
-/// Called on the thread of `resolve_model`, several times a second while it downloads or waits. An
-/// exception from it stops the download, which a later call resumes, and reaches the caller.
+/// Called several times a second during a download or a wait, by one thread at a time. An exception
+/// from it stops the download, which a later call resumes, and reaches the caller.
 using progress_listener = std::function<void(const download_progress&)>;
 
 /// Shows progress on standard error: one redrawn line on a terminal, and otherwise a log line every
 /// few seconds.
 progress_listener progress_printer();
+
+/// In kB, MB or GB.
+std::string format_download_size(double bytes);
 
 } // namespace troupe::transport

@@ -13,19 +13,11 @@ namespace {
 using phase = download_progress::phase;
 using clock = std::chrono::steady_clock;
 
-std::string format_bytes(std::uint64_t count) {
-  const auto bytes = static_cast<double>(count);
-  if (bytes >= 1e9) {
-    return fmt::format("{:.2f} GB", bytes / 1e9);
-  }
-  return bytes >= 1e6 ? fmt::format("{:.1f} MB", bytes / 1e6)
-                      : fmt::format("{:.1f} kB", bytes / 1e3);
-}
-
 std::string format_share(const download_progress& now) {
   const double share = static_cast<double>(now.bytes_done) /
                        static_cast<double>(std::max<std::uint64_t>(now.bytes_total, 1));
-  return fmt::format("{}% of {}", static_cast<int>(100 * share), format_bytes(now.bytes_total));
+  return fmt::format("{}% of {}", static_cast<int>(100 * share),
+                     format_download_size(static_cast<double>(now.bytes_total)));
 }
 
 class printer {
@@ -67,7 +59,8 @@ public:
         line_.update(fmt::format("unpacking {}: {}", now.file, format_share(now)));
         break;
       case phase::done:
-        line_.announce(fmt::format("downloaded {} ({})", file, format_bytes(now.bytes_total)));
+        line_.announce(fmt::format("downloaded {} ({})", file,
+                                   format_download_size(static_cast<double>(now.bytes_total))));
         break;
       case phase::falling_back:
         line_.announce(fmt::format("using the cached {}: {}", now.repository, now.cause));
@@ -95,6 +88,14 @@ private:
 };
 
 } // namespace
+
+std::string format_download_size(double bytes) {
+  if (bytes >= 1e9) {
+    return fmt::format("{:.2f} GB", bytes / 1e9);
+  }
+  return bytes >= 1e6 ? fmt::format("{:.1f} MB", bytes / 1e6)
+                      : fmt::format("{:.1f} kB", bytes / 1e3);
+}
 
 progress_listener progress_printer() {
   return

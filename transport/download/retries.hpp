@@ -26,9 +26,6 @@ private:
   std::chrono::seconds retry_after_;
 };
 
-/// Gets bytes and their place in the file. A server may start over, at 0.
-using byte_sink = std::function<void(std::uint64_t offset, std::string_view bytes)>;
-
 void prepare_for_downloads(transfer& http, std::chrono::seconds silence_limit);
 
 /// Repeats `attempt` while it throws `source_unavailable`, after growing pauses, until it has

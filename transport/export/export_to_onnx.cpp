@@ -1,17 +1,20 @@
 #include "transport/export/export_to_onnx.hpp"
 
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <fstream>
 #include <future>
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <thread>
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "engine/cache/eviction.hpp"
 #include "engine/types/model_source.hpp"
 #include "transport/download/variables.hpp"
 #include "transport/export/export_cache.hpp"
@@ -26,11 +29,6 @@ namespace fs = std::filesystem;
 
 std::string_view export_script() {
   return embedded_script("export/export_encoder.py");
-}
-
-fs::path exports_folder() {
-  const fs::path user_cache = path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
-  return path_variable({"TROUPE_CACHE_DIR"}, user_cache / "troupe") / "exports";
 }
 
 /// From the script's own header, in the format of PEP 723, where each has a line to itself.
@@ -53,7 +51,7 @@ child_command exporter_command(const fs::path& python, const fs::path& folder,
                                const fs::path& results, const fs::path& scratch) {
   const fs::path script = scratch / "export_encoder.py";
   if (!(std::ofstream(script) << export_script() << std::flush)) {
-    throw std::runtime_error(fmt::format("cannot write {}; is the disk full?", script.string()));
+    throw std::system_error(errno, std::generic_category(), "cannot write " + script.string());
   }
   child_command command{.program = python,
                         .arguments = {python, "-I", script, fs::absolute(folder), results},
@@ -85,23 +83,34 @@ void run_exporter(const child_command& command, const fs::path& results,
   spdlog::warn("the exporter's output ends with:\n{}", run.output);
   std::string reason;
   std::getline(std::ifstream(results / "failure"), reason);
+  // A full disk has no room for the reason either.
+  if (const std::string full = std::generic_category().message(ENOSPC);
+      reason.empty() && run.output.find(full) != std::string::npos) {
+    reason = full;
+  }
   throw std::runtime_error(reason.empty() ? "the exporter " + run.how : reason);
 }
 
 /// `activity` is for another thread to show.
-fs::path find_or_export(const fs::path& folder, std::atomic<const char*>& activity,
-                        const std::stop_token& stop) {
+fs::path find_or_export(const fs::path& folder, engine::cache_lease& lease,
+                        std::atomic<const char*>& activity, const std::stop_token& stop) {
   try {
-    const fs::path entry = exports_folder() / export_key(folder, export_script(), stop);
+    const std::string name = "exports/" + export_key(folder, export_script(), stop);
+    lease.hold(name);
+    const fs::path entry = lease.root() / name;
     activity = "waiting for another export of the model";
-    fill_once(entry, stop, [&](const fs::path& results, const fs::path& scratch) {
+    const auto fill = [&](const fs::path& results, const fs::path& scratch) {
       spdlog::info("{} has no ONNX file, so it is exported once, to {}", folder.string(),
                    entry.string());
       activity = "installing PyTorch for the export";
-      const fs::path python = python_environment(exporter_needs(), stop);
+      engine::cache_lease tools;
+      const fs::path python = python_environment(exporter_needs(), stop, &tools);
       activity = "exporting the model to ONNX";
       run_exporter(exporter_command(python, folder, results, scratch), results, stop);
-    });
+      engine::trim_cache();
+    };
+    engine::write_with_room(entry.parent_path(), "TROUPE_CACHE_DIR",
+                            [&] { fill_once(entry, stop, fill); });
     return entry / "model.onnx";
   } catch (const std::runtime_error& error) {
     throw engine::model_error(
@@ -113,10 +122,11 @@ fs::path find_or_export(const fs::path& folder, std::atomic<const char*>& activi
 
 } // namespace
 
-fs::path export_to_onnx(const fs::path& folder, const export_listener& on_wait) {
+fs::path export_to_onnx(const fs::path& folder, engine::cache_lease& lease,
+                        const export_listener& on_wait) {
   std::atomic<const char*> activity = "hashing the model's weights";
   std::packaged_task<fs::path(std::stop_token)> task(
-      [&](const std::stop_token& stop) { return find_or_export(folder, activity, stop); });
+      [&](const std::stop_token& stop) { return find_or_export(folder, lease, activity, stop); });
   std::future<fs::path> graph = task.get_future();
   // If the listener throws, this stops the work and waits for its end.
   const std::jthread worker(std::move(task));

@@ -3,8 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
+#include "engine/cache/eviction.hpp"
 #include "transport/download/blob_file.hpp"
+#include "transport/download/chunk_file.hpp"
+#include "transport/download/side_by_side.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -20,62 +24,94 @@ std::optional<std::uint64_t> size_of(const fs::path& file) {
 
 /// Counts every partial file, since newer `huggingface_hub` gives each a name of its own.
 std::uint64_t bytes_of_others(const repository_cache& cache, const remote_file& file) {
-  std::uint64_t most = 0;
+  const fs::path own = cache.partial_blob(file.hash);
+  std::uint64_t most = bytes_downloaded(own, file.size);
   std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(cache.blob(file.hash).parent_path(), ignored)) {
-    if (entry.path().filename().string().starts_with(file.hash)) {
+  for (const auto& entry : fs::directory_iterator(cache.blobs(), ignored)) {
+    if (entry.path().filename().string().starts_with(file.hash) &&
+        entry.path() != chunks_beside(own)) {
       most = std::max(most, size_of(entry).value_or(0));
     }
   }
   return most;
 }
 
-/// Returns the hash of the partial blob, once it is whole.
-std::string complete_partial(hub_client& hub, const fs::path& partial, const remote_file& file) {
-  const blob_file output(partial);
-  hub.download(file, std::min(output.size(), file.size),
-               [&](std::uint64_t offset, std::string_view bytes) { output.write(offset, bytes); });
-  output.sync();
-  // Reading the bytes back also vouches for those of an earlier run.
-  return hash_of_file(
-      partial, [&](std::uint64_t bytes) { hub.report(phase::verifying, file, bytes); },
-      file.hash.size() == 40 ? hash_kind::git_blob : hash_kind::sha256);
+bool has_blob(const repository_cache& cache, const remote_file& file) {
+  return size_of(cache.blob(file.hash)) == file.size;
+}
+
+/// One for each blob that the cache lacks, since files of equal content share theirs.
+std::vector<remote_file> lacking_blobs(const repository_cache& cache,
+                                       std::vector<remote_file> files) {
+  std::set<std::string> seen;
+  std::erase_if(files, [&](const remote_file& file) {
+    return has_blob(cache, file) || !seen.insert(file.hash).second;
+  });
+  return files;
+}
+
+void obtain_blob(const repository_cache& cache, const remote_file& file, const blob_supply& supply,
+                 const progress_listener& on_progress) {
+  const auto report = [&](phase state, std::uint64_t bytes) {
+    on_progress({state, supply.repository, file.name, bytes, file.size});
+  };
+  const file_descriptor lock = lock_download(cache.blob_lock(file.hash), [&] {
+    const std::uint64_t bytes = bytes_of_others(cache, file);
+    report(phase::waiting, bytes);
+    return bytes;
+  });
+  const fs::path partial = cache.partial_blob(file.hash);
+  const auto complete_and_hash = [&] {
+    supply.complete(file, partial, on_progress);
+    blob_file(partial).sync();
+    // Reading the bytes back also vouches for those of an earlier run.
+    std::string hash = hash_of_file(
+        partial, [&](std::uint64_t bytes) { report(phase::verifying, bytes); },
+        file.hash.size() == 40 ? hash_kind::git_blob : hash_kind::sha256);
+    if (hash != file.hash) {
+      fs::remove(partial);
+    }
+    return hash;
+  };
+  if (!has_blob(cache, file)) {
+    // The fault may lie in what an earlier run left, or have been a passing one.
+    const std::string hash = complete_and_hash() == file.hash ? file.hash : complete_and_hash();
+    if (hash != file.hash) {
+      throw engine::model_error(fmt::format(
+          "{} arrived damaged twice, with the hash {} for {}; check HF_ENDPOINT and any proxy",
+          file.name, hash, file.hash));
+    }
+    fs::rename(partial, cache.blob(file.hash));
+  }
+  fs::remove(chunks_beside(partial));
+  report(phase::done, file.size);
 }
 
 } // namespace
 
-std::uint64_t bytes_missing(const repository_cache& cache, const remote_file& file) {
-  if (size_of(cache.blob(file.hash)) == file.size) {
-    return 0;
+void require_room_for(const repository_cache& cache, const std::vector<remote_file>& files) {
+  double needed = 0;
+  for (const remote_file& file : lacking_blobs(cache, files)) {
+    needed += static_cast<double>(room_to_finish(cache.partial_blob(file.hash), file.size));
   }
-  return file.size - std::min(size_of(cache.partial_blob(file.hash)).value_or(0), file.size);
+  if (needed > 0) {
+    require_disk_space(cache.blobs(), needed, "HF_HOME");
+  }
 }
 
-void download_blob(hub_client& hub, const repository_cache& cache, const remote_file& file) {
-  const file_descriptor lock = lock_download(cache.blob_lock(file.hash), [&] {
-    const std::uint64_t bytes = bytes_of_others(cache, file);
-    hub.report(phase::waiting, file, bytes);
-    return bytes;
+void obtain_files(const repository_cache& cache, const std::vector<remote_file>& files,
+                  const blob_supply& supply, const progress_listener& on_progress) {
+  engine::write_with_room(cache.blobs(), "HF_HOME", [&] {
+    require_room_for(cache, files);
+    const std::vector<remote_file> lacking = lacking_blobs(cache, files);
+    const auto obtain = [&](std::size_t index, const progress_listener& listener) {
+      obtain_blob(cache, lacking[index], supply, listener);
+    };
+    run_side_by_side(lacking.size(), supply.width, obtain, on_progress);
+    for (const remote_file& file : files) {
+      cache.link(file);
+    }
   });
-  if (size_of(cache.blob(file.hash)) == file.size) {
-    hub.report(phase::done, file, file.size);
-    return;
-  }
-  const fs::path partial = cache.partial_blob(file.hash);
-  std::string hash = complete_partial(hub, partial, file);
-  if (hash != file.hash) {
-    // The fault may lie in what an earlier run left, or have been a passing one.
-    fs::remove(partial);
-    hash = complete_partial(hub, partial, file);
-  }
-  if (hash != file.hash) {
-    fs::remove(partial);
-    throw engine::model_error(fmt::format(
-        "{} arrived damaged twice, with the hash {} for {}; check HF_ENDPOINT and any proxy",
-        file.name, hash, file.hash));
-  }
-  fs::rename(partial, cache.blob(file.hash));
-  hub.report(phase::done, file, file.size);
 }
 
 } // namespace troupe::transport

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "transport/console/status_line.hpp"
+#include "transport/download/download_file.hpp"
+#include "transport/download/side_by_side.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -76,9 +79,10 @@ hub_client::hub_client(const hub_settings& settings, std::string repository, pat
                        progress_listener on_progress)
     : settings_(settings),
       endpoint_(parse_endpoint(settings.endpoint)),
+      repository_(std::move(repository)),
       patience_(how_long),
       on_progress_(std::move(on_progress)),
-      progress_{.repository = std::move(repository)} {
+      progress_{.repository = repository_} {
   const auto limit = how_long == patience::brief ? brief_limit : settings.silence_limit;
   prepare_for_downloads(http_, limit);
   http_.on_tick([this] { on_progress_(progress_); });
@@ -86,14 +90,14 @@ hub_client::hub_client(const hub_settings& settings, std::string repository, pat
 
 std::optional<remote_file> hub_client::describe(const std::string& revision,
                                                 const std::string& name) {
-  progress_ = {.state = phase::asking, .repository = progress_.repository, .file = name};
+  progress_ = {.state = phase::asking, .repository = repository_, .file = name};
   std::optional<remote_file> found;
   try_patiently([&] { found = try_describe(revision, name); });
   return found;
 }
 
 commit_listing hub_client::list(const std::string& revision) {
-  progress_ = {.state = phase::asking, .repository = progress_.repository, .file = "the listing"};
+  progress_ = {.state = phase::asking, .repository = repository_, .file = "the listing"};
   std::string body;
   try_patiently([&] { body = try_list(revision); });
   if (std::optional<commit_listing> listing = listing_in(body)) {
@@ -102,22 +106,26 @@ commit_listing hub_client::list(const std::string& revision) {
   throw model_error(
       fmt::format("{} gave no valid listing of {}; check that HF_ENDPOINT and any proxy lead to a "
                   "Hugging Face hub",
-                  endpoint_.host, progress_.repository));
+                  endpoint_.host, repository_));
 }
 
-void hub_client::download(const remote_file& file, std::uint64_t offset, const byte_sink& sink) {
-  progress_ = {phase::downloading, progress_.repository, file.name, offset, file.size};
-  try_patiently([&] { try_download(file, sink); });
-}
-
-void hub_client::report(phase state, const remote_file& file, std::uint64_t bytes_done) const {
-  on_progress_({state, progress_.repository, file.name, bytes_done, file.size});
+blob_supply hub_client::supply() {
+  const auto download = [this](const remote_file& file, const std::filesystem::path& partial,
+                               const progress_listener& listener) {
+    // The commit in the URL pins the version, and the hash is checked in the end.
+    const download_order order{.url = file_url(file.commit, file.name),
+                               .model = repository_,
+                               .name = file.name,
+                               .size = file.size,
+                               .is_patient = patience_ == patience::full};
+    download_file(downloads_, order, partial, listener);
+  };
+  return {repository_, download, files_at_once};
 }
 
 std::optional<remote_file> hub_client::try_describe(const std::string& revision,
                                                     const std::string& name) {
   http_.set(CURLOPT_NOBODY, 1);
-  curl_easy_setopt(http_.handle(), CURLOPT_RANGE, nullptr);
   http_.on_body(nullptr);
   file_headers headers;
   follow(file_url(revision, name), [&] {
@@ -139,58 +147,49 @@ std::optional<remote_file> hub_client::try_describe(const std::string& revision,
     throw model_error(
         fmt::format("{} gave no valid commit, hash and size for {} of {}; check that HF_ENDPOINT "
                     "and any proxy lead to a Hugging Face hub",
-                    endpoint_.host, name, progress_.repository));
+                    endpoint_.host, name, repository_));
   }
   return file;
 }
 
-void hub_client::try_download(const remote_file& file, const byte_sink& sink) {
-  std::uint64_t& offset = progress_.bytes_done;
-  if (offset == file.size) {
-    return;
-  }
-  http_.set(CURLOPT_HTTPGET, 1);
-  const std::string range = fmt::format("{}-", offset);
-  curl_easy_setopt(http_.handle(), CURLOPT_RANGE, offset == 0 ? nullptr : range.c_str());
-  bool has_begun = false;
+range_getter hub_client::connect() const {
+  const auto client = std::make_shared<hub_client>(settings_, repository_, patience_, nullptr);
+  client->has_been_answered_ = has_been_answered_;
+  return [client](const range_request& request) { return client->get_range(request); };
+}
+
+std::string hub_client::get_range(const range_request& request) {
+  progress_.file = request.name;
+  curl_easy_setopt(http_.handle(), CURLOPT_RANGE,
+                   request.range.empty() ? nullptr : request.range.c_str());
+  http_.on_tick(request.on_tick);
   http_.on_body([&](std::string_view bytes) {
-    if (http_.status() >= 300) {
-      return true;
+    if (http_.status() < 300) {
+      request.on_body(http_, bytes);
     }
-    if (!std::exchange(has_begun, true)) {
-      const auto start = leading_number(http_.header("Content-Range"), "bytes ");
-      offset = http_.status() == 206 ? std::min(start.value_or(0), offset) : 0;
-    }
-    if (bytes.size() > file.size - offset) {
-      throw model_error(fmt::format("{} sent more than the {} bytes it announced for {} of {}",
-                                    endpoint_.host, file.size, file.name, progress_.repository));
-    }
-    sink(offset, bytes);
-    offset += bytes.size();
     return true;
   });
-  // Each try starts at the hub, since the signed URL that it redirects to expires.
-  follow(file_url(file.commit, file.name), [] { return false; });
+  const auto to_the_end = [] { return false; };
+  std::string reached = request.shortcut.empty() ? "" : follow(request.shortcut, to_the_end);
+  if (reached.empty() || http_.status() >= 300) {
+    reached = follow(request.url, to_the_end);
+  }
   if (http_.status() >= 300) {
-    reject_status(file.commit);
+    const std::string rest = request.url.substr(file_url("", "").size() - 1);
+    reject_status(rest.substr(0, rest.find('/')));
   }
-  if (offset < file.size) {
-    throw source_unavailable(
-        fmt::format("{} sent only {} of the {} bytes of {} of {}; start again to resume",
-                    endpoint_.host, offset, file.size, file.name, progress_.repository));
-  }
+  return reached == request.url ? "" : reached;
 }
 
 std::string hub_client::try_list(const std::string& revision) {
   constexpr std::size_t largest_listing = 64U << 20U;
   http_.set(CURLOPT_HTTPGET, 1);
-  curl_easy_setopt(http_.handle(), CURLOPT_RANGE, nullptr);
   std::string body;
   http_.on_body([&](std::string_view bytes) {
     body += http_.status() == 200 ? bytes : "";
     return body.size() <= largest_listing;
   });
-  follow(fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, progress_.repository,
+  follow(fmt::format("{}/api/models/{}/revision/{}", settings_.endpoint, repository_,
                      url_encode(revision)),
          [] { return false; });
   if (http_.status() != 200) {
@@ -207,17 +206,17 @@ void hub_client::try_patiently(const std::function<void()>& attempt) {
   }
 }
 
-void hub_client::follow(std::string url, const std::function<bool()>& is_enough) {
+std::string hub_client::follow(std::string url, const std::function<bool()>& is_enough) {
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
     send(url);
     const auto next = http_.redirect_url();
     if (is_enough() || !next) {
-      return;
+      return url;
     }
     url = *next;
   }
   throw model_error(fmt::format("{} redirected {} of {} more than {} times", endpoint_.host,
-                                progress_.file, progress_.repository, most_redirects));
+                                progress_.file, repository_, most_redirects));
 }
 
 void hub_client::send(const std::string& url) {
@@ -236,7 +235,7 @@ void hub_client::send(const std::string& url) {
   const CURLcode result = http_.perform();
   if (result != CURLE_OK) {
     reject_connection(http_, result, has_been_answered_,
-                      fmt::format("{} from {}", progress_.repository, target->host),
+                      fmt::format("{} from {}", repository_, target->host),
                       "check the network, HF_ENDPOINT and proxy settings");
   }
   has_been_answered_ = true;
@@ -244,39 +243,38 @@ void hub_client::send(const std::string& url) {
 
 void hub_client::reject_status(const std::string& revision) const {
   const int status = http_.status();
-  const std::string& repository = progress_.repository;
   const std::string code = http_.header("X-Error-Code").value_or("");
   if (code == "GatedRepo") {
     throw model_error(
         fmt::format("{} is gated: ask for access on its page at {}, and set HF_TOKEN to a token of "
                     "that account{}",
-                    repository, endpoint_.host,
+                    repository_, endpoint_.host,
                     settings_.token.empty() ? "" : " (the present token has no access)"));
   }
   if (code == "RevisionNotFound") {
     throw model_error(
         fmt::format("{0} has no revision '{1}'; name a branch, tag or commit, as in {0}@main",
-                    repository, revision));
+                    repository_, revision));
   }
   // The hub answers strangers with 401 both for a private repository and for none.
   if (code == "RepoNotFound" || (status == 401 && settings_.token.empty())) {
     throw model_error(
         fmt::format("{}{} is neither a folder here nor a model on {}; check the spelling, or set "
                     "HF_TOKEN if it is private",
-                    repository, revision == "main" ? "" : "@" + revision, endpoint_.host));
+                    repository_, revision == "main" ? "" : "@" + revision, endpoint_.host));
   }
   const auto detail = http_.header("X-Error-Message");
   const std::string message =
       fmt::format("{} answered HTTP {} for {} of {}{}", endpoint_.host, status, progress_.file,
-                  repository, detail ? ": " + printable(*detail) : "");
+                  repository_, detail ? ": " + printable(*detail) : "");
   reject_if_passing(http_, message);
   throw model_error(message +
                     "; check the name, and that HF_TOKEN is valid and gives access to it");
 }
 
 std::string hub_client::file_url(const std::string& revision, const std::string& name) const {
-  return fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, progress_.repository,
-                     url_encode(revision), url_encode(name, "/"));
+  return fmt::format("{}/{}/resolve/{}/{}", settings_.endpoint, repository_, url_encode(revision),
+                     url_encode(name, "/"));
 }
 
 } // namespace troupe::transport

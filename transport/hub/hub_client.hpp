@@ -11,8 +11,10 @@
 #include "engine/types/model_source.hpp"
 #include "transport/curl/transfer.hpp"
 #include "transport/curl/url.hpp"
+#include "transport/download/connection_pool.hpp"
 #include "transport/download/progress.hpp"
 #include "transport/download/retries.hpp"
+#include "transport/hub/blob_download.hpp"
 #include "transport/hub/names.hpp"
 #include "transport/hub/settings.hpp"
 
@@ -42,33 +44,33 @@ public:
 
   commit_listing list(const std::string& revision);
 
-  /// Reads from `offset` to the end, and goes on from where it was after a failure.
-  void download(const remote_file& file, std::uint64_t offset, const byte_sink& sink);
-
-  /// Tells the listener about this repository's file.
-  void report(download_progress::phase state, const remote_file& file,
-              std::uint64_t bytes_done) const;
+  /// Downloads files that it has described, on connections of their own.
+  blob_supply supply();
 
 private:
   std::optional<remote_file> try_describe(const std::string& revision, const std::string& name);
-  void try_download(const remote_file& file, const byte_sink& sink);
+  [[nodiscard]] range_getter connect() const;
+  std::string get_range(const range_request& request);
   std::string try_list(const std::string& revision);
   void try_patiently(const std::function<void()>& attempt);
 
-  /// Sends the prepared request, and follows redirects until `is_enough` or they end.
-  void follow(std::string url, const std::function<bool()>& is_enough);
+  /// Sends the prepared request, and follows redirects until `is_enough` or they end. Returns
+  /// the last URL asked.
+  std::string follow(std::string url, const std::function<bool()>& is_enough);
   void send(const std::string& url);
   [[noreturn]] void reject_status(const std::string& revision) const;
   [[nodiscard]] std::string file_url(const std::string& revision, const std::string& name) const;
 
   const hub_settings& settings_;
   http_url endpoint_;
+  std::string repository_;
   patience patience_;
   progress_listener on_progress_;
   /// Of the current request.
   download_progress progress_;
   bool has_been_answered_ = false;
   transfer http_;
+  connection_pool downloads_{[this] { return connect(); }};
 };
 
 } // namespace troupe::transport

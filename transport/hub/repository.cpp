@@ -9,7 +9,6 @@
 #include <set>
 #include <utility>
 
-#include "transport/download/blob_file.hpp"
 #include "transport/formats/local_folder.hpp"
 #include "transport/formats/manifests.hpp"
 #include "transport/hub/blob_download.hpp"
@@ -73,8 +72,13 @@ private:
 /// A commit on the hub, which is asked about each file that the cache knows nothing of.
 class hub_commit : public file_source {
 public:
-  hub_commit(hub_client& hub, const repository_cache& cache, const std::string& commit)
-      : hub_(hub), cache_(cache), commit_(commit), cached_(cache, commit) {}
+  hub_commit(hub_client& hub, const repository_cache& cache, const std::string& commit,
+             const progress_listener& on_progress)
+      : hub_(hub),
+        cache_(cache),
+        commit_(commit),
+        on_progress_(on_progress),
+        cached_(cache, commit) {}
 
   bool has(const std::string& name) override {
     if (cached_.has(name) || to_download_.contains(name)) {
@@ -102,26 +106,13 @@ public:
   }
 
   void require_room(const std::vector<std::string>& names) override {
-    double needed = 0;
-    fs::path blobs;
-    for (const auto& name : names) {
-      if (const auto entry = to_download_.find(name); entry != to_download_.end()) {
-        needed += static_cast<double>(bytes_missing(cache_, entry->second));
-        blobs = cache_.blob(entry->second.hash).parent_path();
-      }
-    }
-    if (needed > 0) {
-      require_disk_space(blobs, needed, "HF_HOME");
-    }
+    require_room_for(cache_, yet_to_download(names));
   }
 
   fs::path fetch(const std::vector<std::string>& names) override {
-    require_room(names);
+    obtain_files(cache_, yet_to_download(names), hub_.supply(), on_progress_);
     for (const auto& name : names) {
-      if (const auto entry = to_download_.extract(name)) {
-        download_blob(hub_, cache_, entry.mapped());
-        cache_.link(entry.mapped());
-      }
+      to_download_.erase(name);
     }
     return cache_.snapshot(commit_);
   }
@@ -129,9 +120,21 @@ public:
   [[nodiscard]] const std::set<std::string>& absent() const { return absent_; }
 
 private:
+  [[nodiscard]] std::vector<remote_file> yet_to_download(
+      const std::vector<std::string>& names) const {
+    std::vector<remote_file> files;
+    for (const auto& name : names) {
+      if (const auto entry = to_download_.find(name); entry != to_download_.end()) {
+        files.push_back(entry->second);
+      }
+    }
+    return files;
+  }
+
   hub_client& hub_;
   const repository_cache& cache_;
   std::string commit_;
+  const progress_listener& on_progress_;
   cached_commit cached_;
   std::map<std::string, remote_file> to_download_;
   std::set<std::string> absent_;
@@ -203,9 +206,10 @@ std::string find_commit(hub_client& hub, const repository_cache& cache,
 }
 
 model_folder fetch_from_hub(hub_client& hub, const repository_cache& cache,
-                            const repository_reference& repository, const model_wishes& wishes) {
+                            const repository_reference& repository, const model_wishes& wishes,
+                            const progress_listener& on_progress) {
   const std::string commit = find_commit(hub, cache, repository);
-  hub_commit files(hub, cache, commit);
+  hub_commit files(hub, cache, commit, on_progress);
   model_folder folder = fetch_model_files(files, repository.id, wishes);
   // Only now, so that an update that fails leaves the earlier revision in use.
   cache.note_absent(commit, files.absent());
@@ -216,9 +220,14 @@ model_folder fetch_from_hub(hub_client& hub, const repository_cache& cache,
 } // namespace
 
 model_folder fetch_repository(const repository_reference& repository, const hub_settings& settings,
-                              const model_wishes& wishes, const progress_listener& on_progress) {
+                              const model_wishes& wishes, const progress_listener& on_progress,
+                              const repository_lender& lender) {
   const repository_cache cache(settings.cache, repository.id);
-  const auto cached = find_in_cache(cache, repository, wishes);
+  auto cached = find_in_cache(cache, repository, wishes);
+  if (lender && !(cached && cached->is_settled)) {
+    lender(repository, cache);
+    cached = find_in_cache(cache, repository, wishes);
+  }
   const bool wants_update = repository.wants_newest && !is_commit(repository.revision);
   if (cached && (settings.is_offline || (cached->is_settled && !wants_update))) {
     return cached->folder;
@@ -234,7 +243,7 @@ model_folder fetch_repository(const repository_reference& repository, const hub_
   const auto patience = is_optional ? hub_client::patience::brief : hub_client::patience::full;
   hub_client hub(settings, repository.id, patience, on_progress);
   try {
-    return fetch_from_hub(hub, cache, repository, wishes);
+    return fetch_from_hub(hub, cache, repository, wishes, on_progress);
   } catch (const model_error& error) {
     const bool is_unavailable = dynamic_cast<const source_unavailable*>(&error) != nullptr;
     if (!is_optional && !(cached && is_unavailable)) {

@@ -47,7 +47,7 @@ fs::path repository_cache::snapshot(const std::string& commit) const {
 }
 
 fs::path repository_cache::blob(const std::string& hash) const {
-  return folder_ / "blobs" / hash;
+  return blobs() / hash;
 }
 
 fs::path repository_cache::partial_blob(const std::string& hash) const {
@@ -72,6 +72,30 @@ bool repository_cache::is_known_absent(const std::string& commit, const std::str
   }
   const auto names = listing(commit);
   return names && !names->contains(name);
+}
+
+std::set<std::string> repository_cache::absent_names(const std::string& commit) const {
+  const fs::path markers = folder_ / ".no_exist" / commit;
+  std::set<std::string> names;
+  std::error_code ignored;
+  for (const auto& entry : fs::recursive_directory_iterator(markers, ignored)) {
+    const std::string name = entry.path().lexically_relative(markers);
+    if (entry.is_regular_file(ignored) && is_contained_path(name)) {
+      names.insert(name);
+    }
+  }
+  return names;
+}
+
+std::optional<remote_file> repository_cache::linked_file(const std::string& commit,
+                                                         const std::string& name) const {
+  std::error_code failure;
+  const std::string hash = fs::read_symlink(snapshot(commit) / name, failure).filename();
+  const std::uint64_t size = fs::file_size(blob(hash), failure);
+  if (failure || !is_blob_hash(hash)) {
+    return std::nullopt;
+  }
+  return remote_file{name, commit, hash, size};
 }
 
 std::optional<std::set<std::string>> repository_cache::listing(const std::string& commit) const {

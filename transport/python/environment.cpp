@@ -9,12 +9,14 @@
 #include <string>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "engine/cache/cache_layout.hpp"
+#include "engine/cache/eviction.hpp"
 #include "engine/types/model_source.hpp"
-#include "transport/download/variables.hpp"
 #include "transport/files/durable_file.hpp"
 #include "transport/process/file_descriptor.hpp"
 #include "transport/python/content_hash.hpp"
@@ -25,14 +27,7 @@ namespace troupe::transport {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Written last. An environment holds its own path, so it cannot be built aside and moved.
-constexpr const char* finished_mark = "finished";
-
-fs::path environments_folder() {
-  const fs::path caches = path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
-  return path_variable({"TROUPE_CACHE_DIR"}, caches / "troupe") / "python";
-}
+using engine::finished_mark;
 
 /// Patch releases run the same pickles and wheels.
 std::string without_patch(const std::string& version) {
@@ -78,34 +73,22 @@ void build_environment(const fs::path& folder, const std::string& version,
   fs::remove_all(folder);
   try {
     install_environment(folder, version, packages, stop);
+    replace_file(folder / finished_mark, {});
   } catch (const std::exception&) {
     std::error_code ignored;
     fs::remove_all(folder, ignored);
     throw;
   }
-  replace_file(folder / finished_mark, {});
   const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
   spdlog::info("built the Python environment in {:.1f} s", taken.count());
 }
 
-} // namespace
-
-fs::path python_environment(const engine::python_needs& needs, const std::stop_token& stop) {
+std::string environment_entry(const std::string& version, const requirement_set& packages) {
   constexpr std::size_t name_digits = 24;
-  const std::string version = without_patch(needs.version);
-  const requirement_set packages = gather_requirements(needs);
-  const fs::path folder =
-      environments_folder() / hash_of_text(version + packages.fingerprint).substr(0, name_digits);
-  if (!is_usable(folder)) {
-    const file_descriptor lock = lock_environment(folder, stop);
-    if (!is_usable(folder)) {
-      build_environment(folder, version, packages, stop);
-    }
-  }
-  return folder / "bin/python";
+  return "python/" + hash_of_text(version + packages.fingerprint).substr(0, name_digits);
 }
 
-fs::path pyfunc_environment(engine::python_needs needs, const std::stop_token& stop) {
+engine::python_needs with_what_pyfunc_imports(engine::python_needs needs) {
   const std::string version = without_patch(needs.version);
   if (version.starts_with("2") || (version.size() == 3 && version < "3.8")) {
     throw engine::model_error(
@@ -115,14 +98,46 @@ fs::path pyfunc_environment(engine::python_needs needs, const std::stop_token& s
   }
   const requirement_set listed = gather_requirements(needs);
   if (listed.names("mlflow")) {
-    return python_environment(needs, stop);
+    return needs;
   }
   if (!listed.names("mlflow-skinny")) {
     needs.requirements.emplace_back("mlflow");
   } else if (!listed.names("pandas")) {
     needs.requirements.emplace_back("pandas");
   }
-  return python_environment(needs, stop);
+  return needs;
+}
+
+} // namespace
+
+fs::path python_environment(const engine::python_needs& needs, const std::stop_token& stop,
+                            engine::cache_lease* lease) {
+  const std::string version = without_patch(needs.version);
+  const requirement_set packages = gather_requirements(needs);
+  const std::string entry = environment_entry(version, packages);
+  engine::cache_lease meanwhile;
+  (lease != nullptr ? *lease : meanwhile).hold(entry);
+  const fs::path folder = meanwhile.root() / entry;
+  if (!is_usable(folder)) {
+    engine::write_with_room(folder.parent_path(), "TROUPE_CACHE_DIR", [&] {
+      const file_descriptor lock = lock_environment(folder, stop);
+      if (!is_usable(folder)) {
+        build_environment(folder, version, packages, stop);
+      }
+    });
+    engine::trim_cache();
+  }
+  return folder / "bin/python";
+}
+
+fs::path pyfunc_environment(engine::python_needs needs, const std::stop_token& stop,
+                            engine::cache_lease* lease) {
+  return python_environment(with_what_pyfunc_imports(std::move(needs)), stop, lease);
+}
+
+std::string pyfunc_environment_entry(engine::python_needs needs) {
+  needs = with_what_pyfunc_imports(std::move(needs));
+  return environment_entry(without_patch(needs.version), gather_requirements(needs));
 }
 
 } // namespace troupe::transport

@@ -176,9 +176,11 @@ bool is_archive(const fs::path& file) {
 fs::path unpack_archive(const fs::path& file, const std::string& label, const model_store& store,
                         const progress_listener& on_progress) {
   const std::string hash = content_hash(file, label, store, on_progress);
-  const fs::path folder = store.folder("archive " + hash, [&](const fs::path& place) {
+  const auto unpack = [&](const fs::path& place) {
     unpacker(file, label, store, on_progress).unpack_into(place);
-  });
+  };
+  fs::path folder;
+  store.write_with_room([&] { folder = store.folder("archive " + hash, unpack); });
   return folder / only_subfolder(folder).value_or("");
 }
 

@@ -43,6 +43,10 @@ std::string to_text(const inventory& model) {
   return text;
 }
 
+std::string version_of(const inventory& model) {
+  return config::sha256_hex(to_text(model));
+}
+
 inventory parse_inventory(std::string_view text) {
   std::istringstream lines{std::string(text)};
   std::string first;
@@ -80,6 +84,16 @@ inventory take_inventory(const model_layout& layout, const std::string& label,
         {name, content_hash(path, label, store, on_progress), fs::file_size(path), is_executable});
   }
   return model;
+}
+
+std::map<std::string, fs::path> files_by_hash(const inventory& model, const model_layout& layout) {
+  std::map<std::string, fs::path> files;
+  for (const inventory_item& item : model.items) {
+    if (const auto file = layout.files.find(item.name); file != layout.files.end()) {
+      files[item.sha256] = file->second;
+    }
+  }
+  return files;
 }
 
 std::string content_hash(const fs::path& file, const std::string& label, const model_store& store,

@@ -43,11 +43,16 @@ struct inventory {
 // These throw `engine::model_error` and `std::filesystem::filesystem_error`.
 
 std::string to_text(const inventory& model);
+std::string version_of(const inventory& model);
 /// No name in the result leads out of a folder.
 inventory parse_inventory(std::string_view text);
 
 inventory take_inventory(const model_layout& layout, const std::string& label,
                          const model_store& store, const progress_listener& on_progress);
+
+/// Where each of its files lies, by its SHA-256.
+std::map<std::string, std::filesystem::path> files_by_hash(const inventory& model,
+                                                           const model_layout& layout);
 
 /// The SHA-256 of a file. That of a large one is kept for as long as its stamp stays the same.
 std::string content_hash(const std::filesystem::path& file, const std::string& label,

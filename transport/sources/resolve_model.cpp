@@ -7,6 +7,7 @@
 
 #include "config/config_error.hpp"
 #include "config/model_address.hpp"
+#include "engine/cache/eviction.hpp"
 #include "transport/console/status_line.hpp"
 #include "transport/formats/local_folder.hpp"
 #include "transport/formats/manifests.hpp"
@@ -59,6 +60,10 @@ fs::path fetch_from(const std::string& address, const fetch_context& context) {
   }
 }
 
+std::string subject_of_address(const std::string& address, std::optional<runtime_kind> runtime) {
+  return fmt::format("address {} {}", runtime ? to_string(*runtime) : "any", address);
+}
+
 class model_resolver {
 public:
   model_resolver(const model_request& request, const progress_listener& on_progress)
@@ -94,17 +99,20 @@ private:
   fs::path fetch_address() {
     const std::string& address = request_.model;
     config::check_model_address(address);
-    const auto runtime = request_.wishes.runtime;
-    const std::string subject =
-        fmt::format("address {} {}", runtime ? to_string(*runtime) : "any", address);
+    if (request_.spares_server) {
+      if (const auto earlier = earlier_answer()) {
+        return *earlier;
+      }
+      throw model_absent(shown_ + " is not in the cache");
+    }
     const fetch_context context{store_, request_.wishes, on_progress_};
     try {
       fs::path path = fetch_from(address, context);
-      store_.note(subject, path);
+      note_address(store_, address, request_.wishes.runtime, path);
       return path;
     } catch (const source_unavailable& error) {
-      const auto earlier = store_.recall(subject);
-      if (!earlier || !is_here(*earlier)) {
+      const auto earlier = earlier_answer();
+      if (!earlier) {
         throw;
       }
       on_progress_({.state = download_progress::phase::falling_back,
@@ -114,7 +122,16 @@ private:
     }
   }
 
+  [[nodiscard]] std::optional<fs::path> earlier_answer() const {
+    const auto path = store_.recall(subject_of_address(request_.model, request_.wishes.runtime));
+    if (path) {
+      store_.keep(*path);
+    }
+    return path && is_here(*path) ? std::optional<fs::path>(*path) : std::nullopt;
+  }
+
   model_folder open_path(const fs::path& path) {
+    store_.keep(path);
     if (is_folder(path)) {
       const bool is_typed = path == request_.model;
       return open_folder(path, is_typed ? "the folder " + shown_ : shown_, request_.wishes);
@@ -185,7 +202,10 @@ private:
       wishes.runtime.reset();
       wishes.readers.llm_obstacle = [](const fs::path&) { return ""; };
     }
-    return fetch_repository(repository, hub_settings_from_environment(), wishes, on_progress_);
+    model_folder folder = fetch_repository(repository, hub_settings_from_environment(), wishes,
+                                           on_progress_, request_.lender);
+    found_.repositories.push_back({repository.id, folder.path.filename(), folder.names});
+    return folder;
   }
 
   model_folder open_base(const fs::path& adapter, bool may_be_local) {
@@ -234,7 +254,7 @@ private:
   const model_request& request_;
   const progress_listener& on_progress_;
   std::string shown_ = config::shown_model(request_.model);
-  model_store store_ = model_store::from_environment();
+  model_store store_ = model_store::in_cache(request_.lease);
   resolved_model found_;
 };
 
@@ -253,6 +273,8 @@ resolved_model resolve_model(const model_request& request, const progress_listen
     return model_resolver(request, listener).resolve();
   } catch (const model_absent& error) {
     throw model_absent(printable(error.what(), longest_message));
+  } catch (const engine::disk_full& error) {
+    throw engine::disk_full(printable(error.what(), longest_message));
   } catch (const model_error& error) {
     throw model_error(printable(error.what(), longest_message));
   } catch (const config::config_error& error) {
@@ -262,6 +284,11 @@ resolved_model resolve_model(const model_request& request, const progress_listen
                                      error.code().message(), way_out_for(request.model));
     throw model_error(printable(message, longest_message));
   }
+}
+
+void note_address(const model_store& store, const std::string& address,
+                  std::optional<runtime_kind> runtime, const fs::path& path) {
+  store.note(subject_of_address(address, runtime), path);
 }
 
 } // namespace troupe::transport

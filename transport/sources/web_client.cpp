@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <memory>
 #include <utility>
+
+#include "transport/download/download_file.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -27,7 +30,7 @@ web_client::web_client(settings wanted, progress_listener on_progress)
 web_reply web_client::get(const std::string& url, const std::string& name) {
   progress_ = {phase::asking, label(), name};
   with_retries(progress_, on_progress_, [&] {
-    follow(url, "", [&](std::string_view bytes) {
+    follow(url, url, "", [&](std::string_view bytes) {
       reply_.body += bytes;
       if (reply_.body.size() > largest_reply) {
         throw model_error(fmt::format("{} of {} is longer than {} MiB; {}", name, label(),
@@ -43,8 +46,8 @@ std::optional<web_file> web_client::describe(const std::string& url, const std::
   progress_ = {phase::asking, label(), name};
   // A signed URL is good for GET alone.
   with_retries(progress_, on_progress_,
-               [&] { follow(url, "0-0", [](std::string_view) { return false; }); });
-  web_file file{.url = url, .validator = validator()};
+               [&] { follow(url, url, "0-0", [](std::string_view) { return false; }); });
+  web_file file{.url = url, .validator = validator_of(http_)};
   if (reply_.status == 200) {
     file.size = leading_number(header("Content-Length"));
   } else if (reply_.status == 206) {
@@ -57,55 +60,36 @@ std::optional<web_file> web_client::describe(const std::string& url, const std::
   return file;
 }
 
-void web_client::download(const web_file& file, const std::string& name, const blob_file& output) {
-  progress_ = {phase::downloading, label(), name, output.size(), file.size.value_or(0)};
-  with_retries(progress_, on_progress_, [&] { try_download(file, output); });
+void web_client::download(const web_file& file, const std::string& name,
+                          const std::filesystem::path& partial, const progress_listener& listener) {
+  download_file(downloads_,
+                {file.url, label(), name, file.size, file.validator, file.is_identified()}, partial,
+                listener);
 }
 
-void web_client::try_download(const web_file& file, const blob_file& output) {
-  std::uint64_t& offset = progress_.bytes_done;
-  if (!file.is_identified() || offset > file.size.value_or(0)) {
-    offset = 0;
-  }
-  bool has_begun = false;
-  const auto take = [&](std::string_view bytes) {
-    if (!std::exchange(has_begun, true)) {
-      if (!file.validator.empty() && !validator().empty() && validator() != file.validator) {
-        throw model_error(fmt::format("{} of {} changed while it was being fetched; start again",
-                                      progress_.file, label()));
-      }
-      const auto start = leading_number(header("Content-Range"), "bytes ");
-      if (http_.status() == 206 && start != offset) {
-        throw model_error(fmt::format("the server of {} sent a part of {} that was not asked for",
-                                      label(), progress_.file));
-      }
-      offset = http_.status() == 206 ? offset : 0;
-    }
-    if (file.size && bytes.size() > *file.size - offset) {
-      throw model_error(fmt::format("{} of {} is longer than the {} bytes announced; start again",
-                                    progress_.file, label(), *file.size));
-    }
-    output.write(offset, bytes);
-    offset += bytes.size();
-    return true;
+range_getter web_client::connect() const {
+  const auto client = std::make_shared<web_client>(settings_, nullptr);
+  client->has_been_answered_ = has_been_answered_;
+  return [client](const range_request& request) { return client->get_range(request); };
+}
+
+std::string web_client::get_range(const range_request& request) {
+  progress_.file = request.name;
+  http_.on_tick(request.on_tick);
+  const auto read_from = [&](const std::string& url) {
+    return follow(request.url, url, request.range, [&](std::string_view bytes) {
+      request.on_body(http_, bytes);
+      return true;
+    });
   };
-  if (offset != file.size) {
-    follow(file.url, offset == 0 ? "" : fmt::format("{}-", offset), take);
-    if (reply_.status >= 300) {
-      reject();
-    }
+  std::string reached = request.shortcut.empty() ? "" : read_from(request.shortcut);
+  if (reached.empty() || reply_.status >= 300) {
+    reached = read_from(request.url);
   }
-  if (offset < file.size) {
-    throw source_unavailable(
-        fmt::format("only {} of the {} bytes of {} of {} have come; start again to resume", offset,
-                    *file.size, progress_.file, label()));
+  if (reply_.status >= 300) {
+    reject();
   }
-  output.cut_to(offset);
-}
-
-void web_client::report(phase state, const std::string& name, std::uint64_t bytes_done,
-                        std::uint64_t bytes_total) const {
-  on_progress_({state, label(), name, bytes_done, bytes_total});
+  return reached == request.url ? "" : reached;
 }
 
 void web_client::reject() const {
@@ -116,8 +100,8 @@ void web_client::reject() const {
                                 reply_.status, progress_.file, words));
 }
 
-void web_client::follow(std::string url, const std::string& range,
-                        const transfer::body_handler& on_body) {
+std::string web_client::follow(const std::string& first_url, std::string url,
+                               const std::string& range, const transfer::body_handler& on_body) {
   curl_easy_setopt(http_.handle(), CURLOPT_RANGE, range.empty() ? nullptr : range.c_str());
   http_.on_body([&](std::string_view bytes) {
     if (http_.status() < 300) {
@@ -128,7 +112,7 @@ void web_client::follow(std::string url, const std::string& range,
     }
     return !has_had_enough_;
   });
-  const auto first = parse_http_url(url);
+  const auto first = parse_http_url(first_url);
   for (int redirects = 0; redirects <= most_redirects; ++redirects) {
     const auto target = parse_http_url(url);
     if (!target) {
@@ -147,7 +131,7 @@ void web_client::follow(std::string url, const std::string& range,
     if (!next) {
       reject_if_passing(http_, fmt::format("{} answered HTTP {} for {} of {}", target->host,
                                            reply_.status, progress_.file, label()));
-      return;
+      return url;
     }
     url = *next;
   }
@@ -176,10 +160,6 @@ void web_client::send(const std::string& url, const http_url& target, bool is_tr
   }
   has_been_answered_ = true;
   reply_.status = http_.status();
-}
-
-std::string web_client::validator() const {
-  return header("ETag").value_or(header("Last-Modified").value_or(""));
 }
 
 } // namespace troupe::transport

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -8,7 +9,7 @@
 
 #include "transport/curl/transfer.hpp"
 #include "transport/curl/url.hpp"
-#include "transport/download/blob_file.hpp"
+#include "transport/download/connection_pool.hpp"
 #include "transport/download/retries.hpp"
 
 namespace troupe::transport {
@@ -63,22 +64,22 @@ public:
   /// Absent if the server refuses, and `reject` then says why.
   std::optional<web_file> describe(const std::string& url, const std::string& name);
 
-  /// Goes on from what `output` holds, if the file is identified.
-  void download(const web_file& file, const std::string& name, const blob_file& output);
-
-  void report(download_progress::phase state, const std::string& name, std::uint64_t bytes_done,
-              std::uint64_t bytes_total) const;
+  /// Completes `partial`, on connections of its own. Several threads may call it at once.
+  void download(const web_file& file, const std::string& name, const std::filesystem::path& partial,
+                const progress_listener& listener);
 
   /// Throws for the last reply.
   [[noreturn]] void reject() const;
   [[nodiscard]] const std::string& label() const { return settings_.label; }
 
 private:
-  void try_download(const web_file& file, const blob_file& output);
-  /// `on_body` gets the body of a success, and returns false once it has had enough.
-  void follow(std::string url, const std::string& range, const transfer::body_handler& on_body);
+  [[nodiscard]] range_getter connect() const;
+  std::string get_range(const range_request& request);
+  /// Begins at `url`, which is `first_url` or where that has led before, and returns the last URL
+  /// asked. `on_body` gets the body of a success, and returns false once it has had enough.
+  std::string follow(const std::string& first_url, std::string url, const std::string& range,
+                     const transfer::body_handler& on_body);
   void send(const std::string& url, const http_url& target, bool is_trusted);
-  [[nodiscard]] std::string validator() const;
 
   settings settings_;
   progress_listener on_progress_;
@@ -88,6 +89,7 @@ private:
   bool has_had_enough_ = false;
   bool has_been_answered_ = false;
   transfer http_;
+  connection_pool downloads_{[this] { return connect(); }};
 };
 
 } // namespace troupe::transport

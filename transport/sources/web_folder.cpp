@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "config/sha256.hpp"
+#include "transport/download/side_by_side.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -15,9 +16,13 @@ using phase = download_progress::phase;
 
 class web_folder : public file_source {
 public:
-  web_folder(web_client& web, const model_store& store, web_listing files,
+  web_folder(web_client& web, const fetch_context& context, web_listing files,
              neighbour_finder find_more)
-      : web_(web), store_(store), files_(std::move(files)), find_more_(std::move(find_more)) {}
+      : web_(web),
+        store_(context.store),
+        on_progress_(context.on_progress),
+        files_(std::move(files)),
+        find_more_(std::move(find_more)) {}
 
   bool has(const std::string& name) override {
     if (find_more_ && !files_.contains(name)) {
@@ -48,12 +53,17 @@ public:
   }
 
   fs::path fetch(const std::vector<std::string>& names) override {
-    require_room(names);
-    std::map<std::string, std::string> keys;
-    for (const std::string& name : names) {
-      keys[name] = name.ends_with('/') ? "" : download(name, files_.at(name));
-    }
-    return store_.assemble(keys);
+    fs::path folder;
+    store_.write_with_room([&] {
+      require_room(names);
+      download_lacking(names);
+      std::map<std::string, std::string> keys;
+      for (const std::string& name : names) {
+        keys[name] = name.ends_with('/') ? "" : key_of(files_.at(name));
+      }
+      folder = store_.assemble(keys);
+    });
+    return folder;
   }
 
 private:
@@ -66,28 +76,43 @@ private:
                                           file.is_identified() ? 0 : visit_));
   }
 
-  /// Returns the key of its blob.
-  std::string download(const std::string& name, web_file& file) {
-    const std::string key = key_of(file);
-    const std::uint64_t size = file.size.value_or(0);
-    const auto hash = [&](const fs::path& path) {
-      return hash_of_file(path,
-                          [&](auto bytes) { web_.report(phase::verifying, name, bytes, size); });
+  void download_lacking(std::vector<std::string> names) {
+    std::erase_if(names, [&](const std::string& name) {
+      return name.ends_with('/') || fs::exists(store_.blob(key_of(files_.at(name))));
+    });
+    const auto task = [&](std::size_t index, const progress_listener& listener) {
+      download(names[index], files_.at(names[index]), listener);
     };
-    const auto complete = [&](const blob_file& output) {
-      web_.download(file, name, output);
-      if (const std::string found = file.sha256.empty() ? "" : hash(output.path());
+    run_side_by_side(names.size(), files_at_once, task, on_progress_);
+  }
+
+  void download(const std::string& name, web_file& file, const progress_listener& listener) const {
+    const std::string key = key_of(file);
+    std::uint64_t size = file.size.value_or(0);
+    const auto report = [&](phase state, std::uint64_t bytes) {
+      listener({state, web_.label(), name, bytes, size});
+    };
+    const auto hash = [&](const fs::path& path) {
+      return hash_of_file(path, [&](std::uint64_t bytes) { report(phase::verifying, bytes); });
+    };
+    const auto complete = [&](const fs::path& partial) {
+      web_.download(file, name, partial, listener);
+      if (const std::string found = file.sha256.empty() ? "" : hash(partial);
           found != file.sha256) {
-        fs::remove(output.path());
+        fs::remove(partial);
         throw engine::model_error(
             fmt::format("{} has the SHA-256 {}, and not {} as its address says; check both",
                         web_.label(), found, file.sha256));
       }
     };
-    const auto wait = [&](std::uint64_t bytes) { web_.report(phase::waiting, name, bytes, size); };
-    if (store_.obtain({.key = key, .complete = complete, .on_wait = wait})) {
-      const std::uint64_t bytes = fs::file_size(store_.blob(key));
-      web_.report(phase::done, name, bytes, bytes);
+    const auto wait = [&](std::uint64_t bytes) { report(phase::waiting, bytes); };
+    if (store_.obtain({.key = key,
+                       .size = file.size,
+                       .is_resumable = file.is_identified(),
+                       .complete = complete,
+                       .on_wait = wait})) {
+      size = fs::file_size(store_.blob(key));
+      report(phase::done, size);
     }
     if (!file.is_identified()) {
       // It must be fetched at each start, but need be kept only once.
@@ -97,11 +122,11 @@ private:
       }
       fs::remove(store_.blob(key));
     }
-    return key_of(file);
   }
 
   web_client& web_;
   const model_store& store_;
+  const progress_listener& on_progress_;
   web_listing files_;
   neighbour_finder find_more_;
   std::uint32_t visit_ = std::random_device()();
@@ -122,14 +147,14 @@ fs::path fetch_web_folder(web_client& web, web_listing files, const fetch_contex
   for (const auto& [name, file] : files) {
     require_listable(web, name);
   }
-  web_folder folder(web, context.store, std::move(files), nullptr);
+  web_folder folder(web, context, std::move(files), nullptr);
   return fetch_model_files(folder, web.label(), context.wishes).path;
 }
 
 fs::path fetch_web_file(web_client& web, const std::string& name, web_file file,
                         neighbour_finder find_neighbour, const fetch_context& context) {
   require_listable(web, name);
-  web_folder folder(web, context.store, {{name, std::move(file)}}, std::move(find_neighbour));
+  web_folder folder(web, context, {{name, std::move(file)}}, std::move(find_neighbour));
   if (!is_model_file(name)) {
     return folder.fetch({name}) / name;
   }

@@ -14,7 +14,8 @@ namespace troupe::transport::wire {
 struct piece_request {
   std::uint64_t ticket = 0;
   std::string version;
-  /// That of the version's inventory is the version itself.
+  /// That of the version's inventory is the version itself. A file of the hub goes by the hub's
+  /// hash, and the list of such files by a key that both nodes derive.
   std::string sha256;
   std::uint64_t offset = 0;
   std::uint32_t length = 0;

@@ -281,6 +281,44 @@ TEST_CASE("an environment is built only for a replica, and its failure spares th
   CHECK(run.serves('a') == "v1");
 }
 
+TEST_CASE("an edition's files are kept without a worker, and until its heir has its own") {
+  shelves run("https://host/m.onnx?signature=secret", "a");
+  const model_edition first{"e", 1, "https://host/m.onnx"};
+  const auto needs = [&](char name) { return run.nodes[name].shelf->needs(); };
+  run.run();
+  CHECK_FALSE(needs('a').is_idle);
+  CHECK(needs('a').keeps(first, true));
+  run.finds('a', "v1");
+  CHECK(needs('a').is_idle);
+  CHECK(needs('a').keeps(first, false));
+  CHECK_FALSE(needs('a').keeps(first, true));
+
+  run.desired.endpoints[0].revision = 2;
+  run.run();
+  CHECK(needs('a').keeps(first, false));
+  SECTION("the new revision is found") {
+    run.finds('a', "v2");
+    CHECK_FALSE(needs('a').keeps(first, false));
+    // It has no replica now, so it has not looked.
+    CHECK(needs('b').keeps(first, false));
+  }
+  SECTION("it fails, perhaps for lack of room") {
+    run.end('a', fetch_failure{"the disk is full"});
+    CHECK_FALSE(needs('a').keeps(first, false));
+  }
+  SECTION("the endpoint gets another model") {
+    run.desired.endpoints[0] = {{.name = "e", .model = "https://host/other.onnx"}, 3, 3};
+    run.nodes['a'].order.reset();
+    run.run();
+    CHECK_FALSE(needs('b').keeps(first, false));
+  }
+  SECTION("it is deleted") {
+    run.desired.endpoints.clear();
+    run.run();
+    CHECK_FALSE(needs('a').keeps(first, false));
+  }
+}
+
 TEST_CASE("a remote model is never fetched, and a new shelf takes over what is held") {
   shelves run("gpt-5", "a");
   run.desired.endpoints[0].settings.runtime.kind = runtime_kind::remote;

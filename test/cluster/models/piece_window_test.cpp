@@ -27,6 +27,26 @@ TEST_CASE("a piece is asked for only once an earlier one has been taken") {
   CHECK(window.is_done());
 }
 
+TEST_CASE("the window widens only while pieces come quickly") {
+  using std::chrono::milliseconds;
+  const std::uint64_t size = 1000 * piece;
+  piece_window window(size, 0, dawn);
+  time_point now = dawn;
+  std::uint64_t asked = window.requests(now).size();
+  const auto on_their_way_after = [&](milliseconds each) {
+    for (int count = 0; count < 20; ++count) {
+      now += each;
+      REQUIRE(window.accept(window.received(), piece, size, now) == verdict::next);
+      asked += window.requests(now).size();
+    }
+    return asked - (window.received() / piece);
+  };
+  CHECK(on_their_way_after(milliseconds(130)) == 4);
+  CHECK(on_their_way_after(milliseconds(45)) == 6);
+  CHECK(on_their_way_after(milliseconds(1)) == 8);
+  CHECK(on_their_way_after(milliseconds(130)) == 4);
+}
+
 TEST_CASE("after a lost link a copy goes on from its last byte") {
   const std::uint64_t size = 2 * piece + 10;
   piece_window window(size, 5, dawn);
