@@ -13,6 +13,7 @@
 #include <fmt/core.h>
 #include <catch2/catch.hpp>
 
+#include "engine/cache/eviction.hpp"
 #include "test/support/environment.hpp"
 #include "test/support/models.hpp"
 #include "transport/python/run_to_end.hpp"
@@ -155,6 +156,25 @@ TEST_CASE_METHOD(fresh_machine, "constraints hold, and a complete list brings no
 TEST_CASE_METHOD(fresh_machine, "a model gets MLflow if it has not asked for it") {
   write_wheel(model / "wheels", "mlflow", "3.0");
   CHECK(version_of("mlflow", pyfunc_environment(needing({"ours"}))) == "3.0");
+}
+
+TEST_CASE_METHOD(fresh_machine,
+                 "an environment can be leased before it exists, and is built again once evicted") {
+  write_wheel(model / "wheels", "mlflow", "3.0");
+  const test::scoped_variable limit("TROUPE_CACHE_LIMIT", "1MiB");
+  constexpr std::uint64_t all_of_it = 1U << 20U;
+  fs::path python;
+  {
+    engine::cache_lease lease;
+    lease.hold(pyfunc_environment_entry(needing({"ours"})));
+    python = pyfunc_environment(needing({"ours"}));
+    engine::trim_cache(all_of_it);
+    CHECK(version_of("ours", python) == "1.0");
+  }
+  engine::trim_cache(all_of_it);
+  CHECK(fs::is_empty(cache / "python"));
+  CHECK(pyfunc_environment(needing({"ours"})) == python);
+  CHECK(version_of("ours", python) == "1.0");
 }
 
 TEST_CASE("a model of too old a Python is refused before anything is built") {
