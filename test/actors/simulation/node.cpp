@@ -77,7 +77,12 @@ void node::start() {
       .memory = run.memory,
       .events = events_,
       .tree = run.tree};
-  const auto fetch = [&time, &run](const cluster::fetch_order& /*order*/, const auto& done) {
+  const auto fetch = [&time, &run](const cluster::fetch_order& order, const auto& done) {
+    // A simulated node has no cache to trim.
+    if (std::holds_alternative<cluster::cache_needs>(order.task)) {
+      done(cluster::fetched_model{});
+      return;
+    }
     run.fetches.push_back(std::make_shared<std::function<void()>>(
         [done] { done(cluster::fetched_model{.parameters = 1'000'000}); }));
     time.after(time.between(0s, 300ms), [pending = std::weak_ptr(run.fetches.back())] {
