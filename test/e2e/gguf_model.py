@@ -83,7 +83,7 @@ def write(file):
 
 
 def smollm2_gguf():
-    file = BUILD / "test-models" / "gguf" / "smollm2.gguf"
+    file = BUILD / "gguf-models" / "smollm2.gguf"
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_suffix(f".{os.getpid()}")
