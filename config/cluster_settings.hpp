@@ -93,6 +93,14 @@ struct certificate_files {
   std::filesystem::path key;
 };
 
+/// How the cluster gets and gives up machines.
+struct machine_settings {
+  /// A program and its first arguments. Empty: an operator does it.
+  std::vector<std::string> command;
+  /// For how long a node must have been needless.
+  double idle_seconds = 600;
+};
+
 /// The config file. Its paths are absolute, relative ones having been taken from its folder.
 struct cluster_settings {
   std::string name;
@@ -110,6 +118,7 @@ struct cluster_settings {
   std::vector<tenant_settings> tenants;
   /// It answers `/invocations`. Empty: the first that is deployed.
   std::string default_endpoint;
+  machine_settings machines;
 };
 
 } // namespace troupe::config

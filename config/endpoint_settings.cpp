@@ -42,6 +42,19 @@ std::string last_part(std::string_view model) {
 
 } // namespace
 
+endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_settings& live) {
+  const std::optional<replica_range> concurrency = workers.scaling.concurrency;
+  workers.targets = live.targets;
+  workers.scaling = live.scaling;
+  if (workers.split.has_value() == live.split.has_value()) {
+    workers.replicas = live.replicas;
+    workers.split = live.split;
+  } else {
+    workers.scaling.concurrency = concurrency;
+  }
+  return workers;
+}
+
 std::string default_endpoint_name(std::string_view model) {
   std::string name;
   for (const char letter : last_part(model)) {
@@ -66,11 +79,7 @@ std::string parse_endpoint_name(std::string_view text) {
 }
 
 replica_range parse_replicas(std::string_view text) {
-  if (text.substr(0, text.find(':')) == "0") {
-    throw config_error(fmt::format(
-        "a minimum of '0' is not built yet; use a whole number from 1 to {}", max_replicas));
-  }
-  return parse_replica_range(text, 1);
+  return parse_serving_range(text, max_replicas);
 }
 
 device_choice parse_device(std::string_view text) {

@@ -16,7 +16,6 @@ enum class quantize_choice : std::uint8_t { none, int8 };
 
 using label_set = std::map<std::string, std::string>;
 
-/// Until there is a scaler, a range runs its minimum.
 struct replica_range {
   std::uint32_t min = 1;
   std::uint32_t max = 1;
@@ -49,6 +48,20 @@ struct target_settings {
   bool operator==(const target_settings&) const = default;
 };
 
+/// None of these needs new workers when it changes.
+struct scaling_settings {
+  /// Present: the range is in requests at once, and `replicas` only bounds what that can come to.
+  std::optional<replica_range> concurrency;
+  /// For each replica. Absent: learned.
+  std::optional<std::uint32_t> concurrency_target;
+  /// For how long a replica must have been needless before it ends. Absent: five minutes.
+  std::optional<double> scale_down_seconds;
+  /// Present: a new revision gets this percentage of requests, and keeps it. Absent: in steps.
+  std::optional<std::uint32_t> traffic;
+
+  bool operator==(const scaling_settings&) const = default;
+};
+
 /// One model, served under one name.
 struct endpoint_settings {
   std::string name;
@@ -71,9 +84,14 @@ struct endpoint_settings {
   std::optional<split_replicas> split;
   target_settings targets;
   runtime_settings runtime;
+  scaling_settings scaling;
 
   bool operator==(const endpoint_settings&) const = default;
 };
+
+/// `workers`, with those settings of `live` that running workers can take on: counts, targets and
+/// scaling. A replica keeps its role, so counts stay if only one of the two is split.
+endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_settings& live);
 
 /// The last part of the model's path without its revision, with `-` for what a name cannot hold.
 std::string default_endpoint_name(std::string_view model);

@@ -8,9 +8,9 @@
 #include "config/address.hpp"
 #include "config/config_error.hpp"
 #include "config/model_address.hpp"
-#include "config/replica_counts.hpp"
 #include "config/runtime_keys.hpp"
 #include "config/runtime_rules.hpp"
+#include "config/scaling_keys.hpp"
 #include "config/sha256.hpp"
 #include "config/terms_keys.hpp"
 #include "config/values.hpp"
@@ -144,57 +144,6 @@ key_rule table_key(std::string_view name, const key_rules& inner) {
   return {name, [inner](const entry& table) { table.read_keys(inner); }, written_table(inner)};
 }
 
-using range_parser = replica_range (*)(std::string_view);
-
-template <range_parser Parse>
-key_rules range_keys(std::optional<std::uint32_t>& least, std::optional<std::uint32_t>& most) {
-  return {count_key("min", least, [](std::string_view text) { return Parse(text).min; }),
-          count_key("max", most, [](std::string_view text) { return Parse(text).max; })};
-}
-
-template <range_parser Parse>
-replica_range read_replicas(const entry& item) {
-  if (item.type() == value::kind::integer || item.type() == value::kind::string) {
-    return Parse(item.scalar());
-  }
-  if (item.type() != value::kind::table) {
-    throw config_error("it must be a whole number or a range; write 2, or { min = 2, max = 8 }");
-  }
-  std::optional<std::uint32_t> least;
-  std::optional<std::uint32_t> most;
-  item.read_keys(range_keys<Parse>(least, most));
-  const replica_range range{least.value_or(1), most.value_or(least.value_or(1))};
-  if (range.min > range.max) {
-    throw config_error(
-        fmt::format("min ({}) is above max ({}); lower min, or raise max", range.min, range.max));
-  }
-  return range;
-}
-
-value to_value(replica_range range) {
-  std::optional least = range.min;
-  std::optional most = range.max;
-  return written_table(range_keys<parse_replicas>(least, most));
-}
-
-key_rule replicas_key(endpoint_settings& endpoint) {
-  return {
-      "replicas",
-      [&endpoint](const entry& item) { endpoint.replicas = read_replicas<parse_replicas>(item); },
-      endpoint.split ? value{.type = value::kind::null} : to_value(endpoint.replicas)};
-}
-
-template <range_parser Parse>
-key_rule role_key(std::string_view name, std::optional<split_replicas>& split,
-                  replica_range split_replicas::*role) {
-  const auto read = [&split, role](const entry& item) {
-    split_replicas counts = split.value_or(split_replicas{});
-    counts.*role = read_replicas<Parse>(item);
-    split = counts;
-  };
-  return {name, read, split ? to_value(*split.*role) : value{.type = value::kind::null}};
-}
-
 port_range read_port_range(const entry& item) {
   if (item.type() == value::kind::integer || item.type() == value::kind::string) {
     return parse_port_range(item.scalar());
@@ -287,6 +236,7 @@ key_rules cluster_keys(cluster_settings& cluster, const std::filesystem::path& f
       {"https", read_https},
       etcd_urls_key(cluster.etcd_urls),
       string_key("default_endpoint", cluster.default_endpoint, parse_endpoint_name),
+      machines_key(cluster.machines, folder),
   };
 }
 
@@ -315,9 +265,6 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
       string_key("name", endpoint.name, parse_endpoint_name, to_value(endpoint.name)),
       required(string_key("model", endpoint.model, parse_model, to_value(endpoint.model)),
                "\"HuggingFaceTB/SmolLM2-135M-Instruct\""),
-      replicas_key(endpoint),
-      role_key<parse_prefill_replicas>("prefill", endpoint.split, &split_replicas::prefill),
-      role_key<parse_replicas>("decode", endpoint.split, &split_replicas::decode),
       string_key("device", endpoint.device, parse_device,
                  to_value(std::string(endpoint.device == device_choice::cpu ? "cpu" : "auto"))),
       string_key(
@@ -330,26 +277,15 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
       labels_key("node_labels", endpoint.node_labels),
       environment_key(endpoint.env),
       targets_key(endpoint.targets),
-      {"concurrency"},
       {"tensor_parallel"},
   };
+  std::ranges::move(scaling_keys(endpoint), std::back_inserter(rules));
   std::ranges::move(runtime_keys(endpoint.runtime), std::back_inserter(rules));
   return rules;
 }
 
 void finish_endpoint(const entry& table, endpoint_settings& endpoint) {
-  const bool has_prefill = table["prefill"].is_present();
-  const bool has_decode = table["decode"].is_present();
-  const entry given = table[has_prefill ? "prefill" : "decode"];
-  const char* other = has_prefill ? "decode" : "prefill";
-  if ((has_prefill || has_decode) && table["replicas"].is_present()) {
-    given.report("replicas is given too; keep either replicas, or prefill and decode");
-  } else if (has_prefill != has_decode && !table[other].is_doubtful()) {
-    given.report(fmt::format("{0} is missing, and the two come together; add {0} = 1", other));
-  }
-  if (endpoint.split) {
-    set_split(endpoint, *endpoint.split);
-  }
+  finish_counts(table, endpoint);
   if (!table["runtime"].is_doubtful()) {
     for (misfit& each : misfits_of(endpoint)) {
       if (const entry item = table[each.key]; !item.is_doubtful()) {

@@ -73,18 +73,6 @@ void check_words(const std::vector<std::string>& words) {
   }
 }
 
-std::vector<std::string> read_command(const entry& item) {
-  if (item.type() == value::kind::string) {
-    return parse_command(item.scalar());
-  }
-  std::vector<std::string> words;
-  item.for_each(value::kind::list, [&words](const entry& word) { words.push_back(word.scalar()); });
-  if (!item.is_doubtful()) {
-    check_words(words);
-  }
-  return words;
-}
-
 key_rule command_key(std::vector<std::string>& command) {
   value written{.type = command.empty() ? value::kind::null : value::kind::list};
   for (const std::string& word : command) {
@@ -133,6 +121,18 @@ key_rule word_key(std::string_view name, Target& target, Parser parse, std::stri
 }
 
 } // namespace
+
+std::vector<std::string> read_command(const entry& item) {
+  if (item.type() == value::kind::string) {
+    return parse_command(item.scalar());
+  }
+  std::vector<std::string> words;
+  item.for_each(value::kind::list, [&words](const entry& word) { words.push_back(word.scalar()); });
+  if (!item.is_doubtful()) {
+    check_words(words);
+  }
+  return words;
+}
 
 key_rules runtime_keys(runtime_settings& runtime) {
   const bool is_openai = runtime.protocol == outside_protocol::openai;

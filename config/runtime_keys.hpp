@@ -20,6 +20,8 @@ outside_protocol parse_protocol(std::string_view text);
 /// Splits a line into words at spaces. Quotes and backslashes work as in a shell, and nothing else
 /// does.
 std::vector<std::string> parse_command(std::string_view line);
+/// Such a line, or a list of words.
+std::vector<std::string> read_command(const entry& item);
 std::string parse_probe_path(std::string_view text);
 std::string parse_probe_body(std::string_view text);
 std::uint32_t parse_slots(std::string_view text);

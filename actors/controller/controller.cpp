@@ -9,6 +9,8 @@
 #include "cluster/admin/calibration.hpp"
 #include "cluster/membership/seed_state.hpp"
 #include "cluster/placement/reign.hpp"
+#include "cluster/rollout/revisions.hpp"
+#include "cluster/rollout/rollout_judge.hpp"
 #include "transport/wire/membership_messages.hpp"
 #include "transport/wire/stored_state.hpp"
 
@@ -93,6 +95,11 @@ public:
     govern();
   }
 
+  void handle(scaling_advised news) {
+    advice_ = std::move(news.advice);
+    govern();
+  }
+
 private:
   struct save {
     cluster::desired_state state;
@@ -109,6 +116,7 @@ private:
     cluster::desired_state state;
     std::optional<save> saving;
     std::optional<cluster::reign> rule;
+    cluster::rollout_judge judge;
     std::deque<propose_change> proposals;
     bool was_outranked = false;
     bool has_told_of_rival = false;
@@ -146,13 +154,20 @@ private:
       } else {
         proposal.done(std::nullopt);
       }
+    } else if (auto steps = judge_rollouts(held, next); !steps.empty()) {
+      begin(held, {.state = std::move(next), .events = std::move(steps)});
     } else if (auto events = cluster::adopt_measurements(next, *view_);
-               !events.empty() && fits_in_store(next)) {
+               (cluster::pin_weights(next, *view_) || !events.empty()) && fits_in_store(next)) {
       begin(held, {.state = std::move(next), .events = std::move(events)});
     } else {
       return false;
     }
     return true;
+  }
+
+  std::vector<cluster::event> judge_rollouts(office& held, cluster::desired_state& state) const {
+    return advice_ ? held.judge.advance(state, *view_, *advice_, self_->clock().now())
+                   : std::vector<cluster::event>();
   }
 
   /// Returns false if it has to wait.
@@ -189,11 +204,11 @@ private:
   }
 
   void govern() {
-    if (!office_ || !office_->rule) {
+    if (!office_ || !office_->rule || !advice_) {
       return;
     }
     cluster::reign_effects effects =
-        office_->rule->govern(office_->state, *view_, self_->clock().now());
+        office_->rule->govern(office_->state, *view_, self_->clock().now(), *advice_);
     for (auto& [node, order] : effects.orders) {
       settings_.network.send(send_to_peer{node, channel::membership,
                                           transport::wire::encode_membership(std::move(order))});
@@ -228,6 +243,7 @@ private:
   controller_actor::pointer self_;
   controller_settings settings_;
   std::shared_ptr<const cluster::cluster_view> view_;
+  std::optional<cluster::scaling_advice> advice_;
   std::optional<office> office_;
   office_number latest_office_{};
 };

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "actors/membership/view_changed.hpp"
+#include "actors/scaler/protocol.hpp"
 #include "actors/store_keeper/protocol.hpp"
 
 namespace troupe::actors {
@@ -22,7 +23,8 @@ struct propose_change {
 };
 
 /// Runs on every controller node, and acts only while that node leads.
-using controller_actor = store_client::extend_with<accepts<propose_change, view_changed>>;
+using controller_actor =
+    store_client::extend_with<accepts<propose_change, view_changed, scaling_advised>>;
 
 } // namespace troupe::actors
 

@@ -33,6 +33,11 @@ public:
       self_->send(settings_.agent,
                   worker_report{settings_.replica, cluster::worker_health_changed{{speed}}});
     }
+    if (const bool has_jobs = answer.jobs.job_seconds > 0;
+        std::exchange(had_jobs_, has_jobs) || has_jobs) {
+      self_->send(settings_.agent, worker_report{settings_.replica, cluster::worker_work_measured{
+                                                                        answer.jobs, vitals}});
+    }
     examine_again();
   }
 
@@ -49,6 +54,7 @@ private:
   cluster::hang_judge judge_;
   cluster::probe_timer probes_;
   cluster::speed_meter meter_;
+  bool had_jobs_ = false;
 };
 
 } // namespace

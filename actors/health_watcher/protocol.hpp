@@ -4,11 +4,14 @@
 #include "cluster/health/evidence.hpp"
 #include "cluster/health/hang_judge.hpp"
 #include "cluster/types/ids.hpp"
+#include "cluster/types/replica_event.hpp"
 
 namespace troupe::actors {
 
 struct testimony {
   cluster::worker_evidence evidence;
+  /// Since the last testimony.
+  cluster::job_tally jobs;
 };
 
 /// From a watcher to its worker's link. `examiner` gets a `testimony` at once.

@@ -160,6 +160,12 @@ void scale_endpoint(const admin_context& context, admin_call& call) {
                                  admin::decode_precondition(call.request)});
 }
 
+void set_traffic(const admin_context& context, admin_call& call) {
+  change(context, call,
+         cluster::set_traffic{call.name, admin::decode_traffic(take_json(call)),
+                              admin::decode_precondition(call.request)});
+}
+
 /// For a command that has nothing but the name in the path, and for an endpoint its precondition.
 template <class Command>
 void by_name(const admin_context& context, admin_call& call) {
@@ -286,6 +292,8 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"DELETE", "/endpoints/*", admin_role::admin, by_name<cluster::delete_endpoint>},
     {"POST", "/endpoints/*/scale", admin_role::operate, scale_endpoint},
     {"POST", "/endpoints/*/restart", admin_role::operate, by_name<cluster::restart_endpoint>},
+    {"POST", "/endpoints/*/rollback", admin_role::operate, by_name<cluster::roll_back_endpoint>},
+    {"POST", "/endpoints/*/traffic", admin_role::operate, set_traffic},
     {"POST", "/endpoints/*/recalibrate", admin_role::admin, recalibrate_endpoint},
     {"GET", "/capacity", admin_role::read, show_capacity},
     {"GET", "/replicas", admin_role::read, list<admin::encode_replicas>},
@@ -313,7 +321,8 @@ constexpr auto admin_routes = std::to_array<admin_route>({
 const std::vector<admin_route>& all_admin_routes() {
   static const std::vector<admin_route> routes = [] {
     std::vector<admin_route> all(admin_routes.begin(), admin_routes.end());
-    for (const std::vector<admin_route>& more : {shard_routes(), usage_routes()}) {
+    for (const std::vector<admin_route>& more :
+         {scaling_routes(), shard_routes(), usage_routes()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
     return all;

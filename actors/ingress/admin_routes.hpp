@@ -46,6 +46,7 @@ struct admin_route {
 };
 
 // Routes that have files of their own.
+std::vector<admin_route> scaling_routes();
 std::vector<admin_route> shard_routes();
 std::vector<admin_route> usage_routes();
 

@@ -36,6 +36,7 @@ struct call {
   /// Does nothing for a GET.
   request_tab tab;
 
+  [[nodiscard]] bool can_switch() const { return scope.pick && scope.pick->can_switch(); }
   /// That of its header, or else `in_body`. Empty for none.
   [[nodiscard]] std::string session(const std::string& in_body = {}) const;
 };

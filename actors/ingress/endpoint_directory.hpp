@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "actors/ingress/revision_pick.hpp"
 #include "actors/ingress/served_endpoint.hpp"
 #include "cluster/types/cluster_view.hpp"
 
@@ -18,8 +20,19 @@ namespace troupe::actors {
 struct endpoint_scope {
   /// Absent: all.
   std::optional<std::vector<std::string>> names;
+  /// Null: of two revisions, the one with more of the requests.
+  std::shared_ptr<revision_pick> pick;
 
   [[nodiscard]] bool has(const std::string& endpoint) const;
+};
+
+/// The two revisions of an endpoint in a rollout.
+struct served_pair {
+  std::shared_ptr<const served_endpoint> current;
+  std::shared_ptr<const served_endpoint> previous;
+  cluster::rollout_record rollout;
+
+  bool operator==(const served_pair&) const = default;
 };
 
 enum class ingress_phase : std::uint8_t { starting, ready, draining };
@@ -32,6 +45,7 @@ inline constexpr const char* shutting_down =
 class endpoint_directory {
 public:
   void add(std::shared_ptr<const served_endpoint> endpoint);
+  void add(const served_pair& pair);
   /// Until it is added again, requests for the endpoint get a 503 with this reason.
   void withhold(const std::string& endpoint, std::string reason);
   void remove(const std::string& endpoint);
@@ -51,9 +65,12 @@ public:
   /// Null for the first moment after the ingress has started.
   [[nodiscard]] std::shared_ptr<const cluster::cluster_view> view() const;
   [[nodiscard]] bool has_outside_engine() const;
-  /// `key` is a `cluster::model_key`.
-  [[nodiscard]] bool has_ready_replica(const std::string& endpoint, const std::string& key) const;
-  /// It has a ready replica, and the ingress takes requests.
+  [[nodiscard]] bool has_rollout() const { return has_rollout_; }
+  [[nodiscard]] bool has_probation() const { return has_probation_; }
+  /// Whether a request that has failed on this revision could go to another.
+  [[nodiscard]] bool has_alternative(const std::string& endpoint, std::uint64_t revision) const;
+  [[nodiscard]] bool has_ready_replica(const std::string& endpoint, std::uint64_t revision) const;
+  /// It has a ready replica or starts one for a request, and the ingress takes requests.
   [[nodiscard]] bool can_answer(const served_endpoint& endpoint) const;
   /// Absent: a load balancer may send requests here.
   [[nodiscard]] std::optional<std::string_view> why_not_ready() const;
@@ -67,12 +84,23 @@ private:
     std::optional<std::uint64_t> pool_tokens;
   };
 
+  // These need the lock.
+  [[nodiscard]] bool is_ready(const served_endpoint& endpoint) const;
+  [[nodiscard]] std::shared_ptr<const served_endpoint> choose(
+      const std::shared_ptr<const served_endpoint>& usual, revision_pick* pick) const;
+  /// Whether a revision that takes requests has that model.
+  [[nodiscard]] bool runs(const served_endpoint& usual, const std::string& model) const;
+  void drop_pair(const std::string& endpoint);
+
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const served_endpoint>> endpoints_;
+  std::map<std::string, served_pair> pairs_;
+  std::atomic<bool> has_rollout_ = false;
+  std::atomic<bool> has_probation_ = false;
   std::map<std::string, std::string> withheld_;
   std::shared_ptr<const cluster::cluster_view> view_;
-  /// By endpoint and model key.
-  std::map<std::pair<std::string, std::string>, replica_summary> replicas_;
+  /// By endpoint and revision.
+  std::map<std::pair<std::string, std::uint64_t>, replica_summary> replicas_;
   ingress_phase phase_ = ingress_phase::starting;
 };
 

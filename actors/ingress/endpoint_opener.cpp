@@ -29,43 +29,38 @@ const engine::model_source* source_of(const cluster::cluster_view& view,
   return found == view.sources.end() ? nullptr : &found->second;
 }
 
-/// By its files, or while those are missing by a replica that has loaded them.
-config::runtime_kind runtime_of(const endpoint_view& wanted, const cluster::cluster_view& view,
-                                const std::vector<cluster::replica_view>& replicas) {
-  if (const engine::model_source* source = source_of(view, wanted)) {
-    return source->runtime;
-  }
-  for (const cluster::replica_view& each : replicas) {
-    if (each.id.endpoint == wanted.name && each.revision == wanted.revision && each.facts) {
-      return each.facts->runtime;
-    }
-  }
-  return config::runtime_kind::troupe;
-}
-
-/// By model key. Of their sources only the runtime is filled in.
-std::map<std::string, endpoint_view> editions_wanted(
-    const cluster::endpoint_record& endpoint, const cluster::cluster_view& view,
-    const std::vector<cluster::replica_view>& replicas) {
-  const config::endpoint_settings& settings = endpoint.settings;
-  std::map<std::string, endpoint_view> wanted;
-  const auto add = [&](endpoint_view edition) {
-    edition.source.runtime = runtime_of(edition, view, replicas);
-    edition.protocol = settings.runtime.protocol;
-    wanted.emplace(edition.key(), edition);
+/// By revision, without their sources.
+std::map<std::uint64_t, endpoint_view> editions_wanted(
+    const cluster::endpoint_record& endpoint, const std::vector<cluster::replica_view>& replicas) {
+  std::map<std::uint64_t, endpoint_view> wanted;
+  const auto add = [&](const config::endpoint_settings& settings, std::uint64_t revision) {
+    wanted.emplace(revision, endpoint_view{settings.name,
+                                           settings.model,
+                                           revision,
+                                           {},
+                                           settings.max_context,
+                                           settings.runtime.protocol});
   };
-  add({settings.name, settings.model, endpoint.revision, {}, settings.max_context});
+  add(endpoint.settings, endpoint.revision);
+  const auto& previous = endpoint.previous;
+  if (previous && endpoint.rollout) {
+    add(previous->settings, previous->revision);
+  }
   for (const cluster::replica_view& replica : replicas) {
-    if (replica.id.endpoint == settings.name && replica.revision != endpoint.revision) {
-      add({settings.name, replica.model, replica.revision});
+    if (replica.id.endpoint != endpoint.settings.name || wanted.contains(replica.revision)) {
+      continue;
     }
+    config::endpoint_settings guessed{.name = replica.id.endpoint, .model = replica.model};
+    guessed.runtime.protocol = endpoint.settings.runtime.protocol;
+    add(previous && previous->revision == replica.revision ? previous->settings : guessed,
+        replica.revision);
   }
   return wanted;
 }
 
 /// Whether enough of each role have been ready, or have failed for good.
 bool have_settled(const cluster::endpoint_record& endpoint,
-                  const std::vector<cluster::replica_view>& replicas) {
+                  const std::vector<cluster::replica_view>& replicas, bool is_asleep) {
   const config::endpoint_settings& settings = endpoint.settings;
   std::uint32_t prefillers = 0;
   std::uint32_t decoders = 0;
@@ -76,7 +71,7 @@ bool have_settled(const cluster::endpoint_record& endpoint,
       ++(each.role == cluster::replica_role::prefill || stands_in ? prefillers : decoders);
     }
   }
-  return decoders >= config::wanted_decoders(settings) &&
+  return decoders >= std::max(config::wanted_decoders(settings), is_asleep ? 0U : 1U) &&
          prefillers >= config::wanted_prefillers(settings);
 }
 
@@ -99,21 +94,20 @@ std::vector<endpoint_view> endpoint_opener::follow(const cluster::cluster_view& 
   for (const cluster::endpoint_record& endpoint : wanted) {
     names.insert(endpoint.settings.name);
     progress& state = endpoints_[endpoint.settings.name];
-    std::map<std::string, endpoint_view> editions = editions_wanted(endpoint, view, replicas);
+    std::map<std::uint64_t, endpoint_view> editions = editions_wanted(endpoint, replicas);
     std::erase_if(state.editions, [&](const auto& each) { return !editions.contains(each.first); });
-    for (auto& [key, next] : editions) {
-      edition& held = state.editions[key];
+    for (auto& [revision, next] : editions) {
+      edition& held = state.editions[revision];
       const engine::model_source* source = source_of(view, next);
       if (source == nullptr) {
         held.error = fetch_error(view, next);
-      } else if (held.revision != next.revision || now >= held.retry_at) {
-        held = {.revision = next.revision, .loaded = held.loaded};
+      } else if (now >= held.load_at) {
+        held = {.load_at = cluster::time_point::max()};
         next.source = *source;
         to_load.push_back(next);
       }
-      held.is_latest = next.revision == endpoint.revision;
     }
-    choose_edition(endpoint.settings.name, state);
+    choose_edition(endpoint, state);
   }
   if (view.order && !known_at_start_) {
     known_at_start_ = std::move(names);
@@ -131,8 +125,31 @@ void endpoint_opener::refused(const endpoint_view& endpoint, const std::string& 
                               cluster::time_point now) {
   if (edition* held = find_edition(endpoint)) {
     held->error = error;
-    held->retry_at = now + reload_pause;
+    held->load_at = now + reload_pause;
   }
+}
+
+std::vector<cluster::revision_trial> endpoint_opener::trials(
+    const cluster::cluster_view& view) const {
+  std::vector<cluster::revision_trial> all;
+  for (const cluster::endpoint_record& endpoint : view.desired().endpoints) {
+    const std::string& name = endpoint.settings.name;
+    if (endpoint.probation != 0) {
+      all.push_back({name, endpoint.probation, endpoint.revision});
+    }
+    if (!endpoint.rollout || !endpoint.previous) {
+      continue;
+    }
+    for (const std::uint64_t revision : {endpoint.revision, endpoint.previous->revision}) {
+      const edition& held = endpoints_.at(name).editions.at(revision);
+      all.push_back({.endpoint = name,
+                     .rollout = endpoint.rollout->id,
+                     .revision = revision,
+                     .is_loading = !held.loaded,
+                     .load_error = held.loaded ? "" : held.error.value_or("")});
+    }
+  }
+  return all;
 }
 
 bool endpoint_opener::has_started(const cluster::cluster_view& view,
@@ -146,7 +163,8 @@ bool endpoint_opener::has_started(const cluster::cluster_view& view,
     const progress& state = endpoints_.at(name);
     const bool has_loaded = std::ranges::all_of(
         state.editions, [](const auto& each) { return each.second.loaded || each.second.error; });
-    return !known_at_start_->contains(name) || (has_loaded && have_settled(endpoint, replicas));
+    return !known_at_start_->contains(name) ||
+           (has_loaded && have_settled(endpoint, replicas, view.is_asleep(name)));
   };
   return now >= deadline_ || std::ranges::all_of(view.desired().endpoints, has_settled);
 }
@@ -156,29 +174,37 @@ endpoint_opener::edition* endpoint_opener::find_edition(const endpoint_view& wan
   if (endpoint == endpoints_.end()) {
     return nullptr;
   }
-  const auto held = endpoint->second.editions.find(wanted.key());
-  const bool is_awaited =
-      held != endpoint->second.editions.end() && held->second.revision == wanted.revision;
-  return is_awaited ? &held->second : nullptr;
+  const auto held = endpoint->second.editions.find(wanted.revision);
+  return held == endpoint->second.editions.end() ? nullptr : &held->second;
 }
 
-/// A model with a ready replica comes first, then the one being served, unless the one that the
-/// settings name is ready too.
-void endpoint_opener::choose_edition(const std::string& endpoint, progress& state) {
+/// Outside a rollout, a revision with a ready replica comes first, and then the latest.
+void endpoint_opener::choose_edition(const cluster::endpoint_record& endpoint, progress& state) {
+  const std::string& name = endpoint.settings.name;
+  if (endpoint.rollout && endpoint.previous) {
+    const served_pair pair{state.editions.at(endpoint.revision).loaded,
+                           state.editions.at(endpoint.previous->revision).loaded,
+                           *endpoint.rollout};
+    if (pair.current && pair.previous) {
+      if (std::exchange(state.served, pair) != pair) {
+        directory_.add(pair);
+      }
+      return;
+    }
+  }
   const auto merit = [&](const auto& entry) {
-    const auto& [key, held] = entry;
-    const bool is_ready = directory_.has_ready_replica(endpoint, key);
-    const bool is_served = state.served && state.served->view.key() == key;
-    return std::tuple(held.loaded != nullptr, is_ready, is_ready && held.is_latest, is_served,
-                      held.is_latest);
+    const auto& [revision, held] = entry;
+    const bool is_ready = directory_.has_ready_replica(name, revision);
+    const bool is_latest = revision == endpoint.revision;
+    return std::tuple(held.loaded != nullptr, is_ready, is_latest);
   };
   const edition& best = std::ranges::max_element(state.editions, {}, merit)->second;
-  if (best.loaded && best.loaded != state.served) {
-    state.served = best.loaded;
-    directory_.add(state.served);
-  } else if (!best.loaded) {
-    state.served = nullptr;
-    directory_.withhold(endpoint, best.error.value_or("its model is still being loaded"));
+  const served_pair sole{best.loaded};
+  const bool is_news = std::exchange(state.served, sole) != sole;
+  if (!best.loaded) {
+    directory_.withhold(name, best.error.value_or("its model is still being loaded"));
+  } else if (is_news) {
+    directory_.add(best.loaded);
   }
 }
 

@@ -18,8 +18,8 @@ inline constexpr std::chrono::minutes start_timeout{15};
 
 /// Keeps the directory's endpoints in line with the view, and says when the ingress is ready.
 ///
-/// When an endpoint's model changes, requests go on using the old tokenizer, and so the old
-/// replicas, until a replica of the new model is ready.
+/// Each revision has its own tokenizer or signature. In a rollout both are served. Otherwise
+/// requests go to an earlier revision only until a replica of the latest one is ready.
 class endpoint_opener {
 public:
   endpoint_opener(endpoint_directory& directory, cluster::time_point now)
@@ -32,30 +32,31 @@ public:
   void loaded(std::shared_ptr<const served_endpoint> endpoint);
   void refused(const endpoint_view& endpoint, const std::string& error, cluster::time_point now);
 
+  /// For both revisions of each rollout, without counts.
+  [[nodiscard]] std::vector<cluster::revision_trial> trials(
+      const cluster::cluster_view& view) const;
+
   /// Whether each endpoint of the first order has reached its minimum, failed or timed out.
   [[nodiscard]] bool has_started(const cluster::cluster_view& view, cluster::time_point now) const;
 
 private:
-  /// One of an endpoint's models.
+  /// One of an endpoint's revisions.
   struct edition {
-    /// The latest that has been sent for loading.
-    std::optional<std::uint64_t> revision;
     std::shared_ptr<const served_endpoint> loaded;
     std::optional<std::string> error;
-    cluster::time_point retry_at = cluster::time_point::max();
-    /// The endpoint's settings name it.
-    bool is_latest = false;
+    cluster::time_point load_at = cluster::time_point::min();
   };
 
   struct progress {
-    /// By model key: the one that the settings name, and those that replicas still run.
-    std::map<std::string, edition> editions;
-    std::shared_ptr<const served_endpoint> served;
+    /// By revision: the latest, the other of a rollout, and those that replicas still run.
+    std::map<std::uint64_t, edition> editions;
+    /// Outside a rollout it has no `previous`.
+    served_pair served;
   };
 
   /// Null if it is no longer wanted.
   edition* find_edition(const endpoint_view& wanted);
-  void choose_edition(const std::string& endpoint, progress& state);
+  void choose_edition(const cluster::endpoint_record& endpoint, progress& state);
 
   endpoint_directory& directory_;
   cluster::time_point deadline_;

@@ -56,6 +56,8 @@ struct accepted_request {
   std::uint64_t revision = 0;
   cluster::request_claim claim;
   std::unique_ptr<exchange> work;
+  /// If it fails before any output, it is started over, on its endpoint's other revision.
+  bool can_switch = false;
 };
 
 } // namespace troupe::actors

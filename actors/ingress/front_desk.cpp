@@ -98,18 +98,26 @@ engine::request_error queue_is_full(std::size_t capacity_bytes) {
 } // namespace
 
 front_desk::front_desk(route_context context, admin_context admin, credentials secrets,
-                       node_books& books, std::size_t max_body_bytes)
+                       node_books& books, trial_book& trials, std::size_t max_body_bytes)
     : context_(std::move(context)),
       admin_(std::move(admin)),
       secrets_(std::move(secrets)),
       books_(books),
+      trials_(trials),
       max_body_bytes_(max_body_bytes),
       random_(seeded_generator()),
       last_id_(random_()),
       small_bodies_(queue_settings("troupe-prepare", 0)),
       // These yield to the threads that compute running streams.
       large_bodies_(queue_settings("troupe-bulk", 5)),
-      admin_calls_({.thread_name = "troupe-admin", .capacity_bytes = admin_queue_bytes}) {}
+      admin_calls_({.thread_name = "troupe-admin", .capacity_bytes = admin_queue_bytes}) {
+  way_back_->desk = this;
+}
+
+front_desk::~front_desk() {
+  const std::scoped_lock lock(way_back_->mutex);
+  way_back_->desk = nullptr;
+}
 
 void front_desk::handle(port_use port, http::request request, std::shared_ptr<http::reply> reply) {
   const cluster::request_id id = next_id();
@@ -127,7 +135,7 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
     }
     if (is_scrape) {
       books_.post_usage();
-      client.send(request.method == "GET" ? books_.metrics().scrape()
+      client.send(request.method == "GET" ? books_.metrics().scrape(context_.directory.view().get())
                                           : wrong_method(request, {"GET"}));
     } else if (is_admin) {
       handle_admin(std::move(request), client);
@@ -176,9 +184,13 @@ void front_desk::receive(const route& target, call& incoming) {
     target.serve(context_, incoming);
     return;
   }
-  incoming.tab = {context_.meter,
-                  {incoming.id, incoming.client.request_id, incoming.tenant, target.runs_model}};
+  open_tab(target, incoming);
   refuse_while_draining(context_.directory);
+  if (target.runs_model && context_.directory.has_rollout()) {
+    put_on_trial(target, incoming);
+  } else if (target.runs_model && context_.directory.has_probation()) {
+    trial_reply::insert_into(incoming, {context_.directory, trials_}, std::nullopt);
+  }
   // A packed body may be of any size.
   const bool is_packed = incoming.request.find_header("content-encoding").has_value();
   const std::size_t bytes = incoming.request.body.size();
@@ -188,6 +200,32 @@ void front_desk::receive(const route& target, call& incoming) {
     enqueue(is_packed || bytes > small_body_bytes ? large_bodies_ : small_bodies_, target,
             incoming);
   }
+}
+
+void front_desk::open_tab(const route& target, call& incoming) const {
+  incoming.tab = {context_.meter,
+                  {incoming.id, incoming.client.request_id, incoming.tenant, target.runs_model}};
+}
+
+void front_desk::put_on_trial(const route& target, call& incoming) {
+  auto again = [way = way_back_, &target, unread = incoming](failed_try first) mutable {
+    const std::scoped_lock lock(way->mutex);
+    if (way->desk != nullptr) {
+      way->desk->try_again(target, std::move(unread), std::move(first));
+    }
+  };
+  trial_reply::insert_into(incoming, {context_.directory, trials_, std::move(again)}, std::nullopt);
+}
+
+void front_desk::try_again(const route& target, call incoming, failed_try first) {
+  incoming.id = next_id();
+  open_tab(target, incoming);
+  trial_reply::insert_into(incoming, {context_.directory, trials_}, std::move(first));
+  const bool is_small = incoming.request.body.size() <= small_body_bytes &&
+                        !incoming.request.find_header("content-encoding");
+  answering_errors(
+      incoming.client, [&] { enqueue(is_small ? small_bodies_ : large_bodies_, target, incoming); },
+      incoming.tab);
 }
 
 void front_desk::handle_admin(http::request request, const return_address& client) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <random>
 #include <string>
@@ -15,6 +16,7 @@
 #include "actors/ingress/admin_routes.hpp"
 #include "actors/ingress/endpoint_directory.hpp"
 #include "actors/ingress/routes.hpp"
+#include "actors/ingress/trial_reply.hpp"
 
 namespace troupe::actors {
 
@@ -26,18 +28,30 @@ enum class port_use : std::uint8_t { both, inference, admin };
 class front_desk {
 public:
   front_desk(route_context context, admin_context admin, credentials secrets, node_books& books,
-             std::size_t max_body_bytes);
+             trial_book& trials, std::size_t max_body_bytes);
+  front_desk(const front_desk&) = delete;
+  front_desk& operator=(const front_desk&) = delete;
+  ~front_desk();
 
   void handle(port_use port, transport::http::request request,
               std::shared_ptr<transport::http::reply> reply);
   transport::http::response refuse(const transport::http::protocol_error& why);
 
 private:
+  /// For replies, which may outlive the desk.
+  struct way_back {
+    std::mutex mutex;
+    front_desk* desk = nullptr;
+  };
+
   cluster::request_id next_id();
   void handle_inference(route_match match, transport::http::request request, cluster::request_id id,
                         const return_address& client);
   void handle_admin(transport::http::request request, const return_address& client);
   void receive(const route& target, call& incoming);
+  void open_tab(const route& target, call& incoming) const;
+  void put_on_trial(const route& target, call& incoming);
+  void try_again(const route& target, call incoming, failed_try first);
   void enqueue(work_queue& queue, const route& target, call& incoming);
   void serve(const route& target, call& incoming) const;
 
@@ -45,6 +59,8 @@ private:
   admin_context admin_;
   credentials secrets_;
   node_books& books_;
+  trial_book& trials_;
+  std::shared_ptr<way_back> way_back_ = std::make_shared<way_back>();
   std::size_t max_body_bytes_;
   /// For the one thread that takes inference requests.
   std::mt19937_64 random_;

@@ -69,6 +69,7 @@ public:
       : self_(self),
         router_(settings.router),
         parent_(settings.parent),
+        membership_(settings.membership),
         books_(settings.books),
         opener_(directory_, now()),
         intake_(starter()),
@@ -77,7 +78,7 @@ public:
         desk_({directory_, intake_, {books_, &books_->meter()}, large_replies_},
               {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
                settings.accounts},
-              settings.secrets, *books_, http::limits().body_bytes),
+              settings.secrets, *books_, trials_, http::limits().body_bytes),
         server_(settings.listener->socket.get(),
                 service(settings.admin_listener ? port_use::inference : port_use::both), {},
                 settings.https) {
@@ -175,6 +176,7 @@ private:
     for (const endpoint_view& wanted : opener_.follow(*view, now())) {
       load(wanted);
     }
+    tell_of_trials(*view);
     if (view->own().is_stopping && directory_.phase() != ingress_phase::draining) {
       directory_.advance(ingress_phase::draining);
       server_.drain([parent = parent_] { parent.send(ingress_drained{}); });
@@ -182,6 +184,20 @@ private:
     if (directory_.phase() == ingress_phase::starting && opener_.has_started(*view, now())) {
       directory_.advance(ingress_phase::ready);
       parent_.send(ingress_ready{view});
+    }
+  }
+
+  /// Each report makes a view, so counts alone are told only now and then.
+  void tell_of_trials(const cluster::cluster_view& view) {
+    constexpr std::chrono::milliseconds interval{250};
+    std::vector<cluster::revision_trial> trials = opener_.trials(view);
+    trials_.fill_in(trials);
+    const std::vector<cluster::revision_trial>& told = view.own().trials;
+    const auto is_loading = &cluster::revision_trial::is_loading;
+    if (trials != told &&
+        (now() >= next_trials_ || !std::ranges::equal(trials, told, {}, is_loading, is_loading))) {
+      next_trials_ = now() + interval;
+      membership_.send(report_trials{std::move(trials)});
     }
   }
 
@@ -253,7 +269,10 @@ private:
   whole_interface::pointer self_;
   watched_address<dispatcher> router_;
   address<ingress_parent> parent_;
+  address<accepts<report_trials>> membership_;
   std::shared_ptr<node_books> books_;
+  trial_book trials_;
+  cluster::time_point next_trials_ = cluster::time_point::min();
   endpoint_directory directory_;
   endpoint_opener opener_;
   stream_table streams_;

@@ -9,6 +9,7 @@
 #include "actors/framework/address.hpp"
 #include "actors/ingress/access.hpp"
 #include "actors/ingress/protocol.hpp"
+#include "actors/membership/report_use.hpp"
 #include "actors/recorder/event_archive.hpp"
 #include "actors/router_shard/dispatch.hpp"
 #include "actors/sharder/shard_board.hpp"
@@ -33,6 +34,7 @@ struct ingress_settings {
   std::shared_ptr<node_books> books;
   std::shared_ptr<const shard_board> shards;
   address<inquiry_desk> accounts;
+  address<accepts<report_trials>> membership;
 };
 
 /// Starts answering HTTP at once, with no endpoints and not yet ready.

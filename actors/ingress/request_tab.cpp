@@ -113,11 +113,15 @@ struct request_tab::account {
   ~account() {
     static const engine::request_error dropped(engine::request_fault::unavailable, "",
                                                "The ingress failed; its node's log says why.");
-    owner->with([&](cluster::meter& meter, time_point now) { meter.fail(id, dropped, now); });
+    owner->with([&](cluster::meter& meter, time_point now) {
+      meter.fail(id, held ? *held : dropped, now);
+    });
   }
 
   std::shared_ptr<node_meter> owner;
   request_id id;
+  bool holds_failure = false;
+  std::optional<engine::request_error> held;
 };
 
 template <class Use>
@@ -215,7 +219,31 @@ void request_tab::cancel(const engine::completion_progress* progress) const {
 }
 
 void request_tab::fail(const engine::request_error& error) const {
+  if (account_ && account_->holds_failure) {
+    account_->held.emplace(error);
+    return;
+  }
   tell([&](cluster::meter& meter, request_id id, time_point now) { meter.fail(id, error, now); });
+}
+
+void request_tab::hold_failure() const {
+  account_->holds_failure = true;
+}
+
+std::optional<engine::request_fault> request_tab::held_fault() const {
+  const auto& held = account_->held;
+  return held ? std::optional(held->fault()) : std::nullopt;
+}
+
+void request_tab::release_failure() const {
+  account_->holds_failure = false;
+  if (const auto& held = account_->held) {
+    fail(*held);
+  }
+}
+
+void request_tab::withdraw() const {
+  tell([](cluster::meter& meter, request_id id, time_point now) { meter.withdraw(id, now); });
 }
 
 } // namespace troupe::actors

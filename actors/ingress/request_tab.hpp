@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "actors/accounts/node_meter.hpp"
@@ -38,13 +39,20 @@ public:
   void cancel(const engine::completion_progress* progress) const;
   void fail(const engine::request_error& error) const;
 
+  /// From now on `fail` only notes its error, until one of the last two is called.
+  void hold_failure() const;
+  [[nodiscard]] std::optional<engine::request_fault> held_fault() const;
+  void release_failure() const;
+  /// It is neither charged nor counted, since the request is started over.
+  void withdraw() const;
+
 private:
   struct account;
 
   template <class Use>
   void tell(const Use& use) const;
 
-  std::shared_ptr<const account> account_;
+  std::shared_ptr<account> account_;
 };
 
 } // namespace troupe::actors

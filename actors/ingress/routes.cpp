@@ -72,7 +72,8 @@ void complete(const route_context& context, call& incoming) {
        .claim = std::move(claim),
        .work = std::make_unique<completion_exchange>(
            std::move(progress), client_stream(incoming.client, std::move(encoder), decoded.stream),
-           incoming.tab)});
+           incoming.tab),
+       .can_switch = incoming.can_switch()});
 }
 
 std::uint32_t context_of(const route_context& context, const served_endpoint& llm) {
@@ -147,16 +148,16 @@ void node_ready(const route_context& context, call& incoming) {
 // Anyone may ask, so the answer for an unknown name does not list the known ones.
 void endpoint_ready(const route_context& context, call& incoming) {
   refuse_while_draining(context.directory);
-  endpoint_view endpoint;
+  std::shared_ptr<const served_endpoint> endpoint;
   try {
-    endpoint = context.directory.find(incoming.name)->view;
+    endpoint = context.directory.find(incoming.name);
   } catch (const engine::request_error& error) {
     throw engine::request_error(
         error.fault(), "",
         fmt::format("No endpoint '{}' is being served.", transport::json::excerpt(incoming.name)));
   }
-  if (!context.directory.has_ready_replica(endpoint.name, endpoint.key())) {
-    throw unavailable(fmt::format("The endpoint '{}' has no ready replica.", endpoint.name));
+  if (!context.directory.can_answer(*endpoint)) {
+    throw unavailable(fmt::format("The endpoint '{}' has no ready replica.", endpoint->view.name));
   }
   incoming.client.send(json_response(R"({"status":"ready"})"));
 }

@@ -35,6 +35,8 @@ void stream_table::start(accepted_request request, time_point now) {
   stream& entry =
       streams_.emplace(id, stream{.request = std::move(request), .attempt = {id, 0}}).first->second;
   entry.wishes.model = entry.request.model;
+  entry.wishes.revision = entry.request.revision;
+  entry.wishes.can_switch = entry.request.can_switch;
   entry.wishes.claim = entry.request.claim;
   entry.quiet_since = now;
   run(entry);
@@ -84,7 +86,9 @@ void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure
       resume(*entry, now);
       break;
     case cluster::dispatch_failure::replica_crashed:
-      if (entry->at == stage::placed && entry->suspicion.witness_crash()) {
+      if (entry->wishes.can_switch) {
+        fail(*entry, {request_fault::unavailable, "", detail});
+      } else if (entry->at == stage::placed && entry->suspicion.witness_crash()) {
         blame(*entry, detail);
       } else {
         resume(*entry, now);
@@ -249,7 +253,8 @@ void stream_table::resume(stream& entry, time_point now) {
 // The second try goes at once, to another replica if there is one. The third waits, since a replica
 // whose engine has died fails jobs for a moment before its worker ends.
 void stream_table::try_again(stream& entry, const std::string& detail, time_point now) {
-  if (++entry.failures == most_job_tries || !entry.request.work->can_resume()) {
+  if (++entry.failures == most_job_tries || !entry.request.work->can_resume() ||
+      entry.wishes.can_switch) {
     fail(entry,
          {request_fault::unavailable, "",
           fmt::format("Replica {} failed on this request: {}", to_string(entry.replica), detail)});
@@ -303,6 +308,7 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
     return;
   }
   entry.quiet_since = now;
+  entry.wishes.can_switch = false;
   if (!news.update.tokens.empty()) {
     entry.lost_at.reset();
     entry.wishes.numerics_id = entry.numerics_id;
@@ -328,7 +334,7 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
 // A new request is refused at once, since its client can try again. One that is being resumed
 // cannot be repeated by its client, so it waits for room.
 void stream_table::turned_away(stream& entry, const engine::request_error& why, time_point now) {
-  if (!entry.lost_at || why.fault() == request_fault::invalid ||
+  if (!entry.lost_at || why.fault() == request_fault::invalid || entry.wishes.can_switch ||
       !entry.request.work->can_resume()) {
     fail(entry, why);
     return;

@@ -47,6 +47,7 @@ bool differ_only_in_load(std::vector<cluster::replica_view> before,
     before[index].load = after[index].load;
     before[index].health = after[index].health;
     before[index].costs = after[index].costs;
+    before[index].concurrency = after[index].concurrency;
   }
   return before == after;
 }
@@ -112,11 +113,19 @@ public:
   }
 
   void handle(report_use report) {
-    if (report.use != roster_.own().use) {
-      roster_.own().use = std::move(report.use);
-      publish_soon();
+    const auto wakes = [this](const cluster::endpoint_use& use) {
+      const auto& order = roster_.order();
+      return use.homeless > 0 && order && std::ranges::count(order->asleep, use.endpoint) > 0;
+    };
+    if (std::ranges::any_of(report.use, wakes)) {
+      publish_promptly();
     }
+    update(roster_.own().use, std::move(report.use));
   }
+
+  void handle(report_trials report) { update(roster_.own().trials, std::move(report.trials)); }
+  void handle(report_spares report) { update(roster_.own().spares, std::move(report.spares)); }
+  void handle(report_scaling report) { update(roster_.own().scaling, std::move(report.scaling)); }
 
   void handle(report_models report) {
     roster_.own().models = std::move(report.summaries);
@@ -164,6 +173,14 @@ private:
           {"order_refused", sender,
            fmt::format("refused an order of node {} from term {}, having obeyed term {}", sender,
                        order.stamp.term, roster_.own().obeyed.term)}});
+    }
+  }
+
+  template <class Part>
+  void update(Part& own, Part reported) {
+    if (own != reported) {
+      own = std::move(reported);
+      publish_soon();
     }
   }
 

@@ -34,9 +34,9 @@ struct report_leadership {
 struct report_stopping {};
 
 /// Exchanges statuses with all peers, takes the leader's orders, and sends its watchers the view.
-using membership_actor =
-    peer_listener::extend_with<accepts<report_replicas, report_models, report_leadership,
-                                       report_stopping, report_use, child_restarted>>;
+using membership_actor = peer_listener::extend_with<
+    accepts<report_replicas, report_models, report_leadership, report_stopping, report_use,
+            report_trials, report_spares, report_scaling, child_restarted>>;
 
 } // namespace troupe::actors
 

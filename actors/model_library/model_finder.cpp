@@ -30,7 +30,7 @@ struct candidate {
   /// Of files that may change, from before they were hashed.
   std::map<fs::path, std::string> stamps;
   bool is_original = false;
-  /// Empty on a node that can have no peers.
+  /// Empty for a path on a node that can have no peers.
   std::string version;
 };
 
@@ -59,9 +59,16 @@ public:
     }
   }
 
-  fetched_model operator()(cluster::find_any /*task*/) {
+  fetched_model operator()(const cluster::find_any& task) {
     if (finder_.known && finder_.known->edition == order_.edition) {
       return measure(finder_.known->source);
+    }
+    if (transport::is_commit(task.pinned)) {
+      return from_origin({.model = order_.edition.model, .commit = task.pinned}, task.pinned);
+    }
+    if (is_address_ && !task.pinned.empty()) {
+      const std::optional<candidate> cached = look_in_cache(task.pinned);
+      return cached ? accept(*cached) : from_origin({order_.edition.model}, task.pinned);
     }
     try {
       return accept(look_up({order_.edition.model}, cluster::is_path(order_.edition)));
@@ -82,14 +89,17 @@ public:
   fetched_model operator()(const cluster::find_version& task) {
     peer_ = model_exchange::copy_order{task.version, task.holder, label_};
     if (transport::is_commit(task.version)) {
-      return from_origin({.model = order_.edition.model, .commit = task.version});
+      return from_origin({.model = order_.edition.model, .commit = task.version}, task.version);
+    }
+    if (const std::optional<candidate> cached = look_in_cache(task.version)) {
+      return accept(*cached);
     }
     std::string cause;
     const std::optional<candidate> own = look_at_own_files(cause);
     if (own && own->version == task.version) {
       return accept(*own);
     }
-    if (own && !config::is_model_address(order_.edition.model)) {
+    if (own && !is_address_) {
       cause = ", since what it finds there itself is different";
     }
     try {
@@ -99,12 +109,12 @@ public:
     } catch (const engine::disk_full&) {
       throw;
     } catch (const engine::model_error& error) {
-      if (!config::is_model_address(order_.edition.model)) {
+      if (!is_address_) {
         throw;
       }
       give_up_on_peer(error);
     }
-    return from_origin({order_.edition.model});
+    return from_origin({order_.edition.model}, task.version);
   }
 
   fetched_model operator()(const cluster::prepare_model& task) {
@@ -125,8 +135,8 @@ private:
   /// With a lease of its own, so that a version that is turned down is not kept.
   candidate look_up(transport::model_request request, bool is_original) {
     candidate result{.found = open(request), .lease = request.lease, .is_original = is_original};
-    if (finder_.exchange == nullptr || result.found.commit) {
-      result.version = finder_.exchange == nullptr ? "" : *result.found.commit;
+    if (result.found.commit || (finder_.exchange == nullptr && !is_address_)) {
+      result.version = result.found.commit.value_or("");
       return result;
     }
     for (const auto& [name, file] : result.found.layout.files) {
@@ -163,10 +173,28 @@ private:
       }
       lend_repositories(*finder_.exchange, chosen.version, choice_, chosen.found.repositories);
     }
+    if (is_address_) {
+      store_.note("version " + chosen.version, chosen.found.path);
+    }
     model.notice = has_borrowed_ ? copy_notice() : "";
     lease_what_follows(model.source, *chosen.lease);
     leases_.add(order_.edition, chosen.lease->entries());
     return model;
+  }
+
+  /// A version that the address has meant on this machine, however it has moved since.
+  std::optional<candidate> look_in_cache(const std::string& version) {
+    const auto path = is_address_ ? store_.recall("version " + version) : std::nullopt;
+    if (!path) {
+      return std::nullopt;
+    }
+    try {
+      candidate cached = look_up({.model = *path, .spares_server = true}, false);
+      return cached.version == version ? std::optional(std::move(cached)) : std::nullopt;
+    } catch (const engine::model_error& error) {
+      spdlog::debug("the cache no longer has version {}: {}", version, error.what());
+      return std::nullopt;
+    }
   }
 
   /// What is at the path, or what the address meant last time. It asks no server.
@@ -206,15 +234,14 @@ private:
     }
     fetched_model model = accept(copy);
     notes_.note(subject_, path);
-    if (config::is_model_address(order_.edition.model)) {
+    if (is_address_) {
       note_address(store_, order_.edition.model, order_.runtime, path);
     }
     return model;
   }
 
   /// For the hub, the peer is asked on the way.
-  fetched_model from_origin(transport::model_request request) {
-    const std::string version = peer_->version;
+  fetched_model from_origin(transport::model_request request, const std::string& version) {
     try {
       const candidate fetched = look_up(std::move(request), false);
       if (fetched.version != version) {
@@ -261,6 +288,7 @@ private:
   const cluster::fetch_order& order_;
   const std::stop_token& stop_;
   std::string label_ = config::shown_model(order_.edition.model);
+  bool is_address_ = config::is_model_address(order_.edition.model);
   std::string subject_ = source_key(order_.edition);
   std::string choice_ = fmt::format("{} {}", order_.runtime ? to_string(*order_.runtime) : "any",
                                     order_.edition.model);

@@ -21,7 +21,7 @@ struct known_model {
 class model_finder {
 public:
   struct settings {
-    /// Null for a node that can have no peers. Its models need no versions, and are not hashed.
+    /// Null for a node that can have no peers. It hashes no files at a path.
     model_exchange* exchange = nullptr;
     /// Where it notes the copies that it has served and what it leases, if it has an exchange.
     std::filesystem::path folder;

@@ -7,6 +7,7 @@
 #include "actors/framework/spawn.hpp"
 #include "actors/health_watcher/health_watcher.hpp"
 #include "actors/node_agent/replica_records.hpp"
+#include "actors/node_agent/warm_pool.hpp"
 #include "actors/supervisor/supervisor.hpp"
 #include "actors/worker_link/worker_link.hpp"
 #include "cluster/health/slow_judge.hpp"
@@ -47,7 +48,7 @@ constexpr std::chrono::seconds slow_drain_limit{10};
 class node_agent {
 public:
   node_agent(whole_agent::pointer self, node_agent_settings settings)
-      : self_(self), settings_(std::move(settings)) {}
+      : self_(self), settings_(std::move(settings)), pool_(settings_.launch) {}
   node_agent(const node_agent&) = delete;
   node_agent& operator=(const node_agent&) = delete;
 
@@ -98,6 +99,11 @@ public:
 
   void handle(const view_changed& news) {
     node_ = news.view->self;
+    pool_.follow(*news.view, now());
+    if (const cluster::node_view* own = news.view->find_node(node_);
+        own != nullptr && own->status.spares != pool_.views()) {
+      settings_.membership.send(report_spares{pool_.views()});
+    }
     for (const auto& [replica, child] : workers_) {
       if (child.has_arrived && !child.has_link_ended) {
         announce(child);
@@ -226,7 +232,7 @@ private:
   }
 
   void launch(worker& child, const start_worker& order) {
-    child.process = settings_.launch(
+    child.process = pool_.launch(
         {.replica = order.replica,
          .env = order.env,
          .link = child.link,
@@ -354,6 +360,7 @@ private:
 
   whole_agent::pointer self_;
   node_agent_settings settings_;
+  warm_pool pool_;
   /// This node's name, from the view.
   std::string node_;
   replica_records records_;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "actors/membership/report_use.hpp"
 #include "actors/node_agent/protocol.hpp"
 #include "actors/node_agent/worker_launcher.hpp"
 #include "actors/recorder/protocol.hpp"
@@ -20,6 +21,7 @@ struct node_agent_settings {
   std::shared_ptr<actor_tree> tree;
   std::string path;
   address<accepts<post_letter, worker_arrived>> courier;
+  address<accepts<report_spares>> membership;
 };
 
 node_agent_actor spawn_node_agent(caf::actor_system& system, node_agent_settings settings);

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 #include <spdlog/spdlog.h>
 
@@ -111,10 +112,63 @@ std::unique_ptr<launched_worker> start_process(transport::child_command command,
   return std::make_unique<confined_process>(std::move(command), std::move(socket), request);
 }
 
+/// A worker whose link and listeners are not known when it starts.
+class spare_process final : public launched_worker {
+public:
+  spare_process(transport::child_command command, launch_request request)
+      : on_output_(std::move(request.on_output)), on_exit_(std::move(request.on_exit)) {
+    const engine::model_source& source = request.spec.source;
+    request.env[spare_variable] =
+        source.python.value_or(source.runtime == config::runtime_kind::onnx ? "onnx" : "nothing");
+    request.on_output = [this](std::string_view text) {
+      const std::scoped_lock lock(mutex_);
+      on_output_(text);
+    };
+    request.on_exit = [this](transport::process_end end) {
+      const std::scoped_lock lock(mutex_);
+      has_ended_ = true;
+      on_exit_(std::move(end));
+    };
+    process_ = start_process(std::move(command), std::move(sockets_.far), request);
+  }
+
+  [[nodiscard]] bool adopt(const launch_request& request) override {
+    const std::scoped_lock lock(mutex_);
+    if (!has_ended_) {
+      on_output_ = request.on_output;
+      on_exit_ = request.on_exit;
+      offer_on_socket(request.link, std::move(sockets_.near));
+    }
+    return !has_ended_;
+  }
+
+  [[nodiscard]] std::int32_t pid() const override { return process_->pid(); }
+
+  [[nodiscard]] cluster::process_vitals vitals(transport::vitals_depth depth) const override {
+    return process_->vitals(depth);
+  }
+
+  void kill() override { process_->kill(); }
+  [[nodiscard]] std::string terms() const override { return process_->terms(); }
+  [[nodiscard]] std::optional<std::string> overrun() const override { return process_->overrun(); }
+
+private:
+  std::mutex mutex_;
+  transport::child_process::output_listener on_output_;
+  transport::child_process::exit_listener on_exit_;
+  bool has_ended_ = false;
+  transport::socket_pair sockets_ = transport::make_socket_pair();
+  std::unique_ptr<launched_worker> process_;
+};
+
 } // namespace
 
 worker_launcher process_launcher(transport::child_command command) {
-  return [common = std::move(command)](const launch_request& request) {
+  return [common = std::move(command)](
+             const launch_request& request) -> std::unique_ptr<launched_worker> {
+    if (!request.link) {
+      return std::make_unique<spare_process>(common, request);
+    }
     transport::socket_pair sockets = transport::make_socket_pair();
     auto process = start_process(common, std::move(sockets.far), request);
     offer_on_socket(request.link, std::move(sockets.near));

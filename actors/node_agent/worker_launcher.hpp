@@ -17,6 +17,11 @@ namespace troupe::actors {
 /// Tells a worker process the id of its replica.
 inline constexpr const char* replica_variable = "TROUPE_REPLICA";
 
+/// Tells a spare worker what to get ready: `onnx`, a Python interpreter's path, or `nothing`.
+inline constexpr const char* spare_variable = "TROUPE_SPARE";
+
+struct launch_request;
+
 /// A worker's process, or what plays one. It ends with this object. Any thread may call it.
 class launched_worker {
 public:
@@ -30,6 +35,9 @@ public:
   /// Safe to repeat, and after its exit.
   virtual void kill() = 0;
 
+  /// Makes a spare the worker that `request` asks for. Returns false if it has ended.
+  [[nodiscard]] virtual bool adopt(const launch_request& /*request*/) { return false; }
+
   /// How it is confined, in words to follow "started". Empty if it is not.
   [[nodiscard]] virtual std::string terms() const { return {}; }
   /// Present if it has been killed for passing its grant: one line for the user.
@@ -40,6 +48,7 @@ struct launch_request {
   cluster::replica_id replica;
   std::map<std::string, std::string> env;
   /// The worker is to greet it, and speak `transport/wire/worker_messages.hpp` with it.
+  /// Null for a spare, which waits to be adopted.
   frame_receiver link;
   /// Any thread may call these.
   transport::child_process::output_listener on_output;

@@ -24,6 +24,8 @@ struct node_setup {
   std::optional<std::filesystem::path> state_dir;
   /// For a node without `state_dir`: where it keeps its usage ledger. Absent: in memory.
   std::optional<std::filesystem::path> usage_dir;
+  /// Likewise, where it keeps its one endpoint's past load.
+  std::optional<std::filesystem::path> load_dir;
   /// Each is null if the node has no such port.
   std::shared_ptr<const transport::listener> peer_listener;
   std::shared_ptr<const transport::listener> http_listener;

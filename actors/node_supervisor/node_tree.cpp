@@ -13,6 +13,7 @@
 #include "actors/relay/relay.hpp"
 #include "actors/replica_manager/replica_manager.hpp"
 #include "actors/router_shard/router_shard.hpp"
+#include "actors/scaler/scaler.hpp"
 #include "actors/sharder/sharder.hpp"
 #include "actors/store_keeper/etcd_keeper.hpp"
 #include "actors/store_keeper/store_keeper.hpp"
@@ -73,9 +74,12 @@ public:
 
 private:
   [[nodiscard]] child_spec recorder() const {
-    return leaf(
-        "recorder", recorder_, spawn_recorder,
-        {setup_.self.name, events_, network_, stand_ins_ ? stand_ins_->unix_time : unix_time_now});
+    return leaf("recorder", recorder_, spawn_recorder,
+                {setup_.self.name, events_, network_, wall_clock()});
+  }
+
+  [[nodiscard]] std::function<std::chrono::milliseconds()> wall_clock() const {
+    return stand_ins_ ? stand_ins_->unix_time : unix_time_now;
   }
 
   [[nodiscard]] child_spec network() const {
@@ -106,6 +110,7 @@ private:
       watchers.emplace_back(accounts_);
     }
     if (setup_.self.controller) {
+      watchers.emplace_back(scaler_);
       watchers.emplace_back(controller_);
     }
     // The desk acknowledges a change once it sees it, so the ingress must have been shown it.
@@ -141,7 +146,8 @@ private:
                                .recorder = recorder_,
                                .tree = tree_,
                                .path = "node/workers/node_agent",
-                               .courier = courier_}),
+                               .courier = courier_,
+                               .membership = membership_}),
                          leaf("replica_manager", manager_, spawn_replica_manager,
                               {agent_, membership_, recorder_})}};
   }
@@ -206,21 +212,38 @@ private:
          .https = setup_.https,
          .books = books_,
          .shards = shards_,
-         .accounts = accounts_});
+         .accounts = accounts_,
+         .membership = membership_});
   }
 
-  /// A controller acts on an election that only its own keeper has won.
+  /// A controller acts on an election that only its own keeper has won, and on the advice of
+  /// its own scaler.
   [[nodiscard]] child_spec control() const {
     return {.name = control_branch,
             .strategy = restart_strategy::one_for_all,
-            .children = {store(), leaf("controller", controller_, spawn_controller,
-                                       {.seed = cluster::seed_state(setup_.cluster),
-                                        .keeps_room = setup_.state_dir.has_value(),
-                                        .random = surroundings_.random,
-                                        .store = store_,
-                                        .membership = membership_,
-                                        .network = network_,
-                                        .recorder = recorder_})}};
+            .children = {store(),
+                         leaf("controller", controller_, spawn_controller,
+                              {.seed = cluster::seed_state(setup_.cluster),
+                               .keeps_room = setup_.state_dir.has_value(),
+                               .random = surroundings_.random,
+                               .store = store_,
+                               .membership = membership_,
+                               .network = network_,
+                               .recorder = recorder_}),
+                         scaler()}};
+  }
+
+  [[nodiscard]] child_spec scaler() const {
+    auto archive = std::make_shared<scaling_archive>();
+    if (setup_.state_dir) {
+      archive = std::make_shared<scaling_archive>(*setup_.state_dir / "load");
+    } else if (setup_.load_dir) {
+      archive =
+          std::make_shared<scaling_archive>(setup_.load_dir, setup_.cluster.endpoints.at(0).name);
+    }
+    return leaf(
+        "scaler", scaler_, spawn_scaler,
+        {setup_.cluster.machines, archive, wall_clock(), controller_, membership_, recorder_});
   }
 
   [[nodiscard]] transport::store::store_site site() const {
@@ -280,6 +303,7 @@ private:
   address<ingress_actor> ingress_;
   address<store_keeper_actor> store_;
   address<controller_actor> controller_;
+  address<scaler_actor> scaler_;
   address<accounts_actor> accounts_;
   std::shared_ptr<node_books> books_ = make_books();
 };

@@ -116,8 +116,8 @@ public:
     if (now() >= next_report_) {
       next_report_ = now() + shard_report_interval;
       sharder_.send(report_shard_loads{router_.take_loads(now())});
-      membership_.send(report_use{router_.use(now())});
     }
+    report_demand(*news.view);
   }
 
   void handle(queue_deadline /*tick*/) {
@@ -127,7 +127,7 @@ public:
 
   void handle(lines_due /*tick*/) {
     membership_.send(report_use{router_.use(now())});
-    is_reporting_lines_ = router_.has_lines();
+    is_reporting_lines_ = router_.has_waiting();
     if (is_reporting_lines_) {
       self_->delayed_send(self_, lines_interval, lines_due{});
     }
@@ -160,6 +160,16 @@ private:
 
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
 
+  /// The rates of use fade all the time, and a report of each change would make the next view.
+  void report_demand(const cluster::cluster_view& view) {
+    std::vector<cluster::endpoint_use> use = router_.use(now());
+    const auto demand = &cluster::endpoint_use::demand;
+    if (now() >= next_use_ || !std::ranges::equal(use, view.own().use, {}, demand, demand)) {
+      next_use_ = now() + shard_report_interval;
+      membership_.send(report_use{std::move(use)});
+    }
+  }
+
   void share_quarantine() {
     next_share_ = now() + share_interval;
     if (auto inputs = quarantine_.own_inputs(now()); !inputs.empty() && relay_.get()) {
@@ -172,7 +182,7 @@ private:
       std::visit([this](const auto& details) { carry_out(details); }, effect);
     }
     alarm_.set(self_, router_.next_deadline());
-    if (!is_reporting_lines_ && router_.has_lines()) {
+    if (!is_reporting_lines_ && router_.has_waiting()) {
       handle(lines_due{});
     }
   }
@@ -225,6 +235,7 @@ private:
   alarm_clock<queue_deadline> alarm_;
   cluster::time_point next_share_ = cluster::time_point::min();
   cluster::time_point next_report_ = cluster::time_point::min();
+  cluster::time_point next_use_ = cluster::time_point::min();
   bool is_reporting_lines_ = false;
 };
 

@@ -50,14 +50,14 @@ engine::fault_plan wanted_faults() {
 
 /// Blocks while the model loads.
 void load_for(const self_type& host, const frame_receiver& link, const engine::replica_spec& spec,
-              const engine::fault_plan& faults) {
+              const engine::fault_plan& faults, head_start ahead) {
   // The engine's threads write to the link directly: a way through the actor's mailbox would wake
   // one more thread on every step.
   const auto forward = [link](engine::engine_report report) {
     caf::anon_send(link, wire::encode(std::move(report)));
   };
   try {
-    caf::anon_send(host, engine_loaded{load_engine(spec, faults, forward)});
+    caf::anon_send(host, engine_loaded{load_engine(spec, faults, forward, std::move(ahead))});
   } catch (const engine::model_error& error) {
     caf::anon_send(link, wire::encode(wire::load_failed{error.what(), true}));
   } catch (const std::exception& error) {
@@ -66,9 +66,15 @@ void load_for(const self_type& host, const frame_receiver& link, const engine::r
   }
 }
 
+struct worker_start {
+  frame_receiver link;
+  head_start ahead;
+};
+
 class worker {
 public:
-  worker(self_type::pointer self, frame_receiver link) : self_(self), link_(std::move(link)) {
+  worker(self_type::pointer self, worker_start start)
+      : self_(self), link_(std::move(start.link)), ahead_(std::move(start.ahead)) {
     self_->monitor(link_);
     write(wire::hello{});
   }
@@ -105,7 +111,8 @@ private:
       return;
     }
     runtime_ = message.spec.source.runtime;
-    loader_ = std::jthread(load_for, self_type(self_), link_, std::move(message.spec), faults_);
+    loader_ = std::jthread(load_for, self_type(self_), link_, std::move(message.spec), faults_,
+                           std::move(ahead_));
   }
 
   void receive(wire::submit_sequences message) {
@@ -149,6 +156,7 @@ private:
 
   self_type::pointer self_;
   frame_receiver link_;
+  head_start ahead_;
   engine::fault_plan faults_;
   config::runtime_kind runtime_{};
   std::jthread loader_;
@@ -159,8 +167,8 @@ private:
 
 } // namespace
 
-worker_actor spawn_worker(caf::actor_system& system, frame_receiver link) {
-  return spawn_actor<self_type, worker>(system, std::move(link));
+worker_actor spawn_worker(caf::actor_system& system, frame_receiver link, head_start ahead) {
+  return spawn_actor<self_type, worker>(system, worker_start{std::move(link), std::move(ahead)});
 }
 
 } // namespace troupe::actors

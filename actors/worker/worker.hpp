@@ -2,6 +2,7 @@
 
 #include "actors/framework/caf.hpp"
 #include "actors/framework/process_link.hpp"
+#include "actors/worker/load_engine.hpp"
 
 namespace troupe::actors {
 
@@ -13,7 +14,7 @@ struct leave_service {};
 using worker_actor = frame_receiver::extend_with<accepts<leave_service>>;
 
 /// Greets `link`, runs the model that it names, and ends when it does.
-worker_actor spawn_worker(caf::actor_system& system, frame_receiver link);
+worker_actor spawn_worker(caf::actor_system& system, frame_receiver link, head_start ahead = {});
 
 } // namespace troupe::actors
 

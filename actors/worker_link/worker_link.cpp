@@ -10,6 +10,7 @@
 #include "cluster/health/isolation_queue.hpp"
 #include "cluster/health/witness.hpp"
 #include "cluster/routing/sequence_table.hpp"
+#include "cluster/scaling/job_clock.hpp"
 #include "transport/wire/worker_messages.hpp"
 
 namespace troupe::actors {
@@ -59,7 +60,10 @@ constexpr std::size_t job_frame_bytes = std::size_t{256} << 10U;
 class worker_link {
 public:
   worker_link(self_type::pointer self, worker_link_settings settings)
-      : self_(self), settings_(std::move(settings)), witness_(settings_.spec.runtime) {
+      : self_(self),
+        settings_(std::move(settings)),
+        witness_(settings_.spec.runtime),
+        jobs_(now()) {
     self_->delayed_send(self_, load_timeout, load_deadline{});
   }
   worker_link(const worker_link&) = delete;
@@ -76,6 +80,9 @@ public:
     dispatch& work = order.work;
     const auto ids = table_.open(work.attempt, static_cast<std::uint32_t>(work.sequences.size()));
     held_attempt& attempt = attempts_[work.attempt] = {work.client, order.router};
+    if (takes_jobs()) {
+      jobs_.start(work.sequences.front().max_tokens > 0, now());
+    }
     watch(attempt.client);
     watch(attempt.router);
     if (const std::optional<std::string> backlog = find_backlog()) {
@@ -134,8 +141,9 @@ public:
   }
 
   void handle(const examine_worker& query) {
-    self_->send(query.examiner,
-                testimony{is_ready_ ? witness_.testify() : cluster::worker_evidence{}});
+    self_->send(
+        query.examiner,
+        testimony{is_ready_ ? witness_.testify() : cluster::worker_evidence{}, jobs_.take(now())});
   }
 
   void handle(feel_pulse /*order*/) {
@@ -293,6 +301,7 @@ private:
     }
   }
 
+  [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
   [[nodiscard]] bool takes_jobs() const { return facts_.runtime != config::runtime_kind::troupe; }
 
   void flush() {
@@ -370,6 +379,9 @@ private:
     }
     self_->send(found->second.router, attempt_finished{attempt});
     attempts_.erase(found);
+    if (takes_jobs()) {
+      jobs_.end(now());
+    }
     for (const cluster::attempt_id next : isolation_.remove(attempt)) {
       start(next);
     }
@@ -459,6 +471,7 @@ private:
   cluster::sequence_table table_;
   cluster::isolation_queue isolation_;
   cluster::witness witness_;
+  cluster::job_clock jobs_;
   std::map<cluster::attempt_id, held_attempt> attempts_;
   std::set<caf::actor_addr> monitored_;
   /// Its answer makes the worker ready.

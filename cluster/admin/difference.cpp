@@ -18,7 +18,26 @@ struct wording {
 };
 
 std::string counts_of(const config::endpoint_settings& settings) {
-  return settings.split ? to_string(*settings.split) : to_string(settings.replicas);
+  return settings.split || settings.scaling.concurrency ? counts_text(settings)
+                                                        : to_string(settings.replicas);
+}
+
+/// What has changed, each part after a comma.
+std::string scaling_change(const config::scaling_settings& before,
+                           const config::scaling_settings& after) {
+  const auto& [concurrency, target, seconds, traffic] = after;
+  std::string text;
+  if (target != before.concurrency_target) {
+    text += ", concurrency target " + (target ? std::to_string(*target) : "learned");
+  }
+  if (seconds != before.scale_down_seconds) {
+    text +=
+        ", scaling down after " + (seconds ? config::format_seconds(*seconds) : "the usual time");
+  }
+  if (traffic != before.traffic) {
+    text += traffic ? fmt::format(", with {}% of the requests", *traffic) : ", in steps";
+  }
+  return text;
 }
 
 std::string targets_of(const config::target_settings& targets) {
@@ -60,9 +79,8 @@ wording word(const endpoint_record* before, const endpoint_record* after) {
     return {"deleted", "is deleted"};
   }
   const config::endpoint_settings& settings = after->settings;
-  const std::string facts = fmt::format("revision {}, model {}, {}{}", after->revision,
-                                        config::shown_model(settings.model),
-                                        settings.split ? "" : "replicas ", counts_of(settings));
+  const std::string facts = fmt::format("revision {}, model {}, {}", after->revision,
+                                        config::shown_model(settings.model), counts_text(settings));
   if (before == nullptr) {
     return {"created", "is created: " + facts};
   }
@@ -72,6 +90,14 @@ wording word(const endpoint_record* before, const endpoint_record* after) {
   if (before->revision == after->revision && before->settings.targets != settings.targets) {
     return {"updated",
             fmt::format("is updated: {}, targets: {}", facts, targets_of(settings.targets))};
+  }
+  if (before->revision == after->revision && counts_of(before->settings) == counts_of(settings)) {
+    return {"updated",
+            "is updated: " + facts + scaling_change(before->settings.scaling, settings.scaling)};
+  }
+  if (before->previous && before->previous->revision == after->revision) {
+    return {"rolled_back",
+            fmt::format("is rolled back from revision {} to {}", before->revision, facts)};
   }
   if (before->revision == after->revision) {
     return {"scaled", fmt::format("is scaled from {} to {}", counts_of(before->settings),

@@ -10,6 +10,7 @@
 #include "cluster/admin/drain_check.hpp"
 #include "cluster/admin/sales_check.hpp"
 #include "cluster/admin/tenant_edits.hpp"
+#include "cluster/rollout/revisions.hpp"
 #include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
@@ -38,7 +39,13 @@ void keep_only(std::vector<Record>& list, const std::vector<Wanted>& wanted) {
       list, [&](const Record& each) { return find_named(wanted, record_name(each)) == nullptr; });
 }
 
+/// Whether the previous revision still takes requests.
+bool is_under_way(const endpoint_record& endpoint) {
+  return endpoint.previous && endpoint.rollout && endpoint.rollout->percent < 100;
+}
+
 void set_counts(config::endpoint_settings& settings, const scale_target& target) {
+  settings.scaling.concurrency.reset();
   if (!target.prefill && !target.decode) {
     if (settings.split) {
       throw admin_error(admin_fault::conflict,
@@ -47,6 +54,9 @@ void set_counts(config::endpoint_settings& settings, const scale_target& target)
                                     settings.name, to_string(*settings.split)));
     }
     settings.replicas = {target.min, target.max};
+    if (target.concurrency) {
+      config::set_concurrency(settings, *target.concurrency);
+    }
     return;
   }
   if (!settings.split && !(target.prefill && target.decode)) {
@@ -85,8 +95,39 @@ public:
   void operator()(const restart_endpoint& command) const {
     check(command.only_if, command.name);
     endpoint_record& endpoint = require_named(state_.endpoints, "endpoint", command.name);
-    endpoint.version = state_.version;
-    endpoint.revision = state_.version;
+    begin_revision(endpoint, config::endpoint_settings(endpoint.settings), state_.version, view_);
+  }
+
+  void operator()(const roll_back_endpoint& command) const {
+    check(command.only_if, command.name);
+    endpoint_record& endpoint = require_named(state_.endpoints, "endpoint", command.name);
+    if (!endpoint.previous) {
+      throw admin_error(
+          admin_fault::conflict,
+          fmt::format("Endpoint {} has no earlier revision that has served.", command.name));
+    }
+    if (!endpoint.previous->fault.empty()) {
+      throw admin_error(
+          admin_fault::conflict,
+          fmt::format("Endpoint {} has been rolled back already, from revision {}, since {}. To "
+                      "try that again, deploy it.",
+                      command.name, endpoint.previous->revision, endpoint.previous->fault));
+    }
+    roll_back(endpoint, state_.version, view_);
+  }
+
+  void operator()(const set_traffic& command) const {
+    check(command.only_if, command.name);
+    const endpoint_record& endpoint = require_named(state_.endpoints, "endpoint", command.name);
+    if (command.percent && !is_under_way(endpoint)) {
+      throw admin_error(admin_fault::conflict,
+                        fmt::format("Endpoint {} has only one revision to send requests to; deploy "
+                                    "another with --traffic.",
+                                    command.name));
+    }
+    config::endpoint_settings settings = endpoint.settings;
+    settings.scaling.traffic = command.percent;
+    put(settings);
   }
 
   void operator()(const recalibrate_endpoint& command) const {
@@ -215,26 +256,31 @@ private:
     }
   }
 
-  void put(const config::endpoint_settings& settings) const {
-    endpoint_record next{settings, state_.version, state_.version};
-    if (const endpoint_record* old = find_named(state_.endpoints, settings.name)) {
-      if (old->settings == settings) {
+  // A `traffic` that has no rollout to steer is dropped, or the next revision would go unjudged.
+  void put(config::endpoint_settings settings) const {
+    endpoint_record* endpoint = find_named(state_.endpoints, settings.name);
+    if (endpoint == nullptr) {
+      settings.scaling.traffic.reset();
+      put_record(state_.endpoints, {settings, state_.version, state_.version});
+      return;
+    }
+    const auto runs_on = [&](const config::endpoint_settings& workers) {
+      return config::with_live_keys(workers, settings) == settings;
+    };
+    if (!runs_on(endpoint->settings)) {
+      if (!is_under_way(*endpoint) || endpoint->rollout.value().is_rollback ||
+          !runs_on(endpoint->previous.value().settings)) {
+        begin_revision(*endpoint, settings, state_.version, view_);
         return;
       }
-      next.reference = old->reference;
-      next.ratings = old->ratings;
-      config::endpoint_settings scaled = old->settings;
-      scaled.targets = settings.targets;
-      scaled.replicas = settings.replicas;
-      // A replica keeps its role, so to split an endpoint or to join it takes new ones.
-      if (scaled.split && settings.split) {
-        scaled.split = settings.split;
-      }
-      if (scaled == settings) {
-        next.revision = old->revision;
-      }
+      roll_back(*endpoint, state_.version, view_);
     }
-    put_record(state_.endpoints, std::move(next));
+    if (!endpoint->rollout || endpoint->rollout->is_rollback) {
+      settings.scaling.traffic.reset();
+    }
+    if (std::exchange(endpoint->settings, settings) != settings) {
+      endpoint->version = state_.version;
+    }
   }
 
   void put_tenants(const std::vector<config::tenant_update>& tenants, bool prune) const {

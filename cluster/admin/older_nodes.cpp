@@ -1,6 +1,7 @@
 #include "cluster/admin/older_nodes.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
@@ -15,15 +16,22 @@ struct format_asked {
     return format_of({.endpoints = {{command.settings}}});
   }
 
+  std::uint32_t operator()(const scale_endpoint& command) const {
+    const scale_target& target = command.replicas;
+    const bool is_plain = !target.prefill && !target.decode;
+    const bool may_sleep = is_plain ? target.min == 0 : target.decode && target.decode->min == 0;
+    return may_sleep || target.concurrency ? scaling_format : 1;
+  }
+
+  std::uint32_t operator()(const roll_back_endpoint& /*command*/) const { return scaling_format; }
+  std::uint32_t operator()(const set_traffic& /*command*/) const { return scaling_format; }
+
   std::uint32_t operator()(const put_tenant& command) const {
     const config::tenant_settings& tenant = command.settings;
     return command.settings.keeps_key ? 2 : format_of({.tenants = {tenant}});
   }
 
   std::uint32_t operator()(const apply_settings& command) const {
-    if (command.default_endpoint) {
-      return 3;
-    }
     desired_state state;
     if (command.endpoints) {
       for (const config::endpoint_settings& settings : *command.endpoints) {
@@ -33,7 +41,7 @@ struct format_asked {
     if (command.tenants) {
       state.tenants.assign(command.tenants->begin(), command.tenants->end());
     }
-    return format_of(state);
+    return std::max(format_of(state), command.default_endpoint ? 3U : 1U);
   }
 
   std::uint32_t operator()(const restore_backup& command) const {
@@ -57,9 +65,11 @@ std::optional<admin_outcome> refusal_for_older_nodes(const state_command& comman
   if (older == view.nodes.end()) {
     return std::nullopt;
   }
-  const char* const unknown =
-      format == 3 ? "runtimes, of models at an address or of a default endpoint"
-                  : "targets or of a tenant's further keys, endpoints, limits and provisioning";
+  constexpr std::array<std::string_view, latest_format - 1> news_by_format{
+      "targets or of a tenant's further keys, endpoints, limits and provisioning",
+      "runtimes, of models at an address or of a default endpoint",
+      "scaling to zero, of the keys for scaling or of rollouts"};
+  const std::string_view unknown = news_by_format.at(format - 2);
   return admin_outcome{
       admin_fault::conflict,
       fmt::format("Node {} runs an older release, which knows nothing of {}; upgrade it first.",

@@ -234,6 +234,14 @@ void meter::fail(request_id id, const engine::request_error& error, time_point n
   }
 }
 
+void meter::withdraw(request_id id, time_point now) {
+  if (open_request* request = find_open(id)) {
+    request->record.detail = "It was started over, during a rollout.";
+    request->is_completion = false;
+    end(*request, request_outcome::failed, now);
+  }
+}
+
 void meter::decided(attempt_id attempt, route_decision decision) {
   journal_.add_decision(attempt, std::move(decision));
 }

@@ -79,6 +79,8 @@ public:
   void complete(request_id id, std::span<const std::uint32_t> choices, time_point now);
   void cancel(request_id id, time_point now);
   void fail(request_id id, const engine::request_error& error, time_point now);
+  /// Another request takes its place, so it is left out of the counts.
+  void withdraw(request_id id, time_point now);
 
   void decided(attempt_id attempt, route_decision decision);
   /// As in `request_journal`.

@@ -43,8 +43,12 @@ struct fetch_failure {
 
 using fetch_result = std::variant<fetched_model, fetch_failure>;
 
-/// Find whatever the name means on this node.
-struct find_any {};
+/// Find whatever the name means on this node, or for a name that can move, what it meant when the
+/// revision was deployed.
+struct find_any {
+  /// As in an `edition_wish`.
+  std::string pinned;
+};
 
 /// Get this version: from this node's own disk, or else the holder, or else the model's origin.
 struct find_version {

@@ -90,7 +90,7 @@ private:
       return;
     }
     seek("");
-    order(find_any{});
+    order(find_any{book_.wish.pinned});
     book_.verdict = book_.failure ? last_word() : std::nullopt;
   }
 
@@ -153,6 +153,15 @@ private:
                       "endpoint {}",
                       node_, short_version(version), config::shown_model(edition_.model),
                       short_version(book_.earlier), edition_.endpoint)});
+    } else if (const std::string& pinned = book_.wish.pinned;
+               book_.earlier.empty() && holders_.empty() && !pinned.empty() && !version.empty() &&
+               pinned != version) {
+      effects_.emplace_back(event{
+          "model_changed", edition_.endpoint,
+          fmt::format("revision {} of endpoint {} was deployed with version {} of {}, which has "
+                      "been overwritten; node {} serves {}",
+                      edition_.revision, edition_.endpoint, short_version(pinned),
+                      config::shown_model(edition_.model), node_, short_version(version))});
     }
     book_.earlier = version;
     book_.stage = claim_stage::held;
@@ -241,6 +250,7 @@ shelf_effects model_shelf::follow(const cluster_view& view, time_point now) {
     entry& book = entries_.try_emplace(edition, entry{wish, now}).first->second;
     book.wish.need = wish.need;
     book.wish.is_latest = wish.is_latest;
+    book.wish.pinned = wish.pinned;
     if (!book.is_fetching) {
       turn(view, edition, book, now, effects).take();
     }

@@ -23,9 +23,21 @@ std::map<model_edition, edition_wish> wanted_editions(const cluster_view& view) 
       });
   const model_need reading =
       own.settings.http || is_only_surveyor ? model_need::reading : model_need::none;
+  const auto add_deployed = [&](const auto& record) {
+    const config::endpoint_settings& settings = record.settings;
+    edition_wish& wish = add(settings, {settings.name, record.revision, settings.model}, reading);
+    wish.is_latest = true;
+    wish.pinned = record.weights;
+  };
   for (const endpoint_record& each : view.desired().endpoints) {
-    add(each.settings, {each.settings.name, each.revision, each.settings.model}, reading)
-        .is_latest = true;
+    add_deployed(each);
+    if (each.previous && each.rollout) {
+      add_deployed(*each.previous);
+    }
+  }
+  for (const assignment& each : view.order ? view.order->spares : std::vector<assignment>()) {
+    add(each.settings, {each.replica.endpoint, each.revision, each.settings.model},
+        model_need::running);
   }
   for (const node_view& node : view.nodes) {
     const bool is_self = node.name() == view.self;

@@ -13,8 +13,10 @@ struct edition_wish {
   /// Otherwise its model is only a name.
   bool has_files = true;
   model_need need = model_need::none;
-  /// It is its endpoint's latest, so replicas of it may yet be placed.
+  /// It is its endpoint's latest, or the other in a rollout, so replicas of it may yet be placed.
   bool is_latest = false;
+  /// The version that the store has for it. Empty: none yet.
+  std::string pinned;
 };
 
 /// Every edition that is deployed or still runs anywhere, and what this node wants with it.

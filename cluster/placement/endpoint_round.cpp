@@ -7,9 +7,6 @@
 #include <fmt/core.h>
 
 #include "cluster/placement/node_room.hpp"
-#include "cluster/placement/sold_capacity.hpp"
-#include "config/replica_counts.hpp"
-#include "config/runtime_rules.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -31,19 +28,17 @@ replica_role role_in(replica_group group, const config::endpoint_settings& setti
 
 } // namespace
 
-endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
-                               replica_group group, std::set<std::uint32_t>& used_indices,
-                               placement& placed, plan_outcome& outcome)
+endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint, round_goal goal,
+                               std::set<std::uint32_t>& used_indices, placement& placed,
+                               plan_outcome& outcome)
     : facts_(facts),
       endpoint_(endpoint),
       used_indices_(used_indices),
       placed_(placed),
       outcome_(outcome),
-      group_(group),
-      role_(role_in(group, endpoint.settings)),
-      wanted_(group == replica_group::prefillers
-                  ? config::wanted_prefillers(endpoint.settings)
-                  : replica_floor(endpoint, facts.desired, facts.view)) {
+      group_(goal.group),
+      role_(role_in(goal.group, endpoint.settings)),
+      wanted_(goal.wanted) {
   const std::string& name = endpoint.settings.name;
   for (const node_view& node : facts.view.nodes) {
     std::map<std::uint32_t, member> seen;
@@ -62,12 +57,16 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
         continue;
       }
       used_indices_.insert(each.replica.index);
+      if ((each.revision == goal.previous_revision) !=
+          (endpoint.revision == goal.previous_revision)) {
+        continue;
+      }
       const member& found =
           seen.try_emplace(each.replica.index, member{each.replica, &node}).first->second;
-      if ((each.role == replica_role::prefill) != (group == replica_group::prefillers)) {
+      if ((each.role == replica_role::prefill) != (group_ == replica_group::prefillers)) {
         others_.push_back(found);
       } else if (each.revision == endpoint.revision && each.role == role_ &&
-                 suits(node, endpoint.settings)) {
+                 suits(node, endpoint.settings) && !placed.makes_way(each.replica)) {
         current_.push_back(found);
         is_failing_ = is_failing_ || found.is_failing;
       } else {
@@ -86,6 +85,10 @@ void endpoint_round::shrink() {
   retire_surplus();
   retire_outdated();
   rebalance();
+}
+
+bool endpoint_round::is_all_ready() const {
+  return std::ranges::all_of(current_, &member::is_ready);
 }
 
 void endpoint_round::place_missing() {
@@ -186,7 +189,9 @@ void endpoint_round::retire_outdated() {
     const bool is_in_the_way = lacks_room_ && !old.is_ready && drain == drain_mode::none;
     if ((others >= to_keep && !is_last_resort(old)) || is_in_the_way ||
         ((lacks_room_ || is_failing_ || wanted_ == 0) && drain == drain_mode::forced)) {
-      retire(outdated_, index, drain == drain_mode::none ? "it is outdated" : "its node drains");
+      const char* reason =
+          placed_.makes_way(old.id) ? "it has moved to make room" : "it is outdated";
+      retire(outdated_, index, drain == drain_mode::none ? reason : "its node drains");
     }
   }
 }
@@ -211,29 +216,32 @@ void endpoint_round::rebalance() {
   }
 }
 
-std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::find_opening()
-    const {
-  std::variant<assignment, obstacle> draft = draft_replica();
+std::variant<endpoint_round::opening, obstacle> endpoint_round::find_opening() const {
+  std::variant<assignment, obstacle> draft = draft_replica(endpoint_, role_, facts_.view);
   if (const auto* why = std::get_if<obstacle>(&draft)) {
     return *why;
   }
   return find_opening(std::get<assignment>(std::move(draft)));
 }
 
-std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::find_opening(
+std::variant<endpoint_round::opening, obstacle> endpoint_round::find_opening(
     assignment replica) const {
   replica.replica = unused_id();
   opening best{std::move(replica)};
   const auto rank = [&](const node_view& node) {
-    const auto replicas = static_cast<double>(placed_.assignments.at(node.name()).size() + 1);
-    return std::tuple(crowding(node), replicas / node.status.capacity.cores,
+    const std::vector<assignment>& there = placed_.assignments.at(node.name());
+    const auto replicas = static_cast<double>(there.size() + 1);
+    return std::tuple(crowding(node).first > 0,
+                      !has_cores(node.status.capacity, there, best.replica), crowding(node),
+                      replicas / node.status.capacity.cores,
                       role_ == replica_role::prefill ? distance_to_decoders(node) : 0);
   };
   std::string reason = best.replica.settings.node_labels.empty()
                            ? "every node is down or draining"
                            : "no node that is up has all of its node_labels";
   for (const node_view& node : facts_.view.nodes) {
-    if (!node.is_alive() || !suits(node, best.replica.settings)) {
+    if (!suits(node, best.replica.settings) ||
+        placed_.is_kept_from(node.name(), endpoint_.settings.name)) {
       continue;
     }
     const std::vector<assignment>& there = placed_.assignments.at(node.name());
@@ -249,53 +257,6 @@ std::variant<endpoint_round::opening, endpoint_round::obstacle> endpoint_round::
     return obstacle{hindrance::room, reason};
   }
   return best;
-}
-
-std::variant<assignment, endpoint_round::obstacle> endpoint_round::draft_replica() const {
-  const config::endpoint_settings& settings = endpoint_.settings;
-  std::variant<model_summary, obstacle> found =
-      obstacle{hindrance::passing, "its model is being fetched"};
-  for (const node_view& node : facts_.view.nodes) {
-    // It may turn out to run this endpoint already.
-    if (node.state == node_state::joining) {
-      return obstacle{hindrance::passing, "node " + node.name() + " has yet to be heard from"};
-    }
-    for (const model_summary& summary : node.status.models) {
-      if (summary.model != settings.model) {
-        continue;
-      }
-      if (!summary.error) {
-        found = summary;
-      } else if (node.is_alive() && std::holds_alternative<obstacle>(found)) {
-        found = obstacle{hindrance::model, *summary.error};
-      }
-    }
-  }
-  if (!config::needs_model_files(settings)) {
-    return draft_for({});
-  }
-  if (const auto* why = std::get_if<obstacle>(&found)) {
-    return *why;
-  }
-  return draft_for(std::get<model_summary>(found));
-}
-
-std::variant<assignment, endpoint_round::obstacle> endpoint_round::draft_for(
-    const model_summary& model) const {
-  const config::endpoint_settings& settings = endpoint_.settings;
-  if (const auto misfits = config::misfits_of(settings, model.runtime); !misfits.empty()) {
-    return obstacle{hindrance::model,
-                    fmt::format("{}: {}", misfits.front().key, misfits.front().reason)};
-  }
-  const config::runtime_kind runtime = settings.runtime.kind.value_or(model.runtime);
-  const std::uint64_t packed_bytes =
-      model.parameters * (settings.quantize == config::quantize_choice::int8 ? 1 : 2);
-  return assignment{
-      .revision = endpoint_.revision,
-      .settings = settings,
-      .weight_bytes = runtime == config::runtime_kind::troupe ? packed_bytes : model.file_bytes,
-      .role = role_,
-      .runtime = runtime};
 }
 
 replica_id endpoint_round::unused_id() const {
@@ -332,16 +293,13 @@ void endpoint_round::retire(std::vector<member>& list, std::size_t index,
 }
 
 drain_mode endpoint_round::drain_of(const node_view& node) const {
-  const node_record* record = find_named(facts_.desired.nodes, node.name());
-  if (record != nullptr && record->drain != drain_mode::none) {
-    return record->drain;
-  }
-  return node.status.is_stopping ? drain_mode::gentle : drain_mode::none;
+  const bool is_leaving = facts_.advice.leaving_nodes.contains(node.name());
+  return std::max(cluster::drain_of(node, facts_.desired),
+                  is_leaving ? drain_mode::gentle : drain_mode::none);
 }
 
 bool endpoint_round::suits(const node_view& node, const config::endpoint_settings& settings) const {
-  return drain_of(node) == drain_mode::none &&
-         std::ranges::includes(node.status.settings.labels, settings.node_labels);
+  return drain_of(node) == drain_mode::none && can_host(node, settings, facts_.desired);
 }
 
 std::pair<std::size_t, std::size_t> endpoint_round::crowding(const node_view& node) const {

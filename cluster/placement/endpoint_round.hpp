@@ -10,14 +10,17 @@
 #include <vector>
 
 #include "cluster/placement/planner.hpp"
+#include "cluster/placement/replica_draft.hpp"
+#include "cluster/placement/replica_goals.hpp"
 
 namespace troupe::cluster {
 
-/// An endpoint keeps each of these at strength by itself.
-enum class replica_group : std::uint8_t {
-  /// Assigned `decode` or `both`. They replace each other when the endpoint is split or joined.
-  decoders,
-  prefillers,
+struct round_goal {
+  replica_group group = replica_group::decoders;
+  std::size_t wanted = 0;
+  /// During a rollout each of the two revisions has a round, and that of the current one also ends
+  /// the replicas of any third.
+  std::optional<std::uint64_t> previous_revision;
 };
 
 /// One round of the planner for one group of an endpoint's replicas.
@@ -26,17 +29,24 @@ public:
   struct situation {
     const desired_state& desired;
     const cluster_view& view;
+    const scaling_advice& advice;
     time_point now;
   };
 
   /// Both groups share `used_indices`, which starts empty.
-  endpoint_round(situation facts, const endpoint_record& endpoint, replica_group group,
+  endpoint_round(situation facts, const endpoint_record& endpoint, round_goal goal,
                  std::set<std::uint32_t>& used_indices, placement& placed, plan_outcome& outcome);
 
   /// Call it for both groups, decoders first, before `shrink`: room that is freed then goes to the
   /// decoders in the next round.
   void grow();
   void shrink();
+
+  [[nodiscard]] bool lacks_room() const { return lacks_room_; }
+  [[nodiscard]] bool has_outdated() const { return !outdated_.empty(); }
+  /// Of its own revision.
+  [[nodiscard]] std::size_t placed_count() const { return current_.size(); }
+  [[nodiscard]] bool is_all_ready() const;
 
 private:
   struct member {
@@ -45,13 +55,6 @@ private:
     bool is_ready = false;
     /// It has settled, and is not ready.
     bool is_failing = false;
-  };
-
-  enum class hindrance : std::uint8_t { passing, model, room };
-
-  struct obstacle {
-    hindrance kind = hindrance::room;
-    std::string reason;
   };
 
   struct opening {
@@ -65,14 +68,12 @@ private:
   void retire_outdated();
   void rebalance();
 
-  /// The best place for one more replica: the rack with the fewest of the group, then the node with
-  /// the fewest, then the node with the fewest replicas of any endpoint for each core, and then for
-  /// a prefill replica the one nearest to a decoder.
+  /// The best place for one more replica: a rack without any of the group, then a node with the
+  /// cores that it asks for, then the rack with the fewest, then the node with the fewest, then the
+  /// node with the fewest replicas of any endpoint for each core, and then for a prefill replica
+  /// the one nearest to a decoder.
   [[nodiscard]] std::variant<opening, obstacle> find_opening() const;
   [[nodiscard]] std::variant<opening, obstacle> find_opening(assignment replica) const;
-  /// A replica of the current revision, once a node has seen the model's files.
-  [[nodiscard]] std::variant<assignment, obstacle> draft_replica() const;
-  [[nodiscard]] std::variant<assignment, obstacle> draft_for(const model_summary& model) const;
   /// A replica for the group, of an earlier revision that has a ready one in either group.
   [[nodiscard]] std::optional<assignment> proven_replica() const;
   [[nodiscard]] replica_id unused_id() const;

@@ -80,8 +80,9 @@ std::uint64_t used_bytes(std::span<const assignment> placed) {
 
 /// What each waiting replica may take beside its weights.
 std::uint64_t pool_share(machine_capacity machine, std::span<const assignment> placed,
-                         bool keeps_room) {
-  const auto waiting = std::max<std::uint64_t>(std::ranges::count_if(placed, awaits_grant), 1);
+                         bool keeps_room, std::uint32_t to_come) {
+  const auto waiting =
+      std::max<std::uint64_t>(std::ranges::count_if(placed, awaits_grant) + to_come, 1);
   const std::uint64_t spare = minus(machine.memory_bytes, used_bytes(placed)) / waiting;
   const std::uint64_t share = (least_pool_bytes + spare) / 4 * 3;
   return keeps_room ? std::min(share, std::max(machine.memory_bytes / 8, least_pool_bytes)) : share;
@@ -99,6 +100,24 @@ engine::resource_grant modest_grant(const assignment& replica, std::uint32_t cor
 }
 
 } // namespace
+
+memory_footprint footprint_of(const assignment& replica) {
+  return {private_bytes(replica), shared_bytes(replica)};
+}
+
+bool is_sized_by_node(const assignment& replica) {
+  return awaits_grant(replica) && !is_modest(replica);
+}
+
+bool has_cores(machine_capacity machine, std::span<const assignment> placed,
+               const assignment& candidate) {
+  std::uint32_t asked = 0;
+  for (const assignment& replica : placed) {
+    asked += replica.settings.resources.cpus.value_or(0);
+  }
+  const auto& cpus = candidate.settings.resources.cpus;
+  return !cpus || asked + *cpus <= machine.cores;
+}
 
 std::optional<std::string> lack_of_room(machine_capacity machine,
                                         std::span<const assignment> placed,
@@ -125,12 +144,13 @@ std::optional<std::string> lack_of_room(machine_capacity machine,
       available / mebibyte, placed.empty() ? "a smaller or quantized model" : "fewer replicas");
 }
 
-void fill_grants(machine_capacity machine, std::span<assignment> placed, bool keeps_room) {
+void fill_grants(machine_capacity machine, std::span<assignment> placed, bool keeps_room,
+                 std::uint32_t to_come) {
   if (std::ranges::none_of(placed, awaits_grant)) {
     return;
   }
   const auto all = static_cast<std::uint32_t>(placed.size());
-  const std::uint64_t first_share = pool_share(machine, placed, keeps_room);
+  const std::uint64_t first_share = pool_share(machine, placed, keeps_room, 0);
   std::uint32_t cores = machine.cores;
   std::uint32_t sharers = all;
   for (assignment& replica : placed) {
@@ -145,7 +165,9 @@ void fill_grants(machine_capacity machine, std::span<assignment> placed, bool ke
   if (sharers == 0) {
     return;
   }
-  const std::uint64_t pool_bytes = pool_share(machine, placed, keeps_room);
+  to_come = std::min(to_come, cores - std::min(cores, sharers));
+  sharers += to_come;
+  const std::uint64_t pool_bytes = pool_share(machine, placed, keeps_room, to_come);
   std::uint32_t spare_cores = cores % sharers;
   for (assignment& replica : placed) {
     if (awaits_grant(replica)) {

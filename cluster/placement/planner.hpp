@@ -2,10 +2,12 @@
 
 #include <chrono>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "cluster/placement/clearance.hpp"
 #include "cluster/types/cluster_view.hpp"
 #include "cluster/types/event.hpp"
 
@@ -19,11 +21,23 @@ struct placement {
   std::map<std::string, std::vector<assignment>> assignments;
   /// Started to spread an endpoint better, and not yet ready.
   std::set<replica_id> moves;
+  std::optional<clearance> clearing;
+
+  [[nodiscard]] bool makes_way(const replica_id& replica) const {
+    return clearing && clearing->movers.contains(replica);
+  }
+  [[nodiscard]] bool has_mover_of(const std::string& endpoint) const;
+  [[nodiscard]] bool is_kept_from(const std::string& node, const std::string& endpoint) const {
+    return clearing && clearing->node == node && clearing->endpoint != endpoint;
+  }
 };
 
 struct plan_outcome {
   std::vector<replica_view> pending;
   std::vector<event> events;
+  /// As in a `node_order`; the first by node.
+  std::map<std::string, std::vector<assignment>> spares;
+  std::vector<std::string> asleep;
 };
 
 /// Decides where replicas run. Each call starts from the state and the view as they are, and moves
@@ -37,16 +51,22 @@ public:
   explicit planner(bool keeps_room) : keeps_room_(keeps_room) {}
 
   [[nodiscard]] plan_outcome plan(const desired_state& desired, const cluster_view& view,
-                                  time_point now);
+                                  time_point now, const scaling_advice& advice = {});
 
   [[nodiscard]] const auto& assignments() const { return placed_.assignments; }
 
 private:
   void follow_nodes(const cluster_view& view, std::vector<event>& events);
   void end_deleted(const desired_state& desired, std::vector<event>& events);
+  void clear_room(const endpoint_record& needy, const desired_state& desired,
+                  const cluster_view& view, std::vector<event>& events);
+  void find_spares(const desired_state& desired, const cluster_view& view, time_point now,
+                   const scaling_advice& advice, plan_outcome& outcome) const;
+  void grant(placement& placed, const desired_state& desired, const cluster_view& view) const;
 
   bool keeps_room_;
   placement placed_;
+  time_point next_search_ = time_point::min();
 };
 
 /// An event whose message is "replica ID " and then `words`.

@@ -24,18 +24,21 @@ bool reign::is_outranked(const cluster_view& view) const {
   });
 }
 
-reign_effects reign::govern(const desired_state& desired, const cluster_view& view,
-                            time_point now) {
-  plan_outcome outcome = planner_.plan(desired, view, now);
+reign_effects reign::govern(const desired_state& desired, const cluster_view& view, time_point now,
+                            const scaling_advice& advice) {
+  plan_outcome outcome = planner_.plan(desired, view, now, advice);
   reign_effects effects{.events = std::move(outcome.events)};
   std::erase_if(sent_,
                 [&](const auto& entry) { return !planner_.assignments().contains(entry.first); });
   for (const auto& [node, assignments] : planner_.assignments()) {
     sent_order& last = sent_[node];
     if (last.order.desired != desired || last.order.assignments != assignments ||
-        last.order.pending != outcome.pending) {
+        last.order.pending != outcome.pending || last.order.spares != outcome.spares[node] ||
+        last.order.asleep != outcome.asleep) {
       ++stamp_.serial;
-      last.order = {stamp_, view.self, desired, assignments, outcome.pending};
+      last.order = {stamp_,        view.self,       desired,
+                    assignments,   outcome.pending, outcome.spares[node],
+                    outcome.asleep};
     } else if (view.find_node(node)->status.obeyed == last.order.stamp ||
                now - last.when < repeat_interval) {
       continue;

@@ -33,7 +33,7 @@ public:
   [[nodiscard]] bool is_outranked(const cluster_view& view) const;
 
   [[nodiscard]] reign_effects govern(const desired_state& desired, const cluster_view& view,
-                                     time_point now);
+                                     time_point now, const scaling_advice& advice = {});
 
 private:
   struct sent_order {

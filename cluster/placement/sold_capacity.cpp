@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cluster/placement/node_room.hpp"
+#include "cluster/placement/replica_draft.hpp"
 #include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
@@ -14,14 +15,6 @@ constexpr double all_units = std::numeric_limits<double>::infinity();
 
 bool decodes_for(const assignment& replica, const config::endpoint_settings& settings) {
   return replica.replica.endpoint == settings.name && replica.role != replica_role::prefill;
-}
-
-bool can_host(const node_view& node, const config::endpoint_settings& settings,
-              const desired_state& state) {
-  const node_record* record = find_named(state.nodes, node.name());
-  return node.is_alive() && !node.status.is_stopping &&
-         (record == nullptr || record->drain == drain_mode::none) &&
-         std::ranges::includes(node.status.settings.labels, settings.node_labels);
 }
 
 double replicas_to_cover(double sold, std::vector<double> rates) {

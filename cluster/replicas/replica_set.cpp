@@ -5,7 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "config/address.hpp"
+#include "cluster/cost/endpoint_terms.hpp"
+#include "cluster/replicas/worker_spec.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -16,41 +17,13 @@ constexpr std::uint32_t failed_starts_to_settle = 3;
 /// A peer's report of a new decoder may be this much slower than a prefill replica's start.
 constexpr std::chrono::seconds decoder_report_grace{3};
 
-engine::transfer_site site_of(const config::node_settings& node) {
-  const config::port_range ports = node.transfer_ports.value_or(config::port_range{});
-  return {config::transfer_host(node), ports.first, ports.last};
-}
-
-/// A node builds a Python environment only once it has a replica to run in it.
-bool is_runnable(const engine::model_source& source) {
-  return source.runtime != config::runtime_kind::mlflow || source.python;
-}
-
-engine::replica_spec spec_of(const assignment& order, engine::model_source source,
-                             const engine::transfer_site& site) {
-  const bool is_int8 = order.settings.quantize == config::quantize_choice::int8;
-  config::runtime_settings runtime = order.settings.runtime;
-  source.runtime = runtime.kind.value_or(source.runtime);
-  runtime.kind = source.runtime;
-  return {.source = std::move(source),
-          .quantize = is_int8 ? engine::quantization::int8 : engine::quantization::none,
-          .max_context = order.settings.max_context,
-          .grant = order.grant,
-          .kv_blocks = order.settings.kv_blocks,
-          .site = site,
-          .runtime = std::move(runtime),
-          .endpoint = order.settings.name,
-          .model = order.settings.model,
-          .is_cpu_only = order.settings.device == config::device_choice::cpu};
-}
-
 } // namespace
 
 replica_effects replica_set::follow(const cluster_view& view, time_point now) {
   if (is_closed_ || !view.order) {
     return {};
   }
-  site_ = site_of(view.own().settings);
+  const auto terms = terms_in(view);
   replica_effects effects = keep_only(view.order->assignments);
   for (const assignment& order : view.order->assignments) {
     // An earlier replica with this id may still be ending. A later view then starts this one.
@@ -61,6 +34,13 @@ replica_effects replica_set::follow(const cluster_view& view, time_point now) {
       replica.view = {order.replica, view.self, order.revision, order.settings.model, order.role};
     }
     find_model(replica, view);
+    if (const auto own = terms.find(order.replica.endpoint); own != terms.end()) {
+      replica.terms.due_seconds = own->second.targets.first_token_seconds;
+    }
+    if (const auto* endpoint = find_named(view.desired().endpoints, order.replica.endpoint)) {
+      replica.terms.stated = endpoint->settings.scaling.concurrency_target;
+    }
+    show_concurrency(replica);
     if (replica.order.role == replica_role::prefill) {
       replica.decoders = look_for_decoders(replica.order, view);
     }
@@ -74,7 +54,7 @@ replica_effects replica_set::tick(time_point now) {
   for (auto& [id, replica] : slots_) {
     choose_role(replica, now, effects);
     const auto* pause = std::get_if<paused>(&replica.phase);
-    if (pause == nullptr || pause->until > now || !replica.source) {
+    if (pause == nullptr || pause->until > now || !replica.spec) {
       continue;
     }
     if (pause->until != time_point::min()) {
@@ -82,8 +62,7 @@ replica_effects replica_set::tick(time_point now) {
     }
     replica.phase = starting{};
     replica.view.state = replica_state::starting;
-    effects.emplace_back(launch_worker{id, spec_of(replica.order, *replica.source, site_),
-                                       replica.order.settings.env});
+    effects.emplace_back(launch_worker{id, *replica.spec, replica.order.settings.env});
   }
   return effects;
 }
@@ -132,16 +111,23 @@ std::vector<replica_view> replica_set::views() const {
 void replica_set::find_model(slot& replica, const cluster_view& view) {
   const assignment& order = replica.order;
   const model_edition edition{order.replica.endpoint, order.revision, order.settings.model};
-  const auto source = view.sources.find(source_key(edition));
-  if (source != view.sources.end() && is_runnable(source->second)) {
-    replica.source = source->second;
+  if (auto spec = worker_spec(order, view)) {
+    replica.spec = std::move(spec);
   }
   const std::vector<model_claim>& claims = view.own().claims;
   const auto claim = std::ranges::find(claims, edition, &model_claim::edition);
-  if (!replica.source && claim != claims.end() && claim->error) {
+  if (!replica.spec && claim != claims.end() && claim->error) {
     replica.view.state = replica_state::failed;
     replica.view.last_error = claim->error;
     replica.view.has_settled = true;
+  }
+}
+
+void replica_set::show_concurrency(slot& replica) {
+  const auto& facts = replica.view.facts;
+  if (facts && facts->runtime != config::runtime_kind::troupe) {
+    replica.terms.slots = facts->slots;
+    replica.view.concurrency = replica.learner.concurrency(replica.terms);
   }
 }
 
@@ -199,9 +185,11 @@ replica_effects replica_set::on(slot& replica, const worker_loaded& news, time_p
   }
   replica.phase = serving{now};
   replica.view.state = replica_state::ready;
+  replica.view.has_been_ready = true;
   replica.view.facts = news.facts;
   replica.view.has_settled = true;
   replica.view.is_suspect = false;
+  show_concurrency(replica);
   const std::string id = to_string(replica.view.id);
   replica_effects effects{event{"replica_ready", id, fmt::format("replica {} is ready", id)}};
   const std::pair weights{replica.order.revision, news.facts.weights_id};
@@ -255,6 +243,22 @@ replica_effects replica_set::on(slot& replica, const worker_health_changed& news
   return {};
 }
 
+// Steps that only look around would drown the other events.
+replica_effects replica_set::on(slot& replica, const worker_work_measured& news, time_point now) {
+  constexpr std::chrono::minutes quiet_time{1};
+  const std::optional<std::string> reason = replica.learner.observe(news, replica.terms, now);
+  const replica_concurrency before = replica.view.concurrency;
+  show_concurrency(replica);
+  const std::uint32_t target = replica.view.concurrency.target;
+  if (!reason || (now < replica.quiet_until && 2 * target > before.target + 1)) {
+    return {};
+  }
+  replica.quiet_until = now + quiet_time;
+  return {event{"concurrency_learned", replica.view.id.endpoint,
+                fmt::format("replica {} now aims at {} jobs at once: {}",
+                            to_string(replica.view.id), target, *reason)}};
+}
+
 replica_effects replica_set::on(slot& replica, const worker_notice& news, time_point /*now*/) {
   const std::string id = to_string(replica.view.id);
   return {event{"replica_notice", id, fmt::format("replica {} {}", id, news.words)}};
@@ -286,6 +290,8 @@ replica_effects replica_set::on(slot& replica, const worker_ended& news, time_po
   view.load = {};
   view.kv = {};
   view.health = {};
+  view.concurrency = {};
+  replica.learner = {};
   const std::string id = to_string(view.id);
   return {await_restart{now + pause},
           event{"replica_failed", id,

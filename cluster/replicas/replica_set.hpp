@@ -8,6 +8,7 @@
 
 #include "cluster/replicas/decoder_outlook.hpp"
 #include "cluster/replicas/restart_backoff.hpp"
+#include "cluster/scaling/concurrency_learner.hpp"
 #include "cluster/types/cluster_view.hpp"
 #include "cluster/types/event.hpp"
 #include "cluster/types/replica_event.hpp"
@@ -69,7 +70,7 @@ private:
     assignment order;
     replica_view view;
     /// Absent while the model is being fetched.
-    std::optional<engine::model_source> source;
+    std::optional<engine::replica_spec> spec;
     std::variant<paused, starting, serving> phase = paused{};
     restart_backoff backoff;
     /// It is gone once its worker has ended.
@@ -80,6 +81,9 @@ private:
     bool has_met_decoder = false;
     /// What its last worker loaded, and for which revision.
     std::optional<std::pair<std::uint64_t, std::string>> last_weights;
+    concurrency_learner learner;
+    learning_terms terms;
+    time_point quiet_until = time_point::min();
   };
 
   static replica_effects on(slot& replica, const worker_started& news, time_point now);
@@ -88,16 +92,17 @@ private:
   static replica_effects on(slot& replica, const worker_kv_changed& news, time_point now);
   static replica_effects on(slot& replica, const worker_costs_changed& news, time_point now);
   static replica_effects on(slot& replica, const worker_health_changed& news, time_point now);
+  static replica_effects on(slot& replica, const worker_work_measured& news, time_point now);
   static replica_effects on(slot& replica, const worker_notice& news, time_point now);
   static replica_effects on(slot& replica, const worker_leaving& news, time_point now);
   static replica_effects on(slot& replica, const worker_ended& news, time_point now);
 
   static void find_model(slot& replica, const cluster_view& view);
+  static void show_concurrency(slot& replica);
   static void choose_role(slot& replica, time_point now, replica_effects& effects);
   replica_effects keep_only(const std::vector<assignment>& wanted);
 
   std::map<replica_id, slot> slots_;
-  engine::transfer_site site_;
   bool is_closed_ = false;
 };
 

@@ -32,6 +32,7 @@ void endpoint_router::line_up(job& entry, const replica_offer& offer) {
   entry.target = offer.target;
   entry.target->line_up(entry.request, entry.ticket, offer.busy_seconds);
   lines_.insert(entry.target->serial());
+  demand_.line_up(entry.decision.expected_price);
   shares_.join(entry.ticket.account);
   waiting_units_[entry.ticket.account.tenant] += entry.decision.expected_price.total();
 }
@@ -40,6 +41,7 @@ void endpoint_router::leave_line(job& entry) {
   route_target& target = *entry.target;
   target.leave_line(entry.request, entry.ticket);
   shares_.leave(entry.ticket.account);
+  demand_.leave_line(entry.decision.expected_price);
   waiting_units_[entry.ticket.account.tenant] -= entry.decision.expected_price.total();
   if (target.line().empty()) {
     lines_.erase(target.serial());
@@ -153,7 +155,7 @@ void endpoint_router::dissolve_closed_lines(time_point now) {
     const route_target& target = *fleet_.find(serial);
     for (const attempt_id attempt : target.line().all()) {
       job& entry = jobs_.at(attempt);
-      if (target.serves(entry.request.wishes.model)) {
+      if (target.serves(entry.request.wishes)) {
         break;
       }
       leave_line(entry);

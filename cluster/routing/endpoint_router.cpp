@@ -51,6 +51,7 @@ std::string reason_for(const route_request& request, const replica_choice& choic
 
 void endpoint_router::follow(std::span<const sighted_replica> replicas, const endpoint_terms& terms,
                              const router_place& place, bool is_shared, time_point now) {
+  count_until(now);
   terms_ = terms;
   is_shared_ = is_shared;
   fleet_.follow(replicas, terms, place, now);
@@ -68,12 +69,14 @@ void endpoint_router::follow(std::span<const sighted_replica> replicas, const en
 }
 
 void endpoint_router::route(route_request request, time_point now) {
+  count_until(now);
+  demand_.arrive();
   const attempt_id attempt = request.attempt;
   const request_claim& claim = request.wishes.claim;
   line_ticket ticket{{!claim.is_guaranteed(), claim.tenant}, request.priority, ++arrivals_};
   job& entry =
       jobs_.emplace(attempt, job{std::move(request), std::move(ticket), now}).first->second;
-  if (assign(entry, true, now)) {
+  if (assign(entry, true, now) || switch_revision(entry, now)) {
     return;
   }
   const route_wishes& wishes = entry.request.wishes;
@@ -96,6 +99,7 @@ void endpoint_router::route(route_request request, time_point now) {
 }
 
 void endpoint_router::progress(std::span<const attempt_progress> news, time_point now) {
+  count_until(now);
   std::vector<route_target*> targets;
   work_cost used;
   for (const attempt_progress& each : news) {
@@ -120,7 +124,7 @@ void endpoint_router::progress(std::span<const attempt_progress> news, time_poin
       }
     }
     const work_cost price = terms_.prices.of(work);
-    used = {used.prefill + price.prefill, used.decode + price.decode};
+    used += price;
     entry.output += each.tokens;
     entry.used += price.total();
     charge(entry, std::max(entry.charged, entry.used));
@@ -129,6 +133,7 @@ void endpoint_router::progress(std::span<const attempt_progress> news, time_poin
       targets.push_back(entry.target);
     }
   }
+  demand_.use(used);
   prefill_units_.add(used.prefill, now);
   decode_units_.add(used.decode, now);
   for (route_target* target : targets) {
@@ -146,6 +151,7 @@ void endpoint_router::finish(attempt_id attempt, time_point now) {
   // A job tells of no progress, so it counts at its predicted price.
   if (entry.at == stage::placed && entry.request.is_job) {
     const work_cost price = terms_.prices.of(work_of(entry.request, 0));
+    demand_.use(price);
     prefill_units_.add(price.prefill, now);
     decode_units_.add(price.decode, now);
     // One that generates has had its first output long before.
@@ -158,6 +164,7 @@ void endpoint_router::finish(attempt_id attempt, time_point now) {
 }
 
 void endpoint_router::cancel(attempt_id attempt, time_point now) {
+  count_until(now);
   if (route_target* target = remove(jobs_.at(attempt), now)) {
     feed(*target, now);
   }
@@ -195,7 +202,13 @@ void endpoint_router::lose_all(const std::string& detail, time_point now) {
   dissolve_closed_lines(now);
 }
 
+void endpoint_router::measure(time_point now) {
+  count_until(now);
+  demand_.close(!jobs_.empty(), !lines_.empty(), now);
+}
+
 void endpoint_router::expire(time_point now) {
+  count_until(now);
   while (!alarms_.empty() && alarms_.begin()->first <= now) {
     if (route_target* target = fleet_.find(alarms_.extract(alarms_.begin()).value().second)) {
       target->end_pause_if_due(now);
@@ -219,6 +232,8 @@ endpoint_use endpoint_router::use(time_point now) const {
     return std::round(units.per_second(now) * 60 * 100) / 100;
   };
   endpoint_use result{endpoint_, per_minute(prefill_units_), per_minute(decode_units_)};
+  result.demand = demand_.last();
+  result.homeless = static_cast<std::uint32_t>(homeless_.size());
   for (const std::uint32_t serial : lines_) {
     const route_target& target = *fleet_.find(serial);
     const auto& [replica, node] = target.location();
@@ -241,7 +256,8 @@ offer_terms endpoint_router::terms_for(const job& entry, time_point now) const {
 }
 
 bool endpoint_router::assign(job& entry, bool is_new, time_point now) {
-  const route_request& request = entry.request;
+  route_request& request = entry.request;
+  request.wishes.revision = fleet_.revision_for(request.wishes);
   const double uncached_price = terms_.prices.of(work_of(request, 0)).total();
   const std::optional<replica_choice> choice =
       fleet_.choose(terms_for(entry, now), waiting_units(entry) + uncached_price);
@@ -300,6 +316,27 @@ bool endpoint_router::assign(job& entry, bool is_new, time_point now) {
   return true;
 }
 
+// Its input was read for one model, so only its ingress can take it to another. But any revision of
+// the same model will do for a request that has had no output, once its own is gone.
+bool endpoint_router::switch_revision(job& entry, time_point now) {
+  route_wishes& wishes = entry.request.wishes;
+  if (wishes.revision == 0 || wishes.leaves || !fleet_.has_other_revision(wishes)) {
+    return false;
+  }
+  if (wishes.can_switch) {
+    fail(entry,
+         {entry.request.attempt, dispatch_failure::no_replica,
+          fmt::format("no replica of revision {} of {} is ready", wishes.revision, endpoint_)},
+         now);
+    return true;
+  }
+  if (entry.request.output_so_far == 0 && !prospects_.revisions.contains(wishes.revision)) {
+    wishes.revision = 0;
+    wake(now, 0);
+  }
+  return false;
+}
+
 void endpoint_router::make_homeless(job& entry, time_point now) {
   entry.at = stage::homeless;
   entry.target = nullptr;
@@ -316,17 +353,24 @@ void endpoint_router::leave_homeless(const job& entry) {
 }
 
 void endpoint_router::rehome(time_point now) {
-  // Those of one model stand or fall together, but for a stream in mid-move.
-  std::set<std::string> unserved;
+  // Those of one model stand or fall together, but for streams that have begun.
+  std::set<std::pair<std::string, std::uint64_t>> unserved;
   for (auto next = homeless_.begin(); next != homeless_.end();) {
     job& entry = jobs_.at((next++)->second);
     const route_wishes& wishes = entry.request.wishes;
-    if ((wishes.joins || !unserved.contains(wishes.model)) && assign(entry, false, now)) {
+    if ((wishes.joins || wishes.is_resumed ||
+         !unserved.contains({wishes.model, wishes.revision})) &&
+        assign(entry, false, now)) {
       leave_homeless(entry);
       continue;
     }
-    unserved.insert(wishes.model);
-    if (entry.deadline <= now) {
+    unserved.emplace(wishes.model, wishes.revision);
+    if (switch_revision(entry, now)) {
+      continue;
+    }
+    if (prospects_.is_waking) {
+      entry.deadline = now + limits_.patience;
+    } else if (entry.deadline <= now) {
       fail(entry,
            {entry.request.attempt, dispatch_failure::no_replica,
             fmt::format("no replica of {} became ready within {} s; /admin/v1/replicas says why",
@@ -343,6 +387,7 @@ void endpoint_router::place(job& entry, const replica_choice& choice, time_point
   prompt_arrangement prompt = arrange_prompt(request, target, offer.help, choice.senders, now);
   target.take(request, offer.demand, prompt.ready_at, ++turns_, now);
   entry.at = stage::placed;
+  ++placed_;
   entry.target = &target;
   entry.expected_cached_tokens = offer.help ? offer.help->tokens : offer.cached_tokens;
   entry.decision.queued_seconds = seconds_between(entry.arrived_at, now);
@@ -372,6 +417,7 @@ void endpoint_router::refuse(job& entry, const replica_offer& offer, const std::
       entry.ticket.account.tenant, std::max(offer.wait_seconds - offer.allowed_wait_seconds, 0.0),
       pace(now) * offer.busy_seconds / std::max(entry.decision.subset, 1U),
       terms_.targets.first_token_seconds, now);
+  demand_.refuse(entry.decision.expected_price);
   entry.decision.reason = reason;
   entry.decision.queued_seconds = seconds_between(entry.arrived_at, now);
   fail(entry,
@@ -399,6 +445,7 @@ route_target* endpoint_router::remove(job& entry, time_point now) {
       break;
     case stage::placed:
       target->release(entry.request, now);
+      --placed_;
       // One that ends before any output may have used all that was expected of its prompt.
       charge(entry, entry.used > 0 ? entry.used : entry.charged);
       break;

@@ -13,6 +13,7 @@
 #include "cluster/cost/fading_sum.hpp"
 #include "cluster/fairness/overload_guard.hpp"
 #include "cluster/fairness/safety_margin.hpp"
+#include "cluster/routing/demand_meter.hpp"
 #include "cluster/routing/fleet.hpp"
 
 namespace troupe::cluster {
@@ -24,6 +25,14 @@ struct router_limits {
   std::size_t line_length = 4096;
   /// How long each may wait while no replica is ready, or expect to as part of a crowd.
   std::chrono::seconds patience{60};
+};
+
+/// What the view says of an endpoint's replicas that are not ready.
+struct endpoint_prospects {
+  /// The revisions that have replicas, or may get some.
+  std::set<std::uint64_t> revisions;
+  /// One is on its first start, which requests wait out however long the model takes to load.
+  bool is_waking = false;
 };
 
 /// All of one router's attempts for one endpoint.
@@ -41,6 +50,7 @@ public:
 
   void follow(std::span<const sighted_replica> replicas, const endpoint_terms& terms,
               const router_place& place, bool is_shared, time_point now);
+  void expect(endpoint_prospects prospects) { prospects_ = std::move(prospects); }
   void route(route_request request, time_point now);
   /// All are its own.
   void progress(std::span<const attempt_progress> news, time_point now);
@@ -54,12 +64,14 @@ public:
   /// Fails every placed attempt, and places none until the next view.
   void lose_all(const std::string& detail, time_point now);
   void expire(time_point now);
+  /// Brings the demand in `use` up to date.
+  void measure(time_point now);
 
   [[nodiscard]] std::optional<time_point> next_deadline() const;
   [[nodiscard]] bool is_placed(attempt_id attempt) const;
   [[nodiscard]] bool is_unused() const { return jobs_.empty() && fleet_.targets().empty(); }
   [[nodiscard]] fleet& replicas() { return fleet_; }
-  [[nodiscard]] bool has_lines() const { return !lines_.empty(); }
+  [[nodiscard]] bool has_waiting() const { return !lines_.empty() || !homeless_.empty(); }
   [[nodiscard]] endpoint_use use(time_point now) const;
 
 private:
@@ -101,6 +113,8 @@ private:
 
   /// Returns false if there is no replica for it. With `is_new` it may be refused.
   bool assign(job& entry, bool is_new, time_point now);
+  /// Returns false if it has no other revision to go to.
+  bool switch_revision(job& entry, time_point now);
   void make_homeless(job& entry, time_point now);
   void leave_homeless(const job& entry);
   void rehome(time_point now);
@@ -121,6 +135,8 @@ private:
   void dissolve_closed_lines(time_point now);
   void charge(job& entry, double units);
   void suggest_moves(time_point now);
+  /// Call it before anything changes.
+  void count_until(time_point now) { demand_.advance(placed_, lines_.size(), now); }
   void wake(time_point when, std::uint32_t serial);
 
   std::string endpoint_;
@@ -132,6 +148,9 @@ private:
   std::map<attempt_id, job> jobs_;
   std::uint64_t arrivals_ = 0;
   std::uint64_t turns_ = 0;
+  std::size_t placed_ = 0;
+  endpoint_prospects prospects_;
+  demand_meter demand_;
 
   std::map<std::tuple<bool, bool, std::uint64_t>, attempt_id> homeless_;
   std::map<share_account, std::size_t> homeless_counts_;

@@ -16,6 +16,7 @@ constexpr std::size_t homes_weighed = 2;
 constexpr std::size_t others_weighed = 2;
 constexpr std::size_t prefills_weighed = 8;
 constexpr std::size_t offers_kept = 3;
+constexpr std::size_t revisions_kept = 16;
 /// A region is full once a request would spend this part of its allowed wait.
 constexpr double full_region_share = 0.5;
 
@@ -25,7 +26,7 @@ auto unfitness(const route_request& request, const route_target& target, time_po
   const bool may_try = !wishes.is_resumed && !target.has_attempts() && target.line().empty();
   const bool lacks_precopy = wishes.joins && *wishes.joins != target.location().replica;
   return std::tuple{
-      !target.serves(wishes.model) && lacks_precopy,
+      !target.serves(wishes) && lacks_precopy,
       (target.is_in_doubt(now) && !may_try) || wishes.avoids == target.location().replica,
       target.is_prefill(),
       lacks_precopy,
@@ -35,7 +36,7 @@ auto unfitness(const route_request& request, const route_target& target, time_po
 }
 
 bool is_fit(const route_request& request, const route_target& target, time_point now) {
-  return target.serves(request.wishes.model) &&
+  return target.serves(request.wishes) &&
          unfitness(request, target, now) == decltype(unfitness(request, target, now)){};
 }
 
@@ -83,6 +84,9 @@ void fleet::follow(std::span<const sighted_replica> replicas, const endpoint_ter
       by_serial_.emplace(++serials_, &target);
     }
     target.follow(*replica, *node, terms.targets, now);
+    if (!target.computation_id().empty()) {
+      computations_[replica->revision].insert(target.computation_id());
+    }
     own += static_cast<double>(target.work().own_sequences());
     foreign += static_cast<double>(target.work().foreign_sequences());
     if (replica->state == replica_state::ready && target.is_prefill()) {
@@ -96,6 +100,9 @@ void fleet::follow(std::span<const sighted_replica> replicas, const endpoint_ter
       sites[host.region].push_back(
           {location, host.rack, units_per_minute(costs_of(*replica), terms.prices)});
     }
+  }
+  while (computations_.size() > revisions_kept) {
+    computations_.erase(computations_.begin());
   }
   std::erase_if(regions_, [](const auto& entry) { return entry.second.sites.empty(); });
   for (auto& [name, area] : regions_) {
@@ -169,8 +176,7 @@ replica_choice fleet::reweigh(const offer_terms& terms, route_target& target, bo
 std::optional<bool> fleet::may_replace(const offer_terms& terms, const route_target& other,
                                        const route_target& target, double waiting_units) {
   const route_request& request = terms.request;
-  if (!other.site || other.kv().region() != target.kv().region() ||
-      !other.serves(request.wishes.model) ||
+  if (!other.site || other.kv().region() != target.kv().region() || !other.serves(request.wishes) ||
       unfitness(request, other, terms.now) > unfitness(request, target, terms.now)) {
     return std::nullopt;
   }
@@ -195,7 +201,35 @@ void fleet::note(const route_request& request, const route_target& target, doubl
 }
 
 bool fleet::can_succeed(const route_target& target, const route_target& from) {
-  return target.serves(from.model()) && !target.is_prefill() && from.kv().way_to(target.kv());
+  return target.serves({.model = from.model()}) && !target.is_prefill() &&
+         from.kv().way_to(target.kv());
+}
+
+std::uint64_t fleet::revision_for(const route_wishes& wishes) const {
+  const auto own = computations_.find(wishes.revision);
+  if (own == computations_.end() || !(wishes.is_resumed || wishes.leaves || wishes.joins)) {
+    return wishes.revision;
+  }
+  std::optional<std::uint64_t> heir;
+  for (const auto& [location, target] : targets_) {
+    const bool is_own = target.revision() == wishes.revision;
+    if (!is_own && !own->second.contains(target.computation_id())) {
+      continue;
+    }
+    if (wishes.joins == location.replica) {
+      return target.revision();
+    }
+    if (target.is_ready() && (is_own || !heir)) {
+      heir = target.revision();
+    }
+  }
+  return heir.value_or(wishes.revision);
+}
+
+bool fleet::has_other_revision(const route_wishes& wishes) const {
+  return std::ranges::any_of(targets_, [&](const auto& each) {
+    return each.second.is_ready() && each.second.revision() != wishes.revision;
+  });
 }
 
 route_target* fleet::find(std::uint32_t serial) const {
@@ -230,9 +264,8 @@ std::optional<replica_choice> fleet::choose_anywhere(const offer_terms& terms,
   const auto left = wishes.leaves ? targets_.find(*wishes.leaves) : targets_.end();
   // A stream in mid-move has left its replica, and all others of its model may be draining by now.
   const auto is_eligible = [&](const route_target& target) {
-    return wishes.leaves
-               ? left != targets_.end() && can_succeed(target, left->second)
-               : target.serves(wishes.model) || (wishes.joins && target.finishes(wishes.model));
+    return wishes.leaves ? left != targets_.end() && can_succeed(target, left->second)
+                         : target.serves(wishes) || (wishes.joins && target.finishes(wishes));
   };
   shard_reach reach;
   if (const auto home = regions_.find(place_.region); home != regions_.end()) {

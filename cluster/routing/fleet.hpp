@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -86,6 +87,13 @@ public:
   /// Whether `target` can take over a stream on `from`, with its blocks.
   [[nodiscard]] static bool can_succeed(const route_target& target, const route_target& from);
 
+  /// The request's own, but for a stream that has to leave its revision, and can go on in one that
+  /// computes the very same.
+  [[nodiscard]] std::uint64_t revision_for(const route_wishes& wishes) const;
+
+  /// Whether a replica of another revision than the request's is ready.
+  [[nodiscard]] bool has_other_revision(const route_wishes& wishes) const;
+
   [[nodiscard]] std::map<replica_location, route_target>& targets() { return targets_; }
   [[nodiscard]] const std::map<replica_location, route_target>& targets() const { return targets_; }
   /// Null once it is forgotten.
@@ -121,6 +129,8 @@ private:
   std::uint32_t serials_ = 0;
   std::map<std::string, region> regions_;
   std::vector<route_target*> prefills_;
+  /// Of the latest revisions, with or without replicas: the `computation_id`s that they have had.
+  std::map<std::uint64_t, std::set<std::string>> computations_;
   prefix_homes homes_;
   /// Seeded by the router's place, so that routers sample apart.
   std::minstd_rand random_;

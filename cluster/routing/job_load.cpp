@@ -58,6 +58,10 @@ void job_load::remove(attempt_id attempt) {
 
 bool job_load::has_room(bool is_guaranteed) const {
   const totals& ahead = rivals(is_guaranteed);
+  // A router always has room for one job, or it would never hear that the others' have ended.
+  if (limit_ && ahead.jobs > 0 && count(is_guaranteed) >= *limit_) {
+    return false;
+  }
   if (slots_ > 0) {
     return ahead.jobs <= slots_ + (slots_ / slots_per_spare_job);
   }
@@ -71,7 +75,7 @@ double job_load::wait_seconds(const job_demand& demand) const {
   const double each =
       ahead.jobs > 0 ? ahead.seconds / static_cast<double>(ahead.jobs) : demand.seconds;
   const std::uint64_t jobs = count(demand.is_guaranteed);
-  const std::uint64_t beside = slots_ > 0 ? slots_ - 1 : 0;
+  const std::uint64_t beside = slots_ > 0 ? std::min(slots_, limit_.value_or(slots_)) - 1 : 0;
   return each * static_cast<double>(jobs - std::min(jobs, beside));
 }
 

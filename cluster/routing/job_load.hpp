@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 #include "cluster/types/ids.hpp"
 #include "engine/types/replica.hpp"
@@ -29,6 +30,9 @@ public:
   /// Without `slots` it works in batches.
   void follow(const engine::step_costs& costs, std::uint32_t slots,
               const engine::replica_load& reported);
+
+  /// The replica's concurrency target, where that is to hold it back.
+  void limit_to(std::optional<std::uint32_t> jobs) { limit_ = jobs; }
 
   void add(attempt_id attempt, const job_demand& demand);
   void remove(attempt_id attempt);
@@ -59,6 +63,7 @@ private:
 
   std::uint64_t batch_size_ = 1;
   std::uint32_t slots_ = 0;
+  std::optional<std::uint32_t> limit_;
   std::map<attempt_id, job_demand> jobs_;
   totals own_;
   totals guaranteed_;

@@ -53,7 +53,7 @@ std::optional<prompt_help> find_help(const route_request& request, const route_t
       continue;
     }
     const std::optional<transfer_way> way = sender->kv().way_to(receiver.kv());
-    if (!way || !sender->serves(request.wishes.model) || sender->is_in_doubt(now)) {
+    if (!way || !sender->serves(request.wishes) || sender->is_in_doubt(now)) {
       continue;
     }
     const prompt_standing ours = receiver.kv().standing(own);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cluster/rollout/computation_id.hpp"
+
 #include "cluster/cost/endpoint_terms.hpp"
 #include "cluster/cost/prices.hpp"
 #include "cluster/routing/model_key.hpp"
@@ -19,7 +21,9 @@ void route_target::follow(const replica_view& replica, const node_view& node,
   role_ = replica.role;
   is_on_draining_node_ = node.state == node_state::draining;
   model_ = model_key(replica);
+  revision_ = replica.revision;
   numerics_id_ = replica.facts ? replica.facts->numerics_id : "";
+  computation_id_ = computation_id_of(replica);
   incarnation_ = node.status.incarnation;
   pid_ = replica.pid;
   const engine::step_costs costs = costs_of(replica);
@@ -27,6 +31,8 @@ void route_target::follow(const replica_view& replica, const node_view& node,
   work_.follow(costs, kv_.pool_blocks(), targets.token_seconds, now);
   work_.follow(replica.load);
   jobs_.follow(costs, replica.facts ? replica.facts->slots : 0, replica.load);
+  jobs_.limit_to(replica.concurrency.is_limit ? std::optional(replica.concurrency.target)
+                                              : std::nullopt);
 }
 
 void route_target::follow(const ingress_company& company) {
@@ -115,12 +121,16 @@ std::optional<time_point> route_target::paused_until() const {
   return setback_->when + setback_->pause;
 }
 
-bool route_target::serves(const std::string& model) const {
-  return state_ == replica_state::ready && !paused_until() && model_ == model;
+bool route_target::fits(const route_wishes& wishes) const {
+  return (wishes.revision == 0 || wishes.revision == revision_) && model_ == wishes.model;
 }
 
-bool route_target::finishes(const std::string& model) const {
-  return state_ == replica_state::draining && !paused_until() && model_ == model;
+bool route_target::serves(const route_wishes& wishes) const {
+  return is_ready() && fits(wishes);
+}
+
+bool route_target::finishes(const route_wishes& wishes) const {
+  return state_ == replica_state::draining && !paused_until() && fits(wishes);
 }
 
 bool route_target::is_in_doubt(time_point now) const {

@@ -56,9 +56,10 @@ public:
   void end_pause_if_due(time_point now);
   [[nodiscard]] std::optional<time_point> paused_until() const;
 
-  [[nodiscard]] bool serves(const std::string& model) const;
+  [[nodiscard]] bool serves(const route_wishes& wishes) const;
   /// It takes no new request, but still runs those that it has.
-  [[nodiscard]] bool finishes(const std::string& model) const;
+  [[nodiscard]] bool finishes(const route_wishes& wishes) const;
+  [[nodiscard]] bool is_ready() const { return state_ == replica_state::ready && !paused_until(); }
   [[nodiscard]] bool has_attempts() const { return work_.has_attempts() || !jobs_.empty(); }
   [[nodiscard]] bool is_unused() const { return !state_ && !has_attempts() && line_.empty(); }
   [[nodiscard]] bool is_in_doubt(time_point now) const;
@@ -69,6 +70,8 @@ public:
     return state_ && (state_ == replica_state::draining || is_prefill());
   }
   [[nodiscard]] const std::string& model() const { return model_; }
+  [[nodiscard]] std::uint64_t revision() const { return revision_; }
+  [[nodiscard]] const std::string& computation_id() const { return computation_id_; }
   [[nodiscard]] kv_outlook& kv() { return kv_; }
   [[nodiscard]] const kv_outlook& kv() const { return kv_; }
   [[nodiscard]] bool runs_suspects() const { return suspects_ > 0; }
@@ -99,12 +102,16 @@ private:
     bool is_paused = true;
   };
 
+  [[nodiscard]] bool fits(const route_wishes& wishes) const;
+
   /// Absent once it is closed.
   std::optional<replica_state> state_;
   replica_role role_ = replica_role::both;
   bool is_on_draining_node_ = false;
   std::string model_;
+  std::uint64_t revision_ = 0;
   std::string numerics_id_;
+  std::string computation_id_;
   /// With the pid, it tells one worker from the next.
   std::uint64_t incarnation_ = 0;
   std::optional<std::int32_t> pid_;

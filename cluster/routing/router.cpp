@@ -21,6 +21,24 @@ router_place place_in(const cluster_view& view) {
   return place;
 }
 
+endpoint_prospects prospects_of(const std::string& endpoint, const cluster_view& view) {
+  endpoint_prospects prospects;
+  if (const endpoint_record* record = find_named(view.desired().endpoints, endpoint)) {
+    prospects.revisions = {record->revision};
+  }
+  for (const node_view& node : view.nodes) {
+    for (const replica_view& replica : node.status.replicas) {
+      if (node.is_alive() && replica.id.endpoint == endpoint &&
+          replica.state != replica_state::draining) {
+        prospects.revisions.insert(replica.revision);
+        prospects.is_waking = prospects.is_waking ||
+                              (replica.state == replica_state::starting && !replica.has_settled);
+      }
+    }
+  }
+  return prospects;
+}
+
 } // namespace
 
 route_effects router::follow(const cluster_view& view, time_point now) {
@@ -42,6 +60,8 @@ route_effects router::follow(const cluster_view& view, time_point now) {
     std::ranges::stable_sort(sighted[name], {},
                              [](const auto& each) { return each.replica->id.index; });
     const auto found = terms.find(name);
+    routes.expect(prospects_of(name, view));
+    routes.measure(now);
     routes.follow(sighted[name], found == terms.end() ? endpoint_terms{} : found->second, place,
                   is_shared, now);
   }
@@ -151,8 +171,9 @@ std::vector<shard_load> router::take_loads(time_point now) {
   return loads;
 }
 
-bool router::has_lines() const {
-  return std::ranges::any_of(endpoints_, [](const auto& each) { return each.second.has_lines(); });
+bool router::has_waiting() const {
+  return std::ranges::any_of(endpoints_,
+                             [](const auto& each) { return each.second.has_waiting(); });
 }
 
 std::vector<endpoint_use> router::use(time_point now) const {

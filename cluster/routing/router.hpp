@@ -52,8 +52,8 @@ public:
 
   [[nodiscard]] std::vector<shard_load> take_loads(time_point now);
 
-  /// Whether any attempt waits for a replica that is ready.
-  [[nodiscard]] bool has_lines() const;
+  /// Whether any attempt has yet to be placed.
+  [[nodiscard]] bool has_waiting() const;
   /// Leaves out the endpoints that are idle.
   [[nodiscard]] std::vector<endpoint_use> use(time_point now) const;
 

@@ -33,11 +33,12 @@ struct delete_endpoint {
   precondition only_if;
 };
 
-/// The range itself is the endpoint's new `replicas`, unless a role is given. Then a role that is
-/// absent keeps its count.
+/// The range itself is the endpoint's new `replicas`, unless a role or a concurrency is given. A
+/// role that is absent keeps its count.
 struct scale_target : config::replica_range {
   std::optional<config::replica_range> prefill;
   std::optional<config::replica_range> decode;
+  std::optional<config::replica_range> concurrency;
 };
 
 struct scale_endpoint {
@@ -48,6 +49,19 @@ struct scale_endpoint {
 
 struct restart_endpoint {
   std::string name;
+  precondition only_if;
+};
+
+/// Makes the previous revision the current one again.
+struct roll_back_endpoint {
+  std::string name;
+  precondition only_if;
+};
+
+/// Sets the endpoint's `traffic`.
+struct set_traffic {
+  std::string name;
+  std::optional<std::uint32_t> percent;
   precondition only_if;
 };
 
@@ -125,7 +139,8 @@ struct restore_backup {
 using state_command =
     std::variant<put_endpoint, delete_endpoint, scale_endpoint, restart_endpoint, set_drain,
                  forget_node, put_tenant, delete_tenant, create_token, delete_token, apply_settings,
-                 restore_backup, add_key, rotate_key, revoke_key, recalibrate_endpoint>;
+                 restore_backup, add_key, rotate_key, revoke_key, recalibrate_endpoint,
+                 roll_back_endpoint, set_traffic>;
 
 struct replace_worker {
   replica_id replica;

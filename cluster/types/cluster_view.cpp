@@ -44,11 +44,33 @@ std::vector<replica_view> cluster_view::replicas() const {
   return all;
 }
 
+bool cluster_view::is_asleep(const std::string& endpoint) const {
+  return order && std::ranges::count(order->asleep, endpoint) > 0;
+}
+
+endpoint_demand cluster_view::demand_of(const std::string& endpoint) const {
+  endpoint_demand total;
+  for (const node_view& node : nodes) {
+    const auto use = std::ranges::find(node.status.use, endpoint, &endpoint_use::endpoint);
+    if (node.is_alive() && use != node.status.use.end()) {
+      total += use->demand;
+      total.is_active = total.is_active || use->homeless > 0;
+    }
+  }
+  return total;
+}
+
+const scaling_report* cluster_view::scaling() const {
+  const node_view* node = leader ? find_node(*leader) : nullptr;
+  return node != nullptr && node->status.scaling ? &*node->status.scaling : nullptr;
+}
+
 bool cluster_view::is_cut_off() const {
   const auto has_replicas = [](const node_view& node) {
     return node.is_alive() && !node.status.replicas.empty();
   };
-  return !desired().endpoints.empty() && std::ranges::none_of(nodes, has_replicas) &&
+  return order && order->asleep.size() < desired().endpoints.size() &&
+         std::ranges::none_of(nodes, has_replicas) &&
          std::ranges::count(nodes, node_state::down, &node_view::state) > 0;
 }
 

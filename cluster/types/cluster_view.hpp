@@ -46,6 +46,11 @@ struct cluster_view {
   /// Those of live nodes, and the pending ones, sorted by id. What waits for one at a router is
   /// among its `waiting`.
   [[nodiscard]] std::vector<replica_view> replicas() const;
+  [[nodiscard]] bool is_asleep(const std::string& endpoint) const;
+  /// Summed over the live ingresses.
+  [[nodiscard]] endpoint_demand demand_of(const std::string& endpoint) const;
+  /// Null while there is no leader, or it has none yet.
+  [[nodiscard]] const scaling_report* scaling() const;
   /// Whether every replica is on a node that is down, as far as this one can tell.
   [[nodiscard]] bool is_cut_off() const;
 };

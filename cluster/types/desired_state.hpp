@@ -38,17 +38,53 @@ struct replica_rating {
   bool operator==(const replica_rating&) const = default;
 };
 
+/// A revision that an endpoint has left, or is leaving.
+struct revision_record {
+  config::endpoint_settings settings;
+  std::uint64_t revision = 0;
+  std::string weights;
+  /// Why it was rolled back, if the cluster did that by itself, and the state's `version` then.
+  std::string fault;
+  std::uint64_t failed_at = 0;
+
+  bool operator==(const revision_record&) const = default;
+};
+
+/// While an endpoint has one, its current revision and its previous one both serve.
+struct rollout_record {
+  /// The state's `version` when it began.
+  std::uint64_t id = 0;
+  /// The current revision's share of new requests.
+  std::uint32_t percent = 0;
+  /// The share for which its replicas are started. `percent` follows once they are ready.
+  std::uint32_t goal = 0;
+  /// There is no room for both, so replicas of the previous revision end first.
+  bool makes_room = false;
+  /// The current revision has served before, and is not compared with the other.
+  bool is_rollback = false;
+
+  bool operator==(const rollout_record&) const = default;
+};
+
 struct endpoint_record {
   config::endpoint_settings settings;
   /// The state's `version` at its last change, and so its ETag.
   std::uint64_t version = 0;
   /// The state's `version` at the last change that needs new workers: a restart, or any change but
-  /// one of `replicas` or `targets`. So an endpoint that is made anew repeats no revision.
+  /// one of counts, `targets` or scaling. So an endpoint that is made anew repeats no revision. A
+  /// rollback brings the earlier number back.
   std::uint64_t revision = 0;
   /// Present once a replica has been calibrated. It outlasts revisions.
   std::optional<reference_replica> reference;
   /// At its prices. The first is that of the reference replica.
   std::vector<replica_rating> ratings;
+  /// The version of the revision's model, as in a `model_claim`. Empty until a node holds one.
+  std::string weights;
+  /// Always present during a rollout.
+  std::optional<revision_record> previous;
+  std::optional<rollout_record> rollout;
+  /// The `id` of a finished rollout whose revision has yet to serve enough requests, or else 0.
+  std::uint64_t probation = 0;
 
   bool operator==(const endpoint_record&) const = default;
 };

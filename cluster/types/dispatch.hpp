@@ -67,6 +67,10 @@ struct route_wishes {
   request_claim claim;
   /// The replica on which its last attempt ended in `failed`.
   std::optional<replica_id> avoids;
+  /// Only replicas of this revision may run it. 0: any.
+  std::uint64_t revision = 0;
+  /// Its ingress can start it over on another revision, so it does not wait while one is ready.
+  bool can_switch = false;
 };
 
 /// What one step added to one sequence of an attempt.

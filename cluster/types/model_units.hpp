@@ -41,6 +41,16 @@ struct work_cost {
 
   [[nodiscard]] double total() const { return prefill + decode; }
 
+  work_cost& operator+=(const work_cost& more) {
+    prefill += more.prefill;
+    decode += more.decode;
+    return *this;
+  }
+
+  [[nodiscard]] work_cost operator*(double factor) const {
+    return {prefill * factor, decode * factor};
+  }
+
   bool operator==(const work_cost&) const = default;
 };
 

@@ -50,6 +50,10 @@ struct node_order {
   std::vector<assignment> assignments;
   /// Of the whole cluster: those that no node runs, each with its reason.
   std::vector<replica_view> pending;
+  /// Those that the node is likely to get next. It fetches their models and starts their workers.
+  std::vector<assignment> spares;
+  /// The endpoints that have scaled to zero, and start a replica for their next request.
+  std::vector<std::string> asleep;
 
   bool operator==(const node_order&) const = default;
 };

@@ -5,8 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "cluster/types/endpoint_demand.hpp"
 #include "cluster/types/model_claim.hpp"
 #include "cluster/types/node_order.hpp"
+#include "cluster/types/revision_trial.hpp"
+#include "cluster/types/scaling.hpp"
 #include "cluster/types/views.hpp"
 
 namespace troupe::cluster {
@@ -62,8 +65,19 @@ struct endpoint_use {
   double prefill = 0;
   double decode = 0;
   std::vector<replica_line> lines;
+  endpoint_demand demand;
+  /// The requests that wait because no replica is ready for them.
+  std::uint32_t homeless = 0;
 
   bool operator==(const endpoint_use&) const = default;
+};
+
+/// A worker that has been started ahead of its replica, and has loaded no model.
+struct spare_view {
+  std::string endpoint;
+  std::int32_t pid = 0;
+
+  bool operator==(const spare_view&) const = default;
 };
 
 /// All that a node has to say about itself. It goes to every other node, and is its heartbeat.
@@ -92,6 +106,10 @@ struct node_status {
   /// The highest format of state that its release can follow.
   std::uint32_t known_format = 1;
   std::vector<model_claim> claims;
+  std::vector<spare_view> spares;
+  std::vector<revision_trial> trials;
+  /// Present while it leads.
+  std::optional<scaling_report> scaling;
 
   bool operator==(const node_status&) const = default;
 };

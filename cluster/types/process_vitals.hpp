@@ -14,6 +14,12 @@ struct process_vitals {
   duration cpu_time{};
   /// Those that run, or wait for a core or a disk.
   std::uint32_t active_threads = 0;
+  /// Of those, the ones that wait for a disk.
+  std::uint32_t blocked_threads = 0;
+  /// These two are known only of a confined process. It has been held back by its quota for this
+  /// long, and has taken this share of its memory.
+  duration throttled_time{};
+  double memory_share = 0;
 };
 
 } // namespace troupe::cluster

@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "cluster/types/process_vitals.hpp"
 #include "cluster/types/views.hpp"
 #include "engine/types/replica.hpp"
 
@@ -31,6 +32,24 @@ struct worker_costs_changed {
 
 struct worker_health_changed {
   replica_health health;
+};
+
+/// A worker's jobs over some time.
+struct job_tally {
+  double seconds = 0;
+  /// The sum of the times that jobs spent there. Over `seconds`, it is their concurrency.
+  double job_seconds = 0;
+  std::uint64_t finished = 0;
+  /// Some job has generated text, so their number says little about the work done.
+  bool generates = false;
+  /// Of `seconds`, those without a job.
+  double idle_seconds = 0;
+};
+
+/// Twice a second while it has jobs, and once after the last.
+struct worker_work_measured {
+  job_tally jobs;
+  process_vitals vitals;
 };
 
 struct worker_notice {
@@ -64,8 +83,9 @@ struct worker_ended {
 };
 
 /// What happens to a replica's worker. `worker_ended` comes last, and exactly once for each start.
-using replica_event = std::variant<worker_started, worker_loaded, worker_load_changed,
-                                   worker_kv_changed, worker_costs_changed, worker_health_changed,
-                                   worker_notice, worker_leaving, worker_ended>;
+using replica_event =
+    std::variant<worker_started, worker_loaded, worker_load_changed, worker_kv_changed,
+                 worker_costs_changed, worker_health_changed, worker_work_measured, worker_notice,
+                 worker_leaving, worker_ended>;
 
 } // namespace troupe::cluster

@@ -3,10 +3,18 @@
 #include <algorithm>
 
 #include "config/model_address.hpp"
+#include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
 
 std::uint32_t format_of(const desired_state& state) {
+  const auto has_scaling = [](const endpoint_record& endpoint) {
+    return endpoint.settings.scaling != config::scaling_settings{} || endpoint.rollout ||
+           config::wanted_decoders(endpoint.settings) == 0;
+  };
+  if (std::ranges::any_of(state.endpoints, has_scaling)) {
+    return scaling_format;
+  }
   const auto has_runtime_or_address = [](const endpoint_record& endpoint) {
     return endpoint.settings.runtime != config::runtime_settings{} ||
            config::is_model_address(endpoint.settings.model);

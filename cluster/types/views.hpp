@@ -52,6 +52,18 @@ struct replica_health {
   bool operator==(const replica_health&) const = default;
 };
 
+/// How many jobs at once suit a replica.
+struct replica_concurrency {
+  /// With fewer it has time to spare, and more would only wait. 0 while that is not known.
+  std::uint32_t target = 0;
+  /// Routers send it no more than that.
+  bool is_limit = false;
+  /// The cores that it has lately kept busy.
+  double cpus = 0;
+
+  bool operator==(const replica_concurrency&) const = default;
+};
+
 /// A replica as routers and the admin API see it. A node that was cut off may come back with an id
 /// that another has taken since, so only id and node together are unique.
 struct replica_view {
@@ -82,6 +94,9 @@ struct replica_view {
   engine::kv_status kv;
   /// Present once its worker has measured them.
   std::optional<engine::step_costs> costs;
+  replica_concurrency concurrency;
+  /// With this worker or an earlier one.
+  bool has_been_ready = false;
 
   bool operator==(const replica_view&) const = default;
 };

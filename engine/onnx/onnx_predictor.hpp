@@ -7,6 +7,9 @@
 
 namespace troupe::engine {
 
+/// Ahead of a model, which otherwise does it. Throws `model_error`.
+void load_onnx_runtime();
+
 /// Loads `spec.source.file`. If `spec.source.folder` holds an `MLmodel`, it takes and gives what
 /// MLflow's ONNX flavor does. Throws `model_error`.
 std::unique_ptr<predictor> load_onnx_predictor(const replica_spec& spec);

@@ -54,7 +54,7 @@ TEST_CASE("wrong JSON is refused by key") {
       {R"({"model": "m", "name": "other"})", "name: 'other' is not 'chat'"},
       {R"({"model": "m", "name": 1})", "name: it is a whole number"},
       {R"({"model": "m", "replica": 2})", "did you mean 'replicas'?"},
-      {R"({"model": "m", "replicas": 18446744073709551615})", "from 1 to 256"},
+      {R"({"model": "m", "replicas": 18446744073709551615})", "from 0 to 256"},
       {R"({"model": "m", "kv_blocks": 1.5, "runtime": 1})", "| runtime: it is a whole number"},
       {R"({"model": "m", "prefill": 1, "decode": null})", "prefill: decode is missing"},
       {R"({"model": "m", "decode": 1, "replicas": 1})", "decode: replicas is given too"},

@@ -41,7 +41,8 @@ TEST_CASE("a name that would change a URL or a header is refused") {
 TEST_CASE("replicas are one number, or a range") {
   CHECK(parse_replicas("2") == replica_range{2, 2});
   CHECK(parse_replicas("1:4") == replica_range{1, 4});
-  CHECK_THROWS_WITH(parse_replicas("0:4"), Catch::Contains("not built yet"));
+  CHECK(parse_replicas("0:4") == replica_range{0, 4});
+  CHECK_THROWS_WITH(parse_replicas("0"), Catch::Contains("such as 0:1"));
   CHECK_THROWS_WITH(parse_replicas("4:1"), Catch::Contains("from 4"));
   CHECK_THROWS_WITH(parse_replicas("257"), Catch::Contains("256"));
 }

@@ -129,9 +129,12 @@ def test_an_endpoint_without_a_worker_keeps_its_files_until_it_is_deleted(
     ]
     with Cluster({"a": {"controller": True}}, endpoints, env=variables) as cluster:
         node = cluster.start()["a"]
+        node.change("POST", "nodes/a/drain", {"force": True})
+        wait_until(lambda: not any(each["pid"] for each in node.replicas()), "no worker is left")
         for each in endpoints:
             nowhere = {"model": str(each["model"]), "node_labels": {"of": "no node"}}
             node.change("PUT", f"endpoints/{each['name']}", nowhere)
+        node.change("POST", "nodes/a/undrain")
         node.kill()
         # The node cannot yet look the address up, and must go by what it has noted.
         web.answer = lambda http: (

@@ -60,7 +60,7 @@ def test_version_names_the_build():
         ("serve m --replica 2", ["--replica"]),
         ("serve m --port", ["--port"]),
         ("serve m --port 65536", ["--port", "65536", "65535"]),
-        ("serve m --replicas 0", ["--replicas", "'0'", "from 1"]),
+        ("serve m --replicas 0", ["--replicas", "'0'", "such as 0:1"]),
         ("serve m --replicas two", ["--replicas", "'two'"]),
         ("serve m --max-context=-1", ["--max-context", "'-1'"]),
         ("serve m --quantize int4", ["--quantize", "'int4'", "int8"]),
@@ -91,9 +91,6 @@ def test_wrong_usage(arguments, words):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "sim scale",
-        "serve m --prefill 1 --decode 0:2",
-        "serve m --replicas 0:4",
         "serve m --device cuda",
         "serve m --tensor-parallel 2",
     ],

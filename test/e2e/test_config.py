@@ -101,12 +101,17 @@ MISTAKES = [
     (NODE + '[cluster]\ndefault_endpoint = "x"', ":7: cluster.default_endpoint: .*no endpoint"),
     (NODE + '[cluster]\nhttps = { key = "k" }', ":7: cluster.https.certificate: it is missing"),
     (NODE + '[cluster]\netcd_urls = ["http://192.0.2.9:2379"]', ":7: cluster.etcd_urls: .*TLS"),
-    (ENDPOINT + "replicas = { min = 0, max = 2 }", ":8: endpoints.replicas.min: .*not built"),
+    (ENDPOINT + "replicas = { min = 0 }", ":8: endpoints.replicas: .*such as 0:1"),
+    (ENDPOINT + "replicas = 2\nconcurrency = 8", ":9: endpoints.concurrency: replicas is given"),
+    (ENDPOINT + "concurrency_target = 0", ":8: endpoints.concurrency_target: .*from 1"),
+    (ENDPOINT + 'scale_down_after = "soon"', ":8: endpoints.scale_down_after: 'soon'"),
+    (ENDPOINT + "traffic = 101", ":8: endpoints.traffic: .*0 to 100"),
+    (NODE + "[cluster]\nmachines = { command = [] }", ":7: cluster.machines.command: it is empty"),
     (ENDPOINT + "replicas = { min = 3, max = 2 }", ":8: endpoints.replicas: min .*above max"),
     (ENDPOINT + "prefill = 1", ":8: endpoints.prefill: decode is missing.*add decode = 1"),
     (ENDPOINT + "decode = 2", ":8: endpoints.decode: prefill is missing.*add prefill = 1"),
     (ENDPOINT + "prefill = 1\ndecoder = 2", ":9: endpoints.decoder: .*mean 'decode'"),
-    (ENDPOINT + "prefill = 1\ndecode = 0", ":9: endpoints.decode: .*'0' is not built"),
+    (ENDPOINT + "prefill = 1\ndecode = 0", ":9: endpoints.decode: .*'0' would serve nothing"),
     (ENDPOINT + "prefill = true\ndecode = 1", ":8: endpoints.prefill: .*number or a range"),
     (ENDPOINT + "prefill = { max = 0 }\ndecode = 1", ":8: endpoints.prefill: min .*above max"),
     (
@@ -117,10 +122,7 @@ MISTAKES = [
     (ENDPOINT + "max-context = 99", ":8: endpoints.max-context: .*mean 'max_context'"),
     (ENDPOINT + "resources = { gpus = 1 }", ":8: endpoints.resources.gpus: .*not built"),
     (ENDPOINT + '[[endpoints]]\nmodel = "other/model"', ":8: endpoints.name: 'model' is taken"),
-    *(
-        (ENDPOINT + f"{key} = 1", f":8: endpoints.{key}: it is not built yet")
-        for key in ("concurrency", "tensor_parallel")
-    ),
+    (ENDPOINT + "tensor_parallel = 1", ":8: endpoints.tensor_parallel: it is not built yet"),
     (ENDPOINT + 'runtime = "onyx"', ":8: endpoints.runtime: .*mean 'onnx'"),
     (ENDPOINT + 'runtime = "onnx"\nkv_blocks = 8', ":9: endpoints.kv_blocks: .*runtime is onnx"),
     (ENDPOINT + 'runtime = "remote"', ":6: endpoints.url: it is missing"),

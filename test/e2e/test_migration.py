@@ -170,8 +170,9 @@ def test_a_stream_finishes_where_it_is_if_no_replica_can_take_its_blocks(serve, 
     meter = Meter(server)
     with RunningStream(server, long_completion(PROMPT_TOKENS, **SAMPLED)) as stream:
         endpoint = slow_endpoint(1, model=str(tiny_model("llama")), quantize="int8")
-        operator.do("PUT", "endpoints/chat", endpoint)
-        server.wait_for_replica(0, id=stream.replica, state="draining", running=3)
+        operator.do("PUT", "endpoints/chat", endpoint | {"traffic": 100})
+        operator.wait_for_event("kind=rollout_stepped")
+        server.wait_for_replica(0, id=stream.replica, running=3)
         server.wait_for_replica(1, state="ready")
         assert stream.finish() == content(tiny, stream.body)
     wait_until(lambda: has_ended(stream.worker), "the old worker has ended")

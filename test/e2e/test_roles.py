@@ -62,7 +62,7 @@ def test_decoders_serve_without_a_prefill_replica(serve):
     ("method", "route", "body", "status", "words"),
     [
         ("PUT", "x", {"model": "m", "prefill": 1}, 400, "prefill: decode is missing"),
-        ("PUT", "x", {"model": "m", "prefill": 1, "decode": 0}, 400, "decode: a minimum of '0'"),
+        ("PUT", "x", {"model": "m", "prefill": 1, "decode": 0}, 400, "decode: a maximum of '0'"),
         ("POST", "chat/scale", {"replicas": 3, "decode": 2}, 400, "replicas is given too"),
         ("POST", "chat/scale", {"prefill": -1}, 400, "prefill: '-1'"),
         ("POST", "chat/scale", {"decode": {"min": 3, "max": 2}}, 400, "decode: min (3) is above"),
@@ -80,7 +80,7 @@ def test_the_api_refuses_wrong_counts(split_node, method, route, body, status, w
     [
         ("scale chat 3", 1, "say which of the two to scale"),
         ("scale chat 3 --prefill 1", 2, "not both"),
-        ("scale chat --decode 0", 2, "decode: a minimum of '0'"),
+        ("scale chat --decode 0", 2, "decode: a maximum of '0'"),
         ("scale chat --prefill 2:1", 2, "prefill: '1'"),
         ("deploy m --prefill 1", 2, "decode is missing"),
         ("deploy m --name chat --replicas 2 --decode 1", 2, "replicas is given too"),

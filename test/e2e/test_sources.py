@@ -9,8 +9,9 @@ import zipfile
 
 import pytest
 from cluster import Cluster
-from harness import run_troupe, tiny_model
+from harness import run_troupe, tiny_model, wait_until
 from hub_server import Site
+from operator_client import Operator
 from source_servers import (
     Resolver,
     WebServer,
@@ -252,6 +253,25 @@ def test_a_node_that_starts_after_an_alias_has_moved_serves_the_clusters_version
         first.change("POST", "endpoints/scaler/restart")
         late.wait_for_replicas(1, "scaler", lambda replica: replica["revision"] > 1)
         assert factor_of(late, "scaler") == 2
+
+
+def test_a_revision_keeps_its_weights_through_a_start_of_the_cluster_and_a_rollback(
+    registry, variables
+):
+    point_alias(registry, "champion", 1)
+    endpoint = {"name": "scaler", "model": "models:/scaler@champion"}
+    variables |= {"MLFLOW_TRACKING_URI": registry}
+    with Cluster({"a": {"controller": True}}, [endpoint], env=variables) as cluster:
+        node, operator = cluster.start()["a"], Operator(cluster["a"])
+        wait_until(lambda: operator.get("endpoints")[0]["weights"], "the store has the version")
+        point_alias(registry, "champion", 2)
+        node.kill()
+        node.start().wait_ready()
+        assert factor_of(node, "scaler") == 1
+        for verb, factor in [("restart", 2), ("rollback", 1)]:
+            node.change("POST", f"endpoints/scaler/{verb}")
+            operator.wait_for_endpoint("scaler", state="ready", rollout=None)
+            assert factor_of(node, "scaler") == factor
 
 
 @pytest.mark.skipif(shutil.which("vllm") is not None, reason="it needs a machine without vLLM")

@@ -208,3 +208,11 @@ def test_a_branch_of_the_hub_that_has_moved_is_served_at_the_clusters_commit(dis
         first.change("POST", "nodes/a/drain")
         cluster["b"].wait_for_replicas(2, "scaler", on("b"))
         assert factors(cluster["b"]) == {1}
+
+        first.change("POST", "nodes/a/undrain")
+        first.change("POST", "endpoints/scaler/scale", {"replicas": 1})
+        cluster["b"].kill()
+        first.kill()
+        disks.launch(first, HF_HOME=disks.folder / "empty/hub", **online)
+        first.wait_ready()
+        assert factors(first) == {1}

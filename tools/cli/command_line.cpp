@@ -13,6 +13,7 @@
 #include "config/replica_counts.hpp"
 #include "config/runtime_keys.hpp"
 #include "config/runtime_rules.hpp"
+#include "config/scaling_keys.hpp"
 #include "config/values.hpp"
 #include "tools/cli/build_name.hpp"
 
@@ -140,12 +141,21 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
            settings.api_key, config::parse_secret);
   add_flag(serve, "--state-dir", "DIR", "Holds the admin token (default: ~/.local/state/troupe)",
            settings.state_dir, parse_text);
-  add_flag(serve, "--replicas", "N|MIN:MAX", "Worker processes; a range runs MIN (default: 1)",
-           endpoint.replicas, config::parse_replicas);
+  add_flag(serve, "--replicas", "N|MIN:MAX",
+           "Worker processes; a range scales, even from 0 (default: 1)", endpoint.replicas,
+           config::parse_replicas);
   add_flag(serve, "--prefill", "N|MIN:MAX", "Instead of --replicas: workers for long prompts",
            split.prefill, config::parse_prefill_replicas);
   add_flag(serve, "--decode", "N|MIN:MAX", "With --prefill: workers that generate tokens",
            split.decode, config::parse_replicas);
+  add_flag(serve, "--concurrency", "N|MIN:MAX",
+           "Instead of --replicas: requests at once to provide for", endpoint.scaling.concurrency,
+           config::parse_concurrency);
+  add_flag(serve, "--concurrency-target", "N",
+           "Requests at once for each replica (default: learned)",
+           endpoint.scaling.concurrency_target, config::parse_concurrency_target);
+  add_flag(serve, "--scale-down-after", "TIME", "How long a needless replica is kept (default: 5m)",
+           endpoint.scaling.scale_down_seconds, config::parse_scale_down_time);
   add_flag(serve, "--device", "auto|cpu", "Where the model runs (default: auto)", endpoint.device,
            config::parse_device);
   add_flag(serve, "--quantize", "int8|none", "How weights are held (default: none, which is bf16)",
@@ -243,6 +253,15 @@ command parse_flags(std::vector<std::string> arguments) {
   }
   if (certs_app.parsed()) {
     return certs;
+  }
+  if (const auto concurrency = settings.endpoint.scaling.concurrency) {
+    for (const char* rival : {"--replicas", "--prefill", "--decode"}) {
+      if (serve.count(rival) > 0) {
+        throw config_error(
+            fmt::format("--concurrency: {} is given too; keep only one of the two", rival));
+      }
+    }
+    config::set_concurrency(settings.endpoint, *concurrency);
   }
   if (asks_for_split(serve)) {
     config::set_split(settings.endpoint, split);

@@ -78,6 +78,7 @@ void run_serve(const config::serve_settings& settings) {
   actors::run_node_process({
       .cluster = {.name = "serve", .nodes = {self}, .endpoints = {settings.endpoint}},
       .self = self,
+      .load_dir = settings.state_dir ? std::optional(*settings.state_dir / "load") : std::nullopt,
       .http_listener = listener,
       .api_key = settings.api_key,
       .admin_token = admin.token(),

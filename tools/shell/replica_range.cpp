@@ -18,13 +18,14 @@ std::string replicas_text(const json& range) {
 }
 
 bool is_count_key(std::string_view key) {
-  return key == "replicas" || key == "prefill" || key == "decode";
+  return key == "replicas" || key == "concurrency" || key == "prefill" || key == "decode";
 }
 
 json parse_replica_range(std::string_view key, std::string_view text) {
   try {
+    const auto parse = key == "concurrency" ? config::parse_concurrency : config::parse_replicas;
     const config::replica_range range =
-        key == "prefill" ? config::parse_prefill_replicas(text) : config::parse_replicas(text);
+        key == "prefill" ? config::parse_prefill_replicas(text) : parse(text);
     return {{"min", range.min}, {"max", range.max}};
   } catch (const config::config_error& error) {
     throw config::config_error(fmt::format("{}: {}", key, error.what()));

@@ -11,7 +11,7 @@ namespace troupe::tools::shell {
 
 std::string replicas_text(const json& range);
 
-/// Whether it is `replicas`, `prefill` or `decode`.
+/// Whether it is `replicas`, `concurrency`, `prefill` or `decode`.
 bool is_count_key(std::string_view key);
 
 /// The value of one of those keys. Throws `config::config_error`.

@@ -67,6 +67,8 @@ ordered_json describe_replica(const replica_view& replica) {
       {"numerics_id", fact(&engine::replica_facts::numerics_id)},
       {"weights_id", fact(&engine::replica_facts::weights_id)},
       {"runtime", replica.facts ? ordered_json(to_string(replica.facts->runtime)) : ordered_json()},
+      {"concurrency_target",
+       replica.concurrency.target > 0 ? ordered_json(replica.concurrency.target) : ordered_json()},
       {"steps", replica.load.steps},
       {"preemptions", replica.load.preemptions},
       {"restarts", replica.restarts},
@@ -154,6 +156,8 @@ struct replica_tally {
   std::uint64_t running = 0;
   std::uint64_t waiting = 0;
   bool has_outdated = false;
+  /// That is ready.
+  bool has_current = false;
   std::optional<std::string> last_error;
 };
 
@@ -182,6 +186,7 @@ replica_tally tally_of(const cluster::endpoint_record& endpoint,
     tally.has_outdated = tally.has_outdated || replica.revision != endpoint.revision;
     if (replica.state == replica_state::ready) {
       ++tally.ready;
+      tally.has_current = tally.has_current || replica.revision == endpoint.revision;
       const replica_role role = assigned_role(replica, view);
       tally.prefill += role == replica_role::prefill ? 1 : 0;
       tally.decode += role == replica_role::decode ? 1 : 0;
@@ -192,13 +197,22 @@ replica_tally tally_of(const cluster::endpoint_record& endpoint,
   return tally;
 }
 
-std::string_view state_of(const replica_tally& tally, const config::endpoint_settings& settings,
-                          std::uint32_t floor) {
-  if (tally.ready == 0) {
+std::string_view state_of(const replica_tally& tally, const cluster::endpoint_record& endpoint,
+                          std::uint32_t floor, bool is_asleep) {
+  const config::endpoint_settings& settings = endpoint.settings;
+  const auto& rollout = endpoint.rollout;
+  if (tally.ready == 0 && !is_asleep) {
     return "unavailable";
   }
-  if (tally.has_outdated) {
+  if (rollout && rollout->percent < 100 && rollout->percent == settings.scaling.traffic &&
+      tally.has_current) {
+    return "split";
+  }
+  if (tally.has_outdated || rollout) {
     return "updating";
+  }
+  if (tally.ready == 0) {
+    return "asleep";
   }
   const auto& split = settings.split;
   const bool is_short =
@@ -208,6 +222,22 @@ std::string_view state_of(const replica_tally& tally, const config::endpoint_set
 
 ordered_json describe_role(const config::replica_range& wanted, std::uint32_t ready) {
   return {{"min", wanted.min}, {"max", wanted.max}, {"ready", ready}};
+}
+
+ordered_json describe_previous(const cluster::revision_record& previous) {
+  return {{"revision", previous.revision},
+          {"model", config::shown_model(previous.settings.model)},
+          {"weights", or_null(previous.weights)},
+          {"fault", or_null(previous.fault)},
+          {"failed_at_version",
+           previous.fault.empty() ? ordered_json() : ordered_json(previous.failed_at)}};
+}
+
+ordered_json describe_rollout(const cluster::rollout_record& rollout) {
+  return {{"percent", rollout.percent},
+          {"next_percent", rollout.goal},
+          {"makes_room", rollout.makes_room},
+          {"is_rollback", rollout.is_rollback}};
 }
 
 ordered_json describe_keys(const config::tenant_settings& tenant, std::int64_t now) {
@@ -244,13 +274,26 @@ std::string encode_replicas(const cluster::cluster_view& view) {
 }
 
 std::string encode_workers(const cluster::cluster_view& view) {
-  return array_of(replicas_with_workers(view), [](const replica_view& replica) {
-    return ordered_json{{"pid", or_null(replica.pid)},
-                        {"node", replica.node},
-                        {"replica", to_string(replica.id)},
-                        {"endpoint", replica.id.endpoint},
-                        {"state", to_string(replica.state)}};
-  });
+  ordered_json all = ordered_json::array();
+  for (const replica_view& replica : replicas_with_workers(view)) {
+    all.push_back({{"pid", or_null(replica.pid)},
+                   {"node", replica.node},
+                   {"replica", to_string(replica.id)},
+                   {"endpoint", replica.id.endpoint},
+                   {"state", to_string(replica.state)}});
+  }
+  for (const cluster::node_view& node : view.nodes) {
+    for (const cluster::spare_view& spare : node.status.spares) {
+      if (node.is_alive()) {
+        all.push_back({{"pid", spare.pid},
+                       {"node", node.name()},
+                       {"replica", nullptr},
+                       {"endpoint", spare.endpoint},
+                       {"state", "spare"}});
+      }
+    }
+  }
+  return to_text(all);
 }
 
 std::string encode_kv(const cluster::cluster_view& view) {
@@ -309,12 +352,16 @@ std::string encode_endpoints(const cluster::cluster_view& view, cluster::admin_r
         {"prefill", split ? describe_role(split->prefill, tally.prefill) : ordered_json()},
         {"decode", split ? describe_role(split->decode, tally.decode) : ordered_json()},
         {"replica_floor", floor},
-        {"state", state_of(tally, settings, floor)},
+        {"state", state_of(tally, endpoint, floor, view.is_asleep(settings.name))},
         {"ready", tally.ready},
         {"running", tally.running},
         {"waiting", tally.waiting},
         {"version", endpoint.version},
         {"revision", endpoint.revision},
+        {"weights", or_null(endpoint.weights)},
+        {"previous", endpoint.previous ? describe_previous(*endpoint.previous) : ordered_json()},
+        {"rollout", endpoint.rollout ? describe_rollout(*endpoint.rollout) : ordered_json()},
+        {"on_probation", endpoint.probation != 0},
         {"last_error", or_null(tally.last_error)},
         {"settings", visible_settings(settings, reader)}};
   });

@@ -240,12 +240,12 @@ config::endpoint_settings decode_endpoint(std::string body, const std::string& n
 
 cluster::scale_target decode_scale(std::string body) {
   const json::document document = read_object(std::move(body));
-  const json::field root = fields_of(document, {"replicas", "prefill", "decode"});
+  const json::field root = fields_of(document, {"replicas", "prefill", "decode", "concurrency"});
   const bool has_prefill = root.find("prefill").has_value();
   const bool has_decode = root.find("decode").has_value();
   nlohmann::json endpoint = tree_of(root);
   endpoint["model"] = "any";
-  if (!has_prefill && !has_decode) {
+  if (!has_prefill && !has_decode && !root.find("concurrency")) {
     endpoint["replicas"] = tree_of(root.require("replicas"));
   } else if (has_prefill != has_decode) {
     // Here one role may come alone, which an endpoint's keys do not allow.
@@ -254,6 +254,7 @@ cluster::scale_target decode_scale(std::string body) {
   const config::endpoint_settings read =
       by_config_rules("", [&] { return config::endpoint_from_json(endpoint, "any"); });
   cluster::scale_target target{read.replicas};
+  target.concurrency = read.scaling.concurrency;
   if (read.split && has_prefill) {
     target.prefill = read.split->prefill;
   }
@@ -261,6 +262,13 @@ cluster::scale_target decode_scale(std::string body) {
     target.decode = read.split->decode;
   }
   return target;
+}
+
+std::optional<std::uint32_t> decode_traffic(std::string body) {
+  const json::document document = read_object(std::move(body));
+  const std::optional<json::field> percent = fields_of(document, {"percent"}).find("percent");
+  return percent ? std::optional(static_cast<std::uint32_t>(percent->integer(0, 100)))
+                 : std::nullopt;
 }
 
 cluster::recalibrate_endpoint decode_recalibration(std::string body, const std::string& name) {

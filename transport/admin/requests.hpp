@@ -21,6 +21,8 @@ cluster::event_query decode_event_query(std::string_view query);
 
 config::endpoint_settings decode_endpoint(std::string body, const std::string& name);
 cluster::scale_target decode_scale(std::string body);
+/// Absent: in steps.
+std::optional<std::uint32_t> decode_traffic(std::string body);
 cluster::recalibrate_endpoint decode_recalibration(std::string body, const std::string& name);
 cluster::drain_mode decode_drain(std::string body);
 std::string decode_actor_path(std::string body);

@@ -114,6 +114,13 @@ std::optional<std::uint64_t> control_group::peak_memory_bytes() const {
   return std::nullopt;
 }
 
+std::chrono::nanoseconds control_group::throttled_time() const {
+  if (const auto microseconds = sum_fields(file("cpu.stat"), {"throttled_usec"})) {
+    return std::chrono::microseconds(*microseconds);
+  }
+  return std::chrono::nanoseconds(sum_fields(file("cpu.stat"), {"throttled_time"}).value_or(0));
+}
+
 void control_group::empty() const {
   using namespace std::chrono_literals;
   const auto deadline = std::chrono::steady_clock::now() + 2s;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -41,6 +42,9 @@ public:
   /// Whether the kernel has killed one of its processes for lack of memory.
   [[nodiscard]] bool has_run_out() const;
   [[nodiscard]] std::optional<std::uint64_t> peak_memory_bytes() const;
+
+  /// For which its quota of CPU has held it back.
+  [[nodiscard]] std::chrono::nanoseconds throttled_time() const;
 
   /// Kills its processes, and waits a short while for them to end.
   void empty() const;

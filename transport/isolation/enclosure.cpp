@@ -58,7 +58,10 @@ enclosure::enclosure(child_command command, engine::resource_grant grant,
 }
 
 cluster::process_vitals enclosure::vitals(vitals_depth depth) const {
-  return tree()->vitals(depth);
+  cluster::process_vitals vitals = tree()->vitals(depth);
+  vitals.throttled_time = throttled_time_;
+  vitals.memory_share = memory_share_;
+  return vitals;
 }
 
 void enclosure::kill() const {
@@ -129,7 +132,10 @@ void enclosure::watch(const std::stop_token& stop) {
                                       std::chrono::steady_clock::now())) {
       cpu_group_->give_way(manners.gives_way());
     }
-    std::uint64_t used = memory_group_ ? 0 : processes->most_memory_bytes();
+    const std::uint64_t resident = processes->most_memory_bytes();
+    memory_share_ = static_cast<double>(resident) / static_cast<double>(limit_bytes());
+    throttled_time_ = cpu_group_ ? cpu_group_->throttled_time() : cluster::duration();
+    std::uint64_t used = memory_group_ ? 0 : resident;
     if (used > limit_bytes()) {
       used = processes->exact_memory_bytes();
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -57,6 +58,10 @@ private:
   /// Each is null if there is none. They may be the same.
   std::shared_ptr<const control_group> cpu_group_;
   std::shared_ptr<const control_group> memory_group_;
+
+  /// As the watcher last saw them.
+  std::atomic<double> memory_share_ = 0;
+  std::atomic<cluster::duration> throttled_time_{};
 
   mutable std::mutex mutex_;
   /// Null until the child has started, which may be after it has ended.

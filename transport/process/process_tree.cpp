@@ -47,6 +47,7 @@ cluster::process_vitals process_tree::vitals(vitals_depth depth) const {
     total.is_stopped = total.is_stopped || (own.is_stopped && is_needed);
     total.cpu_time += own.cpu_time;
     total.active_threads += own.active_threads;
+    total.blocked_threads += own.blocked_threads;
   }
   return total;
 }

@@ -7,7 +7,7 @@
 namespace troupe::transport {
 
 enum class vitals_depth : std::uint8_t {
-  /// Leaves `active_threads` at 0.
+  /// Counts no threads.
   process,
   /// Reads one more file for each thread.
   threads,

@@ -31,18 +31,18 @@ class Embedded(abc.Loader):
 sys.meta_path.insert(0, Embedded())
 sys.path[:] = filter(None, sys.path)
 import troupe_worker
-troupe_worker.serve(sys.argv.pop()))";
+troupe_worker.serve())";
 
 constexpr std::array thread_count_variables{
     "OMP_NUM_THREADS",   "MKL_NUM_THREADS",    "OPENBLAS_NUM_THREADS",   "LOKY_MAX_CPU_COUNT",
     "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"};
 
 child_command interpreter_command(const std::filesystem::path& python,
-                                  const std::filesystem::path& model, std::uint32_t threads) {
+                                  std::optional<std::uint32_t> threads) {
   const std::filesystem::path environment = python.parent_path().parent_path();
   child_command command{
       .program = python,
-      .arguments = {python, "-c", "import os; exec(os.environ.pop('TROUPE_BOOTSTRAP'))", model},
+      .arguments = {python, "-c", "import os; exec(os.environ.pop('TROUPE_BOOTSTRAP'))"},
       .may_have_children = true};
   command.variables = {
       {"TROUPE_BOOTSTRAP", bootstrap},
@@ -62,20 +62,22 @@ child_command interpreter_command(const std::filesystem::path& python,
     command.variables[name] = first_variable({name}).value_or(value);
   };
   unless_set("MLFLOW_DISABLE_TELEMETRY", "true");
+  const std::string count =
+      threads ? std::to_string(*threads) : first_variable({"OMP_NUM_THREADS"}).value_or("1");
   for (const char* name : thread_count_variables) {
-    unless_set(name, std::to_string(threads));
+    unless_set(name, count);
   }
   return command;
 }
 
 } // namespace
 
-interpreter::interpreter(const std::filesystem::path& python, const std::filesystem::path& model,
-                         std::uint32_t threads) {
+interpreter::interpreter(const std::filesystem::path& python,
+                         std::optional<std::uint32_t> threads) {
   socket_pair sockets = make_socket_pair();
   link_ = std::move(sockets.near);
   child_.emplace(
-      interpreter_command(python, model, threads), std::move(sockets.far),
+      interpreter_command(python, threads), std::move(sockets.far),
       [](std::string_view text) {
         static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
       },

@@ -16,7 +16,7 @@ namespace troupe::transport {
 /// error. Once it has died, or broken the protocol, calls throw `std::runtime_error`.
 class interpreter {
 public:
-  enum class message_kind : std::uint8_t { predict, ping, answer, error };
+  enum class message_kind : std::uint8_t { predict, ping, answer, error, load };
 
   struct reply {
     /// The payload is then a text for the user.
@@ -24,9 +24,10 @@ public:
     std::string payload;
   };
 
-  /// Returns at once. The first reply says how loading went.
-  interpreter(const std::filesystem::path& python, const std::filesystem::path& model,
-              std::uint32_t threads);
+  /// Returns at once, while the child imports MLflow. Its first message must be `load`, with the
+  /// model's folder. Without `threads` it takes those of `OMP_NUM_THREADS`.
+  explicit interpreter(const std::filesystem::path& python,
+                       std::optional<std::uint32_t> threads = std::nullopt);
 
   void send(message_kind kind, std::string_view payload);
   reply receive();

@@ -20,14 +20,15 @@ namespace {
 
 class python_predictor final : public engine::predictor {
 public:
-  python_predictor(const std::filesystem::path& python, const engine::mlflow_model& model,
-                   std::uint32_t threads)
-      : python_(python, std::filesystem::absolute(model.folder), threads) {
+  python_predictor(std::shared_ptr<interpreter> python, const engine::mlflow_model& model)
+      : python_(std::move(python)) {
+    python_->send(interpreter::message_kind::load,
+                  std::filesystem::absolute(model.folder).native());
     tree_contents files = contents_of_tree(model.folder);
     facts_ = {.weights_id = std::move(files.hash),
               .weight_bytes = files.bytes,
               .has_independent_rows = model.has_independent_rows};
-    if (const interpreter::reply loaded = python_.receive(); loaded.is_error) {
+    if (const interpreter::reply loaded = python_->receive(); loaded.is_error) {
       throw engine::model_error(one_line(
           fmt::format("MLflow cannot load {}: {}", model.folder.native(), loaded.payload)));
     }
@@ -37,8 +38,8 @@ public:
   [[nodiscard]] const engine::predictor_facts& facts() const override { return facts_; }
 
   engine::prediction predict(const engine::prediction_request& batch) override {
-    python_.send(interpreter::message_kind::predict, wire::encode(batch));
-    const interpreter::reply reply = python_.receive();
+    python_->send(interpreter::message_kind::predict, wire::encode(batch));
+    const interpreter::reply reply = python_->receive();
     if (reply.is_error) {
       throw engine::prediction_error(reply.payload);
     }
@@ -46,8 +47,8 @@ public:
   }
 
   void ping() override {
-    python_.send(interpreter::message_kind::ping, {});
-    python_.receive();
+    python_->send(interpreter::message_kind::ping, {});
+    python_->receive();
   }
 
 private:
@@ -79,14 +80,15 @@ private:
     return example;
   }
 
-  interpreter python_;
+  std::shared_ptr<interpreter> python_;
   engine::predictor_facts facts_;
 };
 
 } // namespace
 
 std::unique_ptr<engine::predictor> load_python_predictor(const engine::replica_spec& spec,
-                                                         const engine::mlflow_model& model) {
+                                                         const engine::mlflow_model& model,
+                                                         std::shared_ptr<interpreter> started) {
   if (!model.is_pyfunc) {
     throw engine::model_error(
         fmt::format("{} has no python_function flavor, so Python cannot run it; save it with one",
@@ -95,7 +97,10 @@ std::unique_ptr<engine::predictor> load_python_predictor(const engine::replica_s
   if (!spec.source.python) {
     throw std::runtime_error("the node has built no Python environment for the model");
   }
-  return std::make_unique<python_predictor>(*spec.source.python, model, spec.grant.threads);
+  if (!started) {
+    started = std::make_shared<interpreter>(*spec.source.python, spec.grant.threads);
+  }
+  return std::make_unique<python_predictor>(std::move(started), model);
 }
 
 } // namespace troupe::transport

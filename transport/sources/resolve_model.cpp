@@ -75,6 +75,7 @@ public:
     const fs::path path = is_address ? fetch_address() : fs::path(request_.model);
     const model_folder named = is_address || is_local ? open_path(path) : open_id();
     add_to_layout(named, "");
+    found_.path = path;
     found_.bytes = bytes_of(named);
     engine::model_source& source = found_.source;
     source = {.folder = named.path, .runtime = named.runtime, .reason = named.reason};

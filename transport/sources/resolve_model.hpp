@@ -51,6 +51,8 @@ struct resolved_model {
   std::optional<std::string> commit;
   /// Its own, and that of an adapter's base.
   std::vector<repository_share> repositories;
+  /// Resolving it gives this model again. Of an address, it is in the cache.
+  std::filesystem::path path;
 };
 
 /// Finds a model's files, downloads those that its runtime needs and the caches lack, and unpacks

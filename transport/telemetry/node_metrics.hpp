@@ -2,6 +2,7 @@
 
 #include <prometheus/registry.h>
 
+#include "cluster/types/cluster_view.hpp"
 #include "transport/http/message.hpp"
 #include "transport/telemetry/kv_metrics.hpp"
 #include "transport/telemetry/usage_metrics.hpp"
@@ -15,8 +16,8 @@ public:
   [[nodiscard]] kv_metrics& kv() { return kv_; }
   [[nodiscard]] usage_metrics& usage() { return usage_; }
 
-  /// In Prometheus's text format.
-  [[nodiscard]] http::response scrape() const;
+  /// In Prometheus's text format. With a view, it has the cluster's gauges too.
+  [[nodiscard]] http::response scrape(const cluster::cluster_view* view = nullptr) const;
 
 private:
   prometheus::Registry registry_;

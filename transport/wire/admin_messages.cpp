@@ -35,9 +35,9 @@ struct schema<cluster::delete_endpoint> {
 template <>
 struct schema<cluster::scale_target> {
   using type = cluster::scale_target;
-  static constexpr std::tuple fields{field{"min", &type::min}, field{"max", &type::max},
-                                     field{"prefill", &type::prefill},
-                                     field{"decode", &type::decode}};
+  static constexpr std::tuple fields{
+      field{"min", &type::min}, field{"max", &type::max}, field{"prefill", &type::prefill},
+      field{"decode", &type::decode}, field{"concurrency", &type::concurrency}};
 };
 
 template <>
@@ -53,6 +53,27 @@ struct schema<cluster::restart_endpoint> {
   using type = cluster::restart_endpoint;
   static constexpr std::string_view kind = "restart_endpoint";
   static constexpr std::tuple fields{field{"name", &type::name}, field{"only_if", &type::only_if}};
+};
+
+template <>
+struct schema<cluster::roll_back_endpoint> {
+  using type = cluster::roll_back_endpoint;
+  static constexpr std::string_view kind = "roll_back_endpoint";
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"only_if", &type::only_if},
+  };
+};
+
+template <>
+struct schema<cluster::set_traffic> {
+  using type = cluster::set_traffic;
+  static constexpr std::string_view kind = "set_traffic";
+  static constexpr std::tuple fields{
+      field{"name", &type::name},
+      field{"percent", &type::percent},
+      field{"only_if", &type::only_if},
+  };
 };
 
 template <>

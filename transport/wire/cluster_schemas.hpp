@@ -5,6 +5,7 @@
 #include "cluster/types/node_order.hpp"
 #include "cluster/types/node_status.hpp"
 #include "transport/wire/engine_schemas.hpp"
+#include "transport/wire/scaling_schemas.hpp"
 
 // How the cluster's types look in a frame, and so on disk. A field that is not listed here is lost.
 
@@ -28,11 +29,6 @@ struct schema<cluster::drain_mode> {
 template <>
 struct schema<cluster::admin_role> {
   static constexpr auto last = cluster::admin_role::admin;
-};
-
-template <>
-struct schema<cluster::replica_role> {
-  static constexpr auto last = cluster::replica_role::decode;
 };
 
 template <>
@@ -74,15 +70,6 @@ struct schema<config::node_settings> {
       field{"cpus", &type::cpus},
       field{"memory_bytes", &type::memory_bytes},
       field{"transfer_ports", &type::transfer_ports},
-  };
-};
-
-template <>
-struct schema<config::replica_range> {
-  using type = config::replica_range;
-  static constexpr std::tuple fields{
-      field{"min", &type::min},
-      field{"max", &type::max},
   };
 };
 
@@ -130,6 +117,7 @@ struct schema<config::endpoint_settings> {
       field{"split", &type::split},
       field{"targets", &type::targets},
       field{"runtime", &type::runtime},
+      field{"scaling", &type::scaling},
   };
 };
 
@@ -208,12 +196,24 @@ struct schema<cluster::replica_rating> {
 };
 
 template <>
+struct schema<cluster::revision_record> {
+  using type = cluster::revision_record;
+  static constexpr std::tuple fields{
+      field{"settings", &type::settings},   field{"revision", &type::revision},
+      field{"weights", &type::weights},     field{"fault", &type::fault},
+      field{"failed_at", &type::failed_at},
+  };
+};
+
+template <>
 struct schema<cluster::endpoint_record> {
   using type = cluster::endpoint_record;
   static constexpr std::tuple fields{
-      field{"settings", &type::settings}, field{"version", &type::version},
-      field{"revision", &type::revision}, field{"reference", &type::reference},
-      field{"ratings", &type::ratings},
+      field{"settings", &type::settings},   field{"version", &type::version},
+      field{"revision", &type::revision},   field{"reference", &type::reference},
+      field{"ratings", &type::ratings},     field{"weights", &type::weights},
+      field{"previous", &type::previous},   field{"rollout", &type::rollout},
+      field{"probation", &type::probation},
   };
 };
 
@@ -280,6 +280,8 @@ struct schema<cluster::replica_view> {
       field{"has_settled", &type::has_settled},
       field{"kv", &type::kv},
       field{"costs", &type::costs},
+      field{"concurrency", &type::concurrency},
+      field{"has_been_ready", &type::has_been_ready},
   };
 };
 
@@ -311,7 +313,8 @@ struct schema<cluster::node_order> {
   static constexpr std::tuple fields{
       field{"stamp", &type::stamp},     field{"leader", &type::leader},
       field{"desired", &type::desired}, field{"assignments", &type::assignments},
-      field{"pending", &type::pending},
+      field{"pending", &type::pending}, field{"spares", &type::spares},
+      field{"asleep", &type::asleep},
   };
 };
 
@@ -386,10 +389,9 @@ template <>
 struct schema<cluster::endpoint_use> {
   using type = cluster::endpoint_use;
   static constexpr std::tuple fields{
-      field{"endpoint", &type::endpoint},
-      field{"prefill", &type::prefill},
-      field{"decode", &type::decode},
-      field{"lines", &type::lines},
+      field{"endpoint", &type::endpoint}, field{"prefill", &type::prefill},
+      field{"decode", &type::decode},     field{"lines", &type::lines},
+      field{"demand", &type::demand},     field{"homeless", &type::homeless},
   };
 };
 
@@ -414,6 +416,9 @@ struct schema<cluster::node_status> {
       field{"use", &type::use},
       field{"known_format", &type::known_format},
       field{"claims", &type::claims},
+      field{"spares", &type::spares},
+      field{"trials", &type::trials},
+      field{"scaling", &type::scaling},
   };
 };
 

@@ -11,7 +11,9 @@ using stored_record = std::variant<cluster::desired_state>;
 bool says_nothing(const msgpack::object_kv& field) {
   const msgpack::object& value = field.val;
   const auto name = field.key.as<std::string_view>();
-  return value.is_nil() || (value.type == msgpack::type::MAP && value.via.map.size == 0) ||
+  return value.is_nil() ||
+         (name == "weights" && value.type == msgpack::type::STR && value.via.str.size == 0) ||
+         (value.type == msgpack::type::MAP && value.via.map.size == 0) ||
          (value.type == msgpack::type::ARRAY && value.via.array.size == 0 && name != "endpoints");
 }
 
@@ -65,6 +67,18 @@ cluster::desired_state decode_state(std::string_view bytes) {
     throw wire_error("a record holds something other than the desired state");
   }
   return std::get<cluster::desired_state>(std::move(*record));
+}
+
+std::vector<char> encode_scaling_memory(const cluster::scaling_memory& memory) {
+  return frame_writer::encode(std::variant<cluster::scaling_memory>(memory));
+}
+
+cluster::scaling_memory decode_scaling_memory(const std::vector<char>& bytes) {
+  auto record = frame_reader::decode<std::variant<cluster::scaling_memory>>(bytes);
+  if (!record) {
+    throw wire_error("it holds something other than an endpoint's past load");
+  }
+  return std::get<cluster::scaling_memory>(std::move(*record));
 }
 
 } // namespace troupe::transport::wire

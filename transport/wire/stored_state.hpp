@@ -2,8 +2,10 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cluster/types/desired_state.hpp"
+#include "cluster/types/scaling.hpp"
 
 namespace troupe::transport::wire {
 
@@ -15,5 +17,9 @@ std::string encode_state(const cluster::desired_state& state);
 
 /// Throws `wire_error`.
 cluster::desired_state decode_state(std::string_view bytes);
+
+std::vector<char> encode_scaling_memory(const cluster::scaling_memory& memory);
+/// Throws `wire_error`.
+cluster::scaling_memory decode_scaling_memory(const std::vector<char>& bytes);
 
 } // namespace troupe::transport::wire

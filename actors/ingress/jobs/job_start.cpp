@@ -19,14 +19,15 @@ void start_job(const route_context& context, call& incoming, const served_endpoi
   request.max_tokens = max_output;
   request.cache_scope = incoming.tenant;
   request.job = std::move(job);
-  context.intake.add({.id = incoming.id,
-                      .endpoint = endpoint.view.name,
-                      .model = endpoint.view.key(),
-                      .revision = endpoint.view.revision,
-                      .claim = std::move(claim),
-                      .work = std::make_unique<job_exchange>(std::move(request), std::move(encoder),
-                                                             incoming.client, incoming.tab,
-                                                             context.large_replies)});
+  context.intake.add(
+      {.id = incoming.id,
+       .endpoint = endpoint.view.name,
+       .model = endpoint.view.key(),
+       .revision = endpoint.view.revision,
+       .claim = std::move(claim),
+       .work = std::make_unique<job_exchange>(std::move(request), std::move(encoder),
+                                              incoming.client, incoming.tab, context.large_replies),
+       .can_switch = incoming.can_switch()});
 }
 
 } // namespace

@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "engine/onnx/onnx_predictor.hpp"
 #include "engine/types/model_source.hpp"
 
 namespace troupe::engine::ort {
@@ -134,3 +135,11 @@ void check(OrtStatus* status) {
 }
 
 } // namespace troupe::engine::ort
+
+namespace troupe::engine {
+
+void load_onnx_runtime() {
+  ort::loaded();
+}
+
+} // namespace troupe::engine

@@ -76,6 +76,10 @@ private:
     } else if (plan_.purpose == transfer_purpose::prefill || time_.one_in(3)) {
       layout.prefillers = 1;
     }
+    // Within a node, only a scale-down moves a stream.
+    if (layout.hosts == 1 && plan_.purpose != transfer_purpose::prefill) {
+      layout.decoders = 2;
+    }
     if (plan_.moment == transfer_moment(sender_work::queued)) {
       // The receiver asks for two prompts at once only if it has room for both.
       layout.kv_blocks *= 2;
@@ -126,9 +130,10 @@ private:
   void move_stream() {
     send_subject(cluster_.new_prompt(130 + time_.below(200)), 30);
     cluster_.await_output(subject_, 10s);
-    if (layout_.hosts == 1 || time_.one_in(2)) {
-      time_.count("moved by a restart");
-      cluster_.command(cluster::restart_endpoint{endpoint_name});
+    if (layout_.hosts == 1 || (layout_.decoders > 1 && time_.one_in(2))) {
+      time_.count("moved by a scale-down");
+      scale_decoders(1);
+      time_.after(1s, [this] { scale_decoders(layout_.decoders); });
       return;
     }
     time_.count("moved by a drain");
@@ -136,6 +141,14 @@ private:
     cluster_.command(cluster::set_drain{host, cluster::drain_mode::gentle});
     // The other host may be the one that is lost.
     time_.after(1s, [this, host] { cluster_.command(cluster::set_drain{host}); });
+  }
+
+  void scale_decoders(std::uint32_t count) {
+    cluster::scale_target target{{count, count}};
+    if (layout_.prefillers > 0) {
+      target.decode = {count, count};
+    }
+    cluster_.command(cluster::scale_endpoint{endpoint_name, target});
   }
 
   void send_subject(const std::vector<engine::token_id>& prompt, std::uint32_t max_tokens) {

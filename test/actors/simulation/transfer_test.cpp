@@ -79,9 +79,10 @@ TEST_CASE("no fault at any stage of a transfer changes an answer or keeps a bloc
   print_counts(counts);
   if (is_full_round) {
     for (const char* what :
-         {"struck within a node", "struck across nodes", "moved by a drain", "moved by a restart",
-          "prefill transfer failed", "prefix transfer failed", "precopy transfer failed",
-          "migration transfer failed", "request left by its client", "replica_frozen"}) {
+         {"struck within a node", "struck across nodes", "moved by a drain",
+          "moved by a scale-down", "prefill transfer failed", "prefix transfer failed",
+          "precopy transfer failed", "migration transfer failed", "request left by its client",
+          "replica_frozen"}) {
       INFO(what);
       CHECK(counts[what] > 0);
     }
@@ -205,8 +206,9 @@ TEST_CASE("a long queue at a prefill replica gets no worker killed", "[transfers
   const simulated_process& decoder = rig.worker_for(cluster::replica_role::decode);
   // Beside many streams every prompt is worth splitting. They end early, so the decoder waits
   // first while it steps and then while it is idle.
-  const std::uint64_t streams = rig.send({.max_tokens = 40, .choices = 32});
-  rig.require(30s, "the router knows of the streams", [&] { return rig.tokens_of(streams) > 8; });
+  const std::uint64_t streams =
+      rig.send({.prompt = rig.new_prompt(4), .max_tokens = 40, .choices = 32});
+  rig.require(30s, "all streams have begun", [&] { return rig.tokens_of(streams) > 32; });
   const std::size_t computed = rig.prompt_tokens[decoder.name];
   const time_point queued_at = rig.time.now();
   for (int count = 0; count < 16; ++count) {

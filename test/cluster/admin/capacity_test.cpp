@@ -169,9 +169,13 @@ TEST_CASE_METHOD(leader_bench, "a core is sold only once") {
     CHECK_THAT(sell("search", {{"code", 150}}), StartsWith("tenant search is created"));
   }
   SECTION("when the reference replica has a whole node") {
-    change_chat([](auto& settings) { settings.resources = {}; });
+    change_chat([](auto& settings) {
+      settings.resources = {};
+      settings.replicas = {1, 1};
+    });
     slowness = {{"a", 1}};
     settle();
+    change_chat([](auto& settings) { settings.replicas = {1, 8}; });
     CHECK_THAT(sell("ads", {{"chat", 300}}),
                Contains("gives 200") && Contains("2 cores a replica"));
   }

@@ -95,6 +95,75 @@ TEST_CASE("the least loaded replica gets the attempt") {
   CHECK(rig.route(4) == "4 to a");
 }
 
+TEST_CASE("a request keeps to its revision") {
+  routed_cluster rig;
+  rig.replica('a').revision = 1;
+  rig.replica('b').revision = 2;
+  rig.show();
+  CHECK(rig.route(1, {.wishes = {.revision = 2}}) == "1 to b");
+  CHECK(rig.route(2, {.wishes = {.revision = 2}}) == "2 to b");
+  rig.replica('b').state = replica_state::starting;
+  rig.show();
+
+  SECTION("a stream waits for it") {
+    CHECK(
+        rig.route(3, {.wishes = {.is_resumed = true, .revision = 2}, .output_so_far = 5}).empty());
+    rig.replica('b').state = replica_state::ready;
+    CHECK(rig.show() == "3 to b");
+  }
+  SECTION("one that its ingress can start over does not") {
+    CHECK(rig.route(3, {.wishes = {.revision = 2, .can_switch = true}}) ==
+          "3 fails: no replica of revision 2 of chat is ready");
+  }
+}
+
+TEST_CASE("a stream that has lost its revision goes on only where the same is computed") {
+  routed_cluster rig;
+  const std::string weights = GENERATE("old", "new");
+  rig.replica('a').revision = 1;
+  rig.replica('a').facts = engine::replica_facts{.kv_blocks = 64, .weights_id = "old"};
+  rig.replica('b').revision = 2;
+  rig.replica('b').facts = engine::replica_facts{.kv_blocks = 64, .weights_id = weights};
+  rig.show();
+  const route_wishes resumed{.is_resumed = true, .revision = 1};
+  CHECK(rig.route(1, {.wishes = resumed, .output_so_far = 5}) == "1 to a");
+  CHECK(rig.route(2, {.wishes = resumed, .output_so_far = 5}) == "2 to a");
+  rig.replica('a').state = replica_state::starting;
+  rig.show();
+  CHECK(rig.route(3, {.wishes = resumed, .output_so_far = 5}) ==
+        (weights == "old" ? "3 to b" : ""));
+}
+
+TEST_CASE("requests wait for as long as a replica is on its first start, and count as demand") {
+  routed_cluster rig(replica_state::starting);
+  CHECK(rig.route(1).empty());
+  for (int second = 0; second < 200; ++second) {
+    rig.now += 1s;
+    REQUIRE(rig.show().empty());
+  }
+  CHECK(rig.routes.use(rig.now).at(0).homeless == 1);
+  CHECK(rig.routes.use(rig.now).at(0).demand.is_active);
+  rig.replica('a').state = replica_state::ready;
+  CHECK(rig.show() == "1 to a");
+}
+
+TEST_CASE("demand is the mean of the requests that run, and returns to nothing") {
+  routed_cluster rig;
+  rig.route(1);
+  rig.route(2);
+  rig.now += 500ms;
+  rig.routes.cancel(attempt(1), rig.now);
+  rig.now += 500ms;
+  rig.show();
+  CHECK(rig.routes.use(rig.now).at(0).demand.running == Approx(1.5));
+  rig.routes.finish(attempt(2), rig.now);
+  for (int second = 0; second < 3; ++second) {
+    rig.now += 1s;
+    rig.show();
+  }
+  CHECK(rig.routes.use(rig.now).empty());
+}
+
 TEST_CASE("equally loaded replicas take turns") {
   routed_cluster rig;
   for (std::uint32_t request = 0; request < 4; ++request) {

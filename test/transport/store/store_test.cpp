@@ -18,6 +18,7 @@
 #include "transport/store/sqlite_import.hpp"
 #include "transport/store/sqlite_store.hpp"
 #include "transport/store/state_record.hpp"
+#include "transport/wire/stored_state.hpp"
 
 namespace troupe::transport::store {
 namespace {
@@ -95,6 +96,19 @@ cluster::desired_state format_3_state() {
   return state;
 }
 
+const fs::path format_4 = format_1.parent_path() / "format-4";
+
+cluster::desired_state format_4_state() {
+  cluster::desired_state state = format_3_state();
+  cluster::endpoint_record& endpoint = state.endpoints[0];
+  endpoint.previous = {endpoint.settings, 2, "abc", "it cannot start", 5};
+  endpoint.settings.replicas.min = 0;
+  endpoint.settings.scaling = {config::replica_range{0, 64}, 8, 90, 10};
+  endpoint.weights = "def";
+  endpoint.rollout = {.id = 5, .percent = 25, .goal = 50, .makes_room = true, .is_rollback = true};
+  return state;
+}
+
 std::string contents_of(const fs::path& file) {
   const std::vector<char> bytes = read_file_if_any(file).value();
   return {bytes.begin(), bytes.end()};
@@ -118,7 +132,7 @@ struct in_sqlite {
   }
 
   void fill_with_format_1() const { fs::copy_file(format_1 / "store.sqlite", file); }
-  void raise_format() const { execute("PRAGMA user_version = 4"); }
+  void raise_format() const { execute("PRAGMA user_version = 5"); }
   [[nodiscard]] std::string everything() const { return contents_of(file); }
 
   /// The last byte of `user_version` in the file's header.
@@ -173,9 +187,9 @@ struct in_etcd {
     call("/v3/kv/txn", nlohmann::json::parse(contents_of(format_1 / "etcd.json")));
   }
 
-  /// Sets `/troupe/format` to 4.
+  /// Sets `/troupe/format` to 5.
   static void raise_format() {
-    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "NA=="}});
+    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "NQ=="}});
   }
 
   [[nodiscard]] static std::string everything() {
@@ -184,7 +198,8 @@ struct in_etcd {
 
   [[nodiscard]] static bool has_format(int format) {
     const nlohmann::json found = call("/v3/kv/range", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}});
-    return found.at("kvs").at(0).at("value") == std::array{"MQ==", "Mg==", "Mw=="}.at(format - 1);
+    return found.at("kvs").at(0).at("value") ==
+           std::array{"MQ==", "Mg==", "Mw==", "NA=="}.at(format - 1);
   }
 
   static nlohmann::json call(const std::string& path, const nlohmann::json& request) {
@@ -268,6 +283,9 @@ TEMPLATE_TEST_CASE("a store has format 2 only while its state needs it", "", in_
   leader_in(place, "a")->save(changes_for(format_3_state()));
   CHECK(load_state(*leader_in(place, "b")) == format_3_state());
   CHECK(place.has_format(3));
+  leader_in(place, "a")->save(changes_for(format_4_state()));
+  CHECK(load_state(*leader_in(place, "b")) == format_4_state());
+  CHECK(place.has_format(4));
   leader_in(place, "a")->save(changes_for(format_1_state()));
   CHECK(place.has_format(1));
 }
@@ -289,12 +307,22 @@ TEST_CASE("a SQLite store and a backup of format 3 open") {
   CHECK_THAT(encode_backup(format_3_state()), Catch::StartsWith("troupe-backup 3 "));
 }
 
+TEST_CASE("a SQLite store, a backup and an endpoint's past load of format 4 open") {
+  const in_sqlite place;
+  fs::copy_file(format_4 / "store.sqlite", place.file);
+  CHECK(load_state(*leader_in(place, "a")) == format_4_state());
+  CHECK(decode_backup(contents_of(format_4 / "cluster.backup")) == format_4_state());
+  CHECK_THAT(encode_backup(format_4_state()), Catch::StartsWith("troupe-backup 4 "));
+  CHECK(transport::wire::decode_scaling_memory(read_file_if_any(format_4 / "chat.load").value()) ==
+        cluster::scaling_memory{{2'998'000, {0.5, -1, 12}}, {2'998'000, {3}}, 42.5});
+}
+
 TEMPLATE_TEST_CASE("a store of a later format is refused untouched", "", in_sqlite, in_etcd) {
   const TestType place;
   place.fill_with_format_1();
   place.raise_format();
   const std::string before = place.everything();
-  const auto refusal = Contains("has format 4, and this release reads up to 3");
+  const auto refusal = Contains("has format 5, and this release reads up to 4");
   CHECK_THROWS_WITH(place.open("a")->campaign(), refusal);
   CHECK_THROWS_WITH(place.open("a")->list(""), refusal);
   CHECK(place.everything() == before);
@@ -439,7 +467,7 @@ TEST_CASE("a backup is read whole or refused") {
     CHECK_THROWS_AS(decode_backup(flipped), backup_error);
     CHECK_THROWS_AS(decode_backup(file.substr(0, index)), backup_error);
   }
-  CHECK_THROWS_WITH(decode_backup("troupe-backup 4 of another shape"), Contains("has format 4"));
+  CHECK_THROWS_WITH(decode_backup("troupe-backup 5 of another shape"), Contains("has format 5"));
 }
 
 } // namespace

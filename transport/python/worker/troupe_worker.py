@@ -1,7 +1,8 @@
 """Loads the MLflow model in a folder, and answers batches until its link closes.
 
 A message on the link is its payload's length (four bytes, little-endian), a byte for its kind, and
-the payload. Loading and each message get one reply: `ANSWER`, or `ERROR` with a text for the user.
+the payload. The first names the folder. Each gets one reply: `ANSWER`, or `ERROR` with a text for
+the user.
 """
 
 from __future__ import annotations
@@ -100,13 +101,15 @@ def shorten_warning_filters() -> None:
         ]
 
 
-def load(folder: str) -> Callable[[bytes], bytearray]:
+def load(link: Link) -> Callable[[bytes], bytearray]:
     # Here, so that an environment that cannot import them is reported as any other failure is.
     import mlflow.pyfunc
     from troupe_signature import Columns
     from troupe_tensors import Tensor, model_input, model_output
 
-    model = mlflow.pyfunc.load_model(folder)
+    # A spare worker waits here, with the slow imports behind it.
+    _, folder = link.receive() or sys.exit()
+    model = mlflow.pyfunc.load_model(os.fsdecode(folder))
     columns = Columns(model.metadata)
     # Releases before 2.6 have none.
     takes_params = "params" in inspect.signature(model.predict).parameters
@@ -134,7 +137,7 @@ def load(folder: str) -> Callable[[bytes], bytearray]:
     return predict
 
 
-def serve(folder: str) -> None:
+def serve() -> None:
     link = Link()
     log = ErrorLog()
 
@@ -144,7 +147,7 @@ def serve(folder: str) -> None:
         link.send(ERROR, summary(error).encode(errors="replace"))
 
     try:
-        predict = load(folder)
+        predict = load(link)
     except BaseException as error:
         report(error)
         return
