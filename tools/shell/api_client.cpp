@@ -60,6 +60,9 @@ void http_reply::throw_refusal() const {
   if (status == 400) {
     throw config::config_error(said);
   }
+  if (status == 404) {
+    throw not_found(said);
+  }
   throw std::runtime_error(said);
 }
 

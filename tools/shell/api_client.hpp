@@ -22,6 +22,12 @@ public:
   using std::runtime_error::runtime_error;
 };
 
+/// The server has answered 404.
+class not_found : public std::runtime_error {
+public:
+  using std::runtime_error::runtime_error;
+};
+
 struct http_request {
   std::string method = "GET";
   std::string path;
@@ -41,7 +47,8 @@ struct http_reply {
   std::optional<std::string> replica;
 
   [[nodiscard]] bool is_success() const { return status / 100 == 2; }
-  /// Throws what the server said: `config::config_error` for a 400, else `std::runtime_error`.
+  /// Throws what the server said: `config::config_error` for a 400, `not_found` for a 404, else
+  /// `std::runtime_error`.
   [[noreturn]] void throw_refusal() const;
 };
 

@@ -11,7 +11,8 @@ namespace troupe::tools::shell {
 namespace {
 
 tone tone_of_state(std::string_view state) {
-  if (state == "up" || state == "ready") {
+  if (state == "up" || state == "ready" || state == "asleep" || state == "split" ||
+      state == "spare") {
     return tone::good;
   }
   if (state == "down" || state == "failed" || state == "unavailable") {

@@ -19,8 +19,8 @@ std::span<const topic> all_topics() {
   static const std::vector<topic> topics{
       {"Looking",
        joined({list_commands(), kv_commands(), tree_commands(), event_commands(), top_commands()})},
-      {"Endpoints",
-       joined({settings_commands(), endpoint_commands(), restart_commands(), chat_commands()})},
+      {"Endpoints", joined({settings_commands(), endpoint_commands(), restart_commands(),
+                            rollout_commands(), chat_commands()})},
       {"Capacity and routing", joined({capacity_commands(), usage_commands(), shard_commands()})},
       {"Nodes", node_commands()},
       {"Access", access_commands()},

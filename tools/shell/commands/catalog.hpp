@@ -18,6 +18,7 @@ std::vector<command> top_commands();
 std::vector<command> settings_commands();
 std::vector<command> endpoint_commands();
 std::vector<command> restart_commands();
+std::vector<command> rollout_commands();
 std::vector<command> chat_commands();
 std::vector<command> capacity_commands();
 std::vector<command> usage_commands();

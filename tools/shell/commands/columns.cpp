@@ -24,8 +24,11 @@ fragment node_memory(const json& node) {
 }
 
 fragment ready_of_wanted(const json& endpoint) {
-  return {
-      fmt::format("{}/{}", number_at(endpoint, "ready"), replicas_text(at(endpoint, "replicas")))};
+  const std::uint64_t ready = number_at(endpoint, "ready");
+  if (const json& requests = at(at(endpoint, "settings"), "concurrency"); !requests.is_null()) {
+    return {fmt::format("{} for {} at once", ready, replicas_text(requests))};
+  }
+  return {fmt::format("{}/{}", ready, replicas_text(at(endpoint, "replicas")))};
 }
 
 /// Empty unless the endpoint is split.

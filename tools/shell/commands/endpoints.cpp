@@ -21,16 +21,21 @@ std::string load_of(const json& endpoint) {
 void scale(session& shell, const arguments& given) {
   const std::string name = given["ENDPOINT"];
   json counts = json::object();
-  for (const auto& [word, key] :
-       {std::pair{"REPLICAS", "replicas"}, {"--prefill", "prefill"}, {"--decode", "decode"}}) {
+  for (const auto& [word, key] : {std::pair{"REPLICAS", "replicas"},
+                                  {"--prefill", "prefill"},
+                                  {"--decode", "decode"},
+                                  {"--concurrency", "concurrency"}}) {
     if (const auto text = given.find(word)) {
       counts[key] = parse_replica_range(key, *text);
     }
   }
   if (counts.empty()) {
     throw config::config_error(
-        "REPLICAS is missing; usage: scale ENDPOINT REPLICAS, or scale ENDPOINT [--prefill N] "
-        "[--decode N]");
+        "REPLICAS is missing; usage: scale ENDPOINT REPLICAS, scale ENDPOINT --concurrency N, "
+        "or scale ENDPOINT [--prefill N] [--decode N]");
+  }
+  if (counts.contains("concurrency") && counts.size() > 1) {
+    throw config::config_error("give --concurrency or a number of replicas, not both");
   }
   if (counts.contains("replicas") && counts.size() > 1) {
     throw config::config_error("give REPLICAS, or --prefill and --decode, not both");
@@ -52,8 +57,12 @@ void wait_for_endpoint(session& shell, const arguments& given) {
   const auto remaining = [&](const json& /*replicas*/) -> std::optional<std::string> {
     endpoint = all_endpoints.find(shell, name);
     const std::string state = text_at(endpoint, "state");
-    if (state == "ready") {
+    if (state == "ready" || state == "asleep" || state == "split") {
       return std::nullopt;
+    }
+    if (const json& rollout = at(endpoint, "rollout"); !rollout.is_null()) {
+      return fmt::format("{} is {}, and revision {} has {}% of the requests", name, state,
+                         text_at(endpoint, "revision"), text_at(rollout, "percent"));
     }
     const std::uint64_t wanted =
         std::max(number_at(at(endpoint, "replicas"), "min"),
@@ -62,10 +71,16 @@ void wait_for_endpoint(session& shell, const arguments& given) {
                        wanted);
   };
   progress(shell, given).await(remaining, name);
+  if (const json& failed = at(endpoint, "previous");
+      !failed.is_null() && at(failed, "failed_at_version") == at(endpoint, "version")) {
+    throw std::runtime_error(fmt::format("revision {} of {} has been rolled back: {}",
+                                         text_at(failed, "revision"), name,
+                                         text_at(failed, "fault")));
+  }
   if (shell.wants_json) {
     print_json(endpoint);
   } else {
-    print(line{{name + " is ready"}});
+    print(line{{name + " is " + text_at(endpoint, "state")}});
   }
 }
 
@@ -79,6 +94,7 @@ std::vector<command> endpoint_commands() {
        scale,
        {endpoint,
         {"[REPLICAS]", "N, or MIN:MAX"},
+        {"--concurrency N|MIN:MAX", "Instead of REPLICAS: requests at once to provide for"},
         {"--prefill N|MIN:MAX", "Instead of REPLICAS: how many compute prompts"},
         {"--decode N|MIN:MAX", "Instead of REPLICAS: how many generate"}}},
       {"wait",

@@ -77,7 +77,7 @@ void set_key(json& settings, const std::string& assignment) {
   settings.merge_patch(json{{key.substr(0, dot), patch}});
 }
 
-/// An endpoint counts its replicas in one of two ways, and naming one gives up the other.
+/// An endpoint counts its replicas in one of three ways, and naming one gives up the others.
 void drop_replaced_counts(json& settings, const arguments& given) {
   const auto is_named = [&](const std::string& key) {
     return given.has("--" + key) ||
@@ -86,12 +86,16 @@ void drop_replaced_counts(json& settings, const arguments& given) {
                     (assignment.starts_with(key + "=") && assignment != key + "=");
            });
   };
-  if (is_named("replicas")) {
+  const bool is_split = is_named("prefill") || is_named("decode");
+  if (is_named("replicas") || is_named("concurrency")) {
     settings.erase("prefill");
     settings.erase("decode");
   }
-  if (is_named("prefill") || is_named("decode")) {
+  if (is_split || is_named("concurrency")) {
     settings.erase("replicas");
+  }
+  if (is_split || is_named("replicas")) {
+    settings.erase("concurrency");
   }
 }
 
@@ -106,7 +110,7 @@ void deploy(session& shell, const arguments& given) {
   settings["name"] = name;
   settings["model"] = model;
   drop_replaced_counts(settings, given);
-  for (const std::string key : {"replicas", "prefill", "decode"}) {
+  for (const std::string key : {"replicas", "concurrency", "prefill", "decode"}) {
     if (const auto text = given.find("--" + key)) {
       settings[key] = parse_replica_range(key, *text);
     }
@@ -115,7 +119,8 @@ void deploy(session& shell, const arguments& given) {
                                   {"--runtime", "runtime"},
                                   {"--quantize", "quantize"},
                                   {"--max-context", "max_context"},
-                                  {"--kv-blocks", "kv_blocks"}}) {
+                                  {"--kv-blocks", "kv_blocks"},
+                                  {"--traffic", "traffic"}}) {
     if (const auto value = given.find(flag)) {
       set_key(settings, fmt::format("{}={}", key, *value));
     }
@@ -162,6 +167,7 @@ std::vector<command> settings_commands() {
        {{"MODEL", "A Hugging Face id, a URL, or a folder or file that a node has", file_names},
         {"--name NAME", "The endpoint (default: MODEL's last part)", names_of<all_endpoints>},
         {"--replicas N|MIN:MAX", "How many replicas serve it"},
+        {"--concurrency N|MIN:MAX", "Instead of --replicas: requests at once to provide for"},
         {"--prefill N|MIN:MAX", "Instead of --replicas: how many compute prompts"},
         {"--decode N|MIN:MAX", "Instead of --replicas: how many generate"},
         {"--device auto|cpu", "Where the model runs", device_names},
@@ -169,6 +175,7 @@ std::vector<command> settings_commands() {
         {"--quantize int8|none", "How weights are held", quantize_names},
         {"--max-context N", "Tokens of prompt and output"},
         {"--kv-blocks N", "KV blocks for each replica"},
+        {"--traffic PERCENT", "A new revision gets this share of the requests, and keeps it"},
         {"--set KEY=VALUE", "Any key of [[endpoints]], as in resources.cpus=4; KEY= unsets it",
          nullptr, privacy::secret},
         dry_run_flag}},

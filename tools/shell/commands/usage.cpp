@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "tools/shell/commands/catalog.hpp"
+#include "tools/shell/commands/scaling.hpp"
 #include "tools/shell/listing.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/output.hpp"
@@ -173,8 +174,8 @@ void print_route_decision(const json& decision) {
       .print_rows(at(decision, "replicas"));
 }
 
-void explain_request(session& shell, const arguments& given) {
-  const json request = shell.api.get("/requests?id=" + transport::url_encode(given["REQUEST_ID"]));
+void explain_request(const session& shell, const std::string& label) {
+  const json request = shell.api.get("/requests?id=" + transport::url_encode(label));
   if (shell.wants_json) {
     print_json(request);
     return;
@@ -189,6 +190,23 @@ void explain_request(session& shell, const arguments& given) {
   }
   if (!earlier.empty()) {
     remark(fmt::format("Earlier requests had the same id: {}.", fmt::join(earlier, ", ")));
+  }
+}
+
+void explain(session& shell, const arguments& given) {
+  const std::string name = given["NAME"];
+  if (given.has("--request")) {
+    explain_request(shell, name);
+    return;
+  }
+  if (!entries_with(shell.api.get(all_endpoints.path()), "name", name).empty()) {
+    explain_endpoint(shell, name);
+    return;
+  }
+  try {
+    explain_request(shell, name);
+  } catch (const not_found& error) {
+    throw not_found(fmt::format("{} No endpoint has that name either.", error.what()));
   }
 }
 
@@ -210,9 +228,11 @@ std::vector<command> usage_commands() {
         {"--by LIST", "Of tenant, endpoint, and minute, hour or day (default: tenant,endpoint)",
          usage_groupings}}},
       {"why",
-       "Explain what became of a request",
-       explain_request,
-       {{"REQUEST_ID", "Its x-request-id, or the id in its reply"}}},
+       "Explain an endpoint's scaling, or what became of a request",
+       explain,
+       {{"NAME", "An endpoint; a request's x-request-id, or the id in its reply",
+         names_of<all_endpoints>},
+        {"--request", "NAME is a request, where an endpoint has the same name"}}},
   };
 }
 
