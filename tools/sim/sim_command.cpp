@@ -6,6 +6,7 @@
 
 #include "tools/flags/usage_error.hpp"
 #include "tools/sim/route/route_command.hpp"
+#include "tools/sim/scale/scale_command.hpp"
 
 namespace troupe::tools::sim {
 namespace {
@@ -15,6 +16,7 @@ Usage: troupe sim SUBCOMMAND [OPTIONS]
 
 Subcommands:
   route    Find the goodput of a routing policy; see troupe sim route --help
+  scale    Find the cost and the misses of a scaling policy; see troupe sim scale --help
 )";
 
 } // namespace
@@ -26,11 +28,12 @@ void run_sim(const std::vector<std::string>& arguments) {
   const std::string& name = arguments.front();
   if (name == "route") {
     run_route({arguments.begin() + 1, arguments.end()});
+  } else if (name == "scale") {
+    run_scale({arguments.begin() + 1, arguments.end()});
   } else if (name == "--help" || name == "-h") {
     fmt::print("{}", sim_help);
   } else {
-    throw usage_error(fmt::format("'sim {}' is {}; see troupe sim --help", name,
-                                  name == "scale" ? "not built yet" : "not a command"));
+    throw usage_error(fmt::format("'sim {}' is not a command; see troupe sim --help", name));
   }
 }
 
