@@ -9,7 +9,7 @@
 | boosted | XGBoost, one unnamed tensor |
 | graph | The ONNX flavor, one tensor named X |
 | network | PyTorch, with an environment of its own |
-| mirror, unsigned-mirror, hinted, unruly | Custom code, from test/reference/pyfunc/ |
+| mirror, unsigned-mirror, hinted, unruly, waiting | Custom code, from test/reference/pyfunc/ |
 """
 
 import fcntl

@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 import xgboost
 from mlflow.models import ModelSignature, infer_signature
-from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import Array, Object, Property
 from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
@@ -171,6 +171,11 @@ SAVERS = {
     "mirror": custom("mirror", signature=ModelSignature(EVERY_TYPE, params=FORM)),
     "unsigned-mirror": custom("mirror"),
     "hinted": custom("hinted"),
+    "waiting": custom(
+        "waiting",
+        signature=ModelSignature(Schema([TensorSpec(np.dtype("float32"), (-1,))])),
+        input_example=np.ones(1, dtype=np.float32),
+    ),
     "unruly": custom(
         "unruly",
         signature=ModelSignature(Schema([ColSpec("string", "order")])),
