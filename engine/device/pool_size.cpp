@@ -37,7 +37,8 @@ pool_size size_pool(const replica_spec& spec, const model_footprint& model) {
   const std::uint32_t least_tokens = spec.max_context.value_or(std::min(context, least_context));
   const std::uint64_t least_blocks = spec.kv_blocks.value_or(blocks_for(least_tokens));
   const std::uint64_t granted = spec.grant.memory_bytes;
-  const std::uint64_t room = (granted - std::min(granted, model.weight_bytes)) / model.block_bytes;
+  const std::uint64_t taken = model.weight_bytes + model.working_bytes;
+  const std::uint64_t room = (granted - std::min(granted, taken)) / model.block_bytes;
   if (room < least_blocks) {
     const char* way_out = "use a smaller model or fewer replicas";
     if (room > 0 && (spec.kv_blocks || spec.max_context)) {
@@ -45,14 +46,17 @@ pool_size size_pool(const replica_spec& spec, const model_footprint& model) {
     } else if (spec.quantize == quantization::none) {
       way_out = "use --quantize int8, a smaller model or fewer replicas";
     }
-    throw model_error(
-        fmt::format("the model needs {} MiB for weights and {} MiB for {} tokens of KV cache, but "
-                    "a replica has "
-                    "{} MiB of memory; {}",
-                    mebibytes(model.weight_bytes), mebibytes(least_blocks * model.block_bytes),
-                    least_blocks * block_tokens, mebibytes(granted), way_out));
+    const std::string to_work =
+        model.working_bytes > 0 ? fmt::format(", {} MiB to work in", mebibytes(model.working_bytes))
+                                : "";
+    throw model_error(fmt::format(
+        "the model needs {} MiB for weights{} and {} MiB for {} tokens of KV cache, "
+        "but a replica has {} MiB of memory; {}",
+        mebibytes(model.weight_bytes), to_work, mebibytes(least_blocks * model.block_bytes),
+        least_blocks * block_tokens, mebibytes(granted), way_out));
   }
-  const std::uint64_t derived = std::min(room, std::max(room / 2, blocks_for(context)));
+  const std::uint64_t derived =
+      model.fills_grant ? room : std::min(room, std::max(room / 2, blocks_for(context)));
   const auto blocks = static_cast<std::uint32_t>(
       std::min<std::uint64_t>(spec.kv_blocks ? *spec.kv_blocks : derived, most_blocks));
   return {blocks, std::min(context, blocks * block_tokens)};

@@ -3,12 +3,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include <fmt/core.h>
-
 namespace troupe {
 
 void abort_on_broken_invariant(std::string_view claim, std::source_location where) {
-  fmt::print(stderr, "broken invariant at {}:{}: {}\n", where.file_name(), where.line(), claim);
+  std::fprintf(stderr, "broken invariant at %s:%u: %.*s\n", where.file_name(), where.line(),
+               static_cast<int>(claim.size()), claim.data());
   std::abort();
 }
 
