@@ -5,6 +5,7 @@
 #include <catch2/catch.hpp>
 
 #include "test/engine/model/support/edited_model.hpp"
+#include "test/engine/model/support/plain_forward.hpp"
 
 namespace troupe::test {
 namespace {

@@ -109,12 +109,4 @@ std::string refusal_of(const engine::model_source& source) {
   return {};
 }
 
-std::vector<float> values_of(const engine::weight_tensor& matrix) {
-  std::vector<float> values(std::size_t{matrix.rows} * matrix.columns);
-  for (std::uint32_t row = 0; row < matrix.rows; ++row) {
-    matrix.read_row(row, std::span(values).subspan(row * matrix.columns, matrix.columns));
-  }
-  return values;
-}
-
 } // namespace troupe::test

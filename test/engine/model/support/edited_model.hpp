@@ -41,7 +41,4 @@ std::string safetensors_file(std::string_view header, std::string_view data);
 /// The message with which opening fails. The test fails unless it does, and in one line.
 std::string refusal_of(const engine::model_source& source);
 
-/// All rows, one after the other.
-std::vector<float> values_of(const engine::weight_tensor& matrix);
-
 } // namespace troupe::test

@@ -6,8 +6,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "test/engine/model/support/edited_model.hpp"
-
 namespace troupe::test {
 namespace {
 
@@ -197,6 +195,14 @@ rows embed(const engine::checkpoint& model, const std::vector<engine::token_id>&
 }
 
 } // namespace
+
+std::vector<float> values_of(const engine::weight_tensor& matrix) {
+  std::vector<float> values(std::size_t{matrix.rows} * matrix.columns);
+  for (std::uint32_t row = 0; row < matrix.rows; ++row) {
+    matrix.read_row(row, std::span(values).subspan(row * matrix.columns, matrix.columns));
+  }
+  return values;
+}
 
 passage_scores score_plainly(const engine::checkpoint& model,
                              const std::vector<engine::token_id>& tokens) {
