@@ -38,6 +38,7 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(CUDAToolkit 12 QUIET)
 
 # troupe_library(NAME [LINKS target...]): a static library of every source file under the current
 # folder.

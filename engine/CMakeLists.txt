@@ -9,7 +9,7 @@ add_subdirectory(cache)
 add_subdirectory(cpu/kernels)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/engine/(types/|cache/|cpu/kernels/(isa/|packing))")
+list(FILTER sources EXCLUDE REGEX "/engine/(types/|cache/|cuda/|cpu/kernels/(isa/|packing))")
 
 # ONNX Runtime is loaded when a model needs it, so building takes only its header. The glob has
 # CMake run again when that appears.
@@ -32,3 +32,7 @@ target_link_libraries(troupe_engine PUBLIC
   troupe_config troupe_types troupe_cpu_kernels Threads::Threads spdlog::spdlog
   nlohmann_json::nlohmann_json simdjson::simdjson yaml-cpp
   PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash troupe_cache)
+
+if(CUDAToolkit_FOUND)
+  add_subdirectory(cuda)
+endif()
