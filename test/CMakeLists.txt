@@ -71,6 +71,12 @@ troupe_test(tools/bench troupe_bench)
 troupe_test(tools/sim troupe_sim)
 troupe_test(tools/trace troupe_trace)
 
+if(CUDAToolkit_FOUND)
+  add_subdirectory(gpu)
+else()
+  message(WARNING "There is no CUDA toolkit, so the CUDA engine is neither built nor tested")
+endif()
+
 add_executable(resolve_model support/resolve_model_main.cpp)
 target_link_libraries(resolve_model PRIVATE troupe_actors)
 

@@ -1,0 +1,3 @@
+#include "test/gpu/emulation/device_side.hpp"
+
+#include "engine/cuda/kernels/matmul.cu"
