@@ -5,6 +5,7 @@ import http.client
 import json
 import socket
 import zlib
+from contextlib import closing
 
 import pytest
 from api import COMPLETIONS, completion, refusal, texts
@@ -168,10 +169,13 @@ def test_head_has_no_body(wire):
     assert wire.read_head().headers["content-length"] == str(len(wire.ask(HEALTH).body))
 
 
-def test_a_probe_that_closes_its_sending_side_is_answered(wire):
-    wire.send(HEALTH)
-    wire.socket.shutdown(socket.SHUT_WR)
-    assert wire.read().status == 200
+def test_a_probe_that_closes_its_sending_side_is_answered(tiny):
+    # The end of the request races with its answer.
+    for _ in range(500):
+        with closing(Wire(tiny)) as wire:
+            wire.send(HEALTH)
+            wire.socket.shutdown(socket.SHUT_WR)
+            assert wire.read().status == 200
 
 
 MALFORMED = {

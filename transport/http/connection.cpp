@@ -65,6 +65,15 @@ void connection::on_received(std::string_view bytes) {
   keep_receiving();
 }
 
+// An answer that was given at once may not have had its bell heard yet. What the socket takes
+// without waiting still goes out.
+void connection::on_stream_ended() {
+  if (phase_ == phase::replying && sending_.empty()) {
+    flush();
+  }
+  close();
+}
+
 void connection::on_sent(std::size_t count) {
   if (phase_ == phase::closed) {
     return;

@@ -51,6 +51,7 @@ public:
 
 protected:
   void on_received(std::string_view bytes);
+  void on_stream_ended();
   void on_sent(std::size_t count);
   void on_alarm();
   void refuse(const protocol_error& why);
@@ -60,7 +61,7 @@ private:
   /// client might lose that reply, so they are read and dropped for a while.
   enum class phase : std::uint8_t { idle, receiving, replying, parting, closed };
 
-  /// Leads to `on_received`, or to `close` at the end of the stream.
+  /// Leads to `on_received`, or to `on_stream_ended`.
   virtual void receive_some() = 0;
   /// Leads to `on_sent` or `close`. The bytes stay put until then.
   virtual void send_some(std::string_view bytes) = 0;

@@ -80,7 +80,7 @@ protected:
     socket_.async_read_some(asio::buffer(received_),
                             [self = self()](error_code error, std::size_t count) {
                               if (error) {
-                                self->close();
+                                self->on_stream_ended();
                               } else {
                                 self->on_read({self->received_.data(), count});
                               }
