@@ -60,7 +60,7 @@ def test_every_prompt_of_a_request_is_charged(llama, stream):
     assert llama.post(COMPLETIONS, body).status == 200
     given, made = (now - then for now, then in zip(charged_tokens(llama), before, strict=True))
     assert given >= 100
-    assert made > 12
+    assert made >= 24
 
 
 @pytest.mark.parametrize("mistake", [{"messages": [{"content": "a"}]}, {"tools": [{"type": "x"}]}])

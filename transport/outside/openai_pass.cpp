@@ -77,7 +77,8 @@ struct prompt_survey {
   }
 };
 
-std::uint64_t guess_output(const std::string& reply) {
+/// `stated` is the count of one choice. One that has reached the limit has at least as many.
+std::uint64_t guess_output(const std::string& reply, std::uint64_t stated) {
   const json::document document{std::string(reply)};
   const std::optional<json::field> choices = document.root().find("choices");
   if (!choices) {
@@ -92,7 +93,10 @@ std::uint64_t guess_output(const std::string& reply) {
         survey.add(*part);
       }
     }
-    tokens += survey.tokens();
+    const std::optional<json::field> ending = choice.find("finish_reason");
+    const bool is_cut_off =
+        ending && ending->type() == json::kind::string && ending->text() == "length";
+    tokens += std::max<std::uint64_t>(survey.tokens(), is_cut_off ? stated : 0);
   }
   return tokens;
 }
@@ -112,7 +116,8 @@ public:
     if (!is_stream_) {
       whole_ = read(body).text();
       if (usage_ && guessed_prompt_) {
-        usage_->completion_tokens = std::max(usage_->completion_tokens, guess_output(whole_));
+        const std::uint64_t stated = usage_->completion_tokens;
+        usage_->completion_tokens = std::max(stated, guess_output(whole_, stated));
       }
       return {};
     }
