@@ -2,6 +2,7 @@ import contextlib
 
 import pytest
 from harness import SMOLLM2, Server, tiny_model
+from source_servers import WebServer, loopback_only
 
 
 @pytest.fixture
@@ -23,3 +24,15 @@ def smollm2():
     """The real model, shared likewise."""
     with Server(SMOLLM2) as server:
         yield server
+
+
+@pytest.fixture
+def web(tmp_path):
+    with WebServer(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def variables(tmp_path, web):
+    """For a server that may fetch from `web`, and from nothing beyond this machine."""
+    return loopback_only(tmp_path) | {"SSL_CERT_FILE": web.certificate}

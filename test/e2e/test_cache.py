@@ -9,29 +9,9 @@ from harness import run_troupe, tiny_model, wait_until
 from hub_server import Hub, reply_in_range
 from mlflow_models import mlflow_model
 from small_disk import small_disk
-from source_servers import (
-    Resolver,
-    WebServer,
-    etag_of,
-    factor_of,
-    files_in,
-    loopback_only,
-    scaler_files,
-    tar_of,
-)
+from source_servers import Resolver, etag_of, factor_of, files_in, scaler_files, tar_of
 
 MIB = 1 << 20
-
-
-@pytest.fixture
-def web(tmp_path):
-    with WebServer(tmp_path) as server:
-        yield server
-
-
-@pytest.fixture
-def variables(tmp_path, web):
-    return loopback_only(tmp_path) | {"SSL_CERT_FILE": web.certificate}
 
 
 @pytest.fixture

@@ -14,10 +14,8 @@ from hub_server import Site
 from operator_client import Operator
 from source_servers import (
     Resolver,
-    WebServer,
     factor_of,
     files_in,
-    loopback_only,
     mlflow_server,
     point_alias,
     s3_server,
@@ -43,17 +41,6 @@ def bucket(tmp_path_factory):
 def registry(tmp_path_factory):
     with mlflow_server(tmp_path_factory.mktemp("mlflow")) as url:
         yield url
-
-
-@pytest.fixture
-def web(tmp_path):
-    with WebServer(tmp_path) as server:
-        yield server
-
-
-@pytest.fixture
-def variables(tmp_path, web):
-    return loopback_only(tmp_path) | {"SSL_CERT_FILE": web.certificate}
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from cluster import Cluster
 from harness import tiny_model, wait_until
 from hub_server import Hub, blob_hash
-from source_servers import Resolver, WebServer, factor_of, files_in, loopback_only, scaler_files
+from source_servers import Resolver, factor_of, files_in, loopback_only, scaler_files
 
 NAME = "acme/tiny"
 
@@ -16,12 +16,6 @@ def hub():
     hub = Hub()
     with hub.site, hub.cdn:
         yield hub
-
-
-@pytest.fixture
-def web(tmp_path):
-    with WebServer(tmp_path) as server:
-        yield server
 
 
 @pytest.fixture
