@@ -83,7 +83,7 @@ void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure
   }
   switch (reason) {
     case cluster::dispatch_failure::replica_lost:
-      resume(*entry, now);
+      resume(*entry, now, request_fault::unreachable);
       break;
     case cluster::dispatch_failure::replica_crashed:
       if (entry->wishes.can_switch) {
@@ -95,7 +95,7 @@ void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure
       }
       break;
     case cluster::dispatch_failure::no_replica:
-      turned_away(*entry, {request_fault::unavailable, "", detail, retry_after}, now);
+      turned_away(*entry, {request_fault::unreachable, "", detail, retry_after}, now);
       break;
     case cluster::dispatch_failure::queue_full:
       turned_away(*entry, {request_fault::overloaded, "", detail, retry_after}, now);
@@ -128,7 +128,7 @@ void stream_table::lose_router(time_point now) {
   // Resuming may end one.
   for (auto next = streams_.begin(); next != streams_.end();) {
     if (stream& entry = (next++)->second; entry.at != stage::pausing) {
-      resume(entry, now);
+      resume(entry, now, request_fault::unreachable);
     }
   }
 }
@@ -238,9 +238,9 @@ void stream_table::end_move(stream& entry) {
   }
 }
 
-void stream_table::resume(stream& entry, time_point now) {
+void stream_table::resume(stream& entry, time_point now, request_fault fault) {
   if (!entry.request.work->can_resume()) {
-    fail(entry, {request_fault::unavailable, "",
+    fail(entry, {fault, "",
                  "This stream lost its worker, and its engine cannot continue one; send the "
                  "request again."});
     return;
@@ -341,7 +341,7 @@ void stream_table::turned_away(stream& entry, const engine::request_error& why, 
   }
   if (now >= *entry.lost_at + resume_time) {
     fail(entry,
-         {request_fault::unavailable, "",
+         {request_fault::unreachable, "",
           fmt::format("This request lost its worker, and no other took it within {} s; try again.",
                       resume_time.count())});
     return;

@@ -129,7 +129,9 @@ private:
   void copied(stream& entry, const engine::sequence_update& update, time_point now);
   /// Cancels the attempts that only serve a move.
   void end_move(stream& entry);
-  void resume(stream& entry, time_point now);
+  /// It fails with `fault` if its engine cannot continue.
+  void resume(stream& entry, time_point now,
+              engine::request_fault fault = engine::request_fault::unavailable);
   void try_again(stream& entry, const std::string& detail, time_point now);
   void pause(stream& entry, time_point now);
   void blame(stream& entry, const std::string& detail);

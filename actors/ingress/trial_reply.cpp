@@ -8,6 +8,19 @@ namespace troupe::actors {
 
 using engine::request_fault;
 
+namespace {
+
+bool is_outage(request_fault fault) {
+  return fault == request_fault::unavailable || fault == request_fault::unreachable;
+}
+
+/// A full queue and a lost node say nothing about the revision that met them.
+bool tells_on_revision(request_fault fault) {
+  return fault != request_fault::overloaded && fault != request_fault::unreachable;
+}
+
+} // namespace
+
 void trial_reply::insert_into(call& incoming, wiring links, std::optional<failed_try> first) {
   // A conversation keeps to one revision for as long as the split allows.
   const std::string session = incoming.session();
@@ -41,7 +54,7 @@ void trial_reply::send(transport::http::response whole) {
     count_success();
   } else if (fault && is_to_blame(*fault)) {
     links_.book.add_failure(*pick_);
-  } else if (first_ && first_->pick.is_proven && first_->fault != request_fault::unavailable) {
+  } else if (first_ && first_->pick.is_proven && !is_outage(first_->fault)) {
     // What a revision on trial has against a request says less.
     whole = std::move(first_->refusal);
   }
@@ -54,7 +67,8 @@ void trial_reply::begin_stream(const std::vector<transport::http::header>& heade
 }
 
 void trial_reply::finish() {
-  if (tab_.held_fault() && pick_->rollout != 0) {
+  if (const auto fault = tab_.held_fault();
+      fault && tells_on_revision(*fault) && pick_->rollout != 0) {
     links_.book.add_failure(*pick_);
   }
   tab_.release_failure();
@@ -66,8 +80,7 @@ bool trial_reply::deserves_another_try(request_fault fault) const {
   if (!pick_->can_switch() || fault == request_fault::rate_limited || abandoned()) {
     return false;
   }
-  return fault == request_fault::unavailable ||
-         links_.directory.has_alternative(pick_->endpoint, pick_->revision);
+  return is_outage(fault) || links_.directory.has_alternative(pick_->endpoint, pick_->revision);
 }
 
 // With no other revision to ask, only an error that cannot be the request's own counts.
@@ -82,8 +95,7 @@ void trial_reply::count_success() const {
     links_.book.add_served(*pick_,
                            cluster::seconds_between(began_, std::chrono::steady_clock::now()));
   }
-  if (first_ && first_->fault != request_fault::overloaded &&
-      first_->pick.revision != pick_->revision) {
+  if (first_ && tells_on_revision(first_->fault) && first_->pick.revision != pick_->revision) {
     links_.book.add_failure(first_->pick);
   }
 }

@@ -54,6 +54,7 @@ std::pair<request_outcome, std::string> ending_of(const engine::request_error& e
     case overloaded:
       return {request_outcome::overloaded, error.what()};
     case unavailable:
+    case unreachable:
       break;
   }
   return {request_outcome::failed, error.what()};

@@ -25,6 +25,8 @@ enum class request_fault : std::uint8_t {
   unavailable,
   /// Its input has crashed or hung a worker, and would again.
   quarantined,
+  /// Like `unavailable`, but no worker failed on it: none could be reached.
+  unreachable,
 };
 
 /// Why a request gets no answer, or not all of it. The text is for the client, and names the value,

@@ -114,14 +114,21 @@ def test_a_rollout_needs_no_spare_hardware(replicas):
         assert messages(Operator(node), "rollout_cramped")
 
 
-def test_a_rollout_survives_the_death_of_its_leader():
-    with Cluster(three_controllers(), [labelled("old", replicas=3)]).start() as cluster:
+def test_a_rollout_survives_the_death_of_its_leader_and_of_its_only_new_replica():
+    with Cluster(three_controllers()).start() as cluster:
         leader = cluster["a"].wait_for_leader()
         node = next(each for each in cluster if each is not leader)
+        # A new replica goes to a node that has none of the endpoint's, if there is one.
+        leader.change("POST", f"nodes/{leader.name}/drain")
+        deploy(node, labelled("old", replicas=2))
+        settle(node)
+        leader.change("POST", f"nodes/{leader.name}/undrain")
         with Clients(node, 6) as clients:
             clients.sample(1000)
-            deploy(node, labelled("new", replicas=3))
+            deploy(node, labelled("new", replicas=2))
             wait_until(lambda: clients.answers["new"], "the new revision has a share")
+            hosts = [each["node"] for each in node.replicas() if each["revision"] > 1]
+            assert leader.name in hosts
             leader.kill()
             settle(node)
             assert set(clients.sample(50)) == {"new"}

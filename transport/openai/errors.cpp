@@ -35,6 +35,7 @@ error_class classify(engine::request_fault fault) {
     case engine::request_fault::forbidden:
       return {status::forbidden, "forbidden"};
     case engine::request_fault::unavailable:
+    case engine::request_fault::unreachable:
       return {status::unavailable, "unavailable"};
     case engine::request_fault::quarantined:
       return {status::bad_request, "input_quarantined"};
