@@ -48,6 +48,8 @@ struct node_settings {
   std::optional<std::uint64_t> memory_bytes;
   /// Where its workers listen for KV blocks over TCP. Absent: any port.
   std::optional<port_range> transfer_ports;
+  /// Those that it may use, as nvidia-smi numbers them. Absent: all that it can see.
+  std::optional<std::vector<std::uint32_t>> gpus;
 
   bool operator==(const node_settings&) const = default;
 };

@@ -1,6 +1,8 @@
 #include "config/endpoint_settings.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <filesystem>
 #include <system_error>
 
@@ -16,6 +18,8 @@ namespace {
 
 constexpr std::size_t max_name_length = 128;
 constexpr std::uint32_t max_count = 1U << 24U;
+constexpr std::uint32_t max_ranks = 128;
+constexpr std::array<std::string_view, 3> device_names{"auto", "cpu", "cuda"};
 
 bool is_name_character(char letter) {
   return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') ||
@@ -55,6 +59,10 @@ endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_setti
   return workers;
 }
 
+std::string_view to_string(device_choice device) {
+  return device_names.at(static_cast<std::size_t>(device));
+}
+
 std::string default_endpoint_name(std::string_view model) {
   std::string name;
   for (const char letter : last_part(model)) {
@@ -83,14 +91,26 @@ replica_range parse_replicas(std::string_view text) {
 }
 
 device_choice parse_device(std::string_view text) {
-  if (text == "auto") {
-    return device_choice::automatic;
+  const auto* name = std::ranges::find(device_names, text);
+  if (name == device_names.end()) {
+    throw config_error(fmt::format("'{}' is not a device; use auto, cpu or cuda", text));
   }
-  if (text == "cpu") {
-    return device_choice::cpu;
+  return static_cast<device_choice>(name - device_names.begin());
+}
+
+double parse_gpus(std::string_view text) {
+  constexpr double least_share = 0.01;
+  const double gpus = parse_number(text, 0, max_ranks);
+  if ((gpus > 0 && gpus < least_share) || (gpus > 1 && gpus != std::floor(gpus))) {
+    throw config_error(
+        fmt::format("'{}' is neither a whole number of GPUs nor a share of one, from {} up", text,
+                    least_share));
   }
-  throw config_error(fmt::format("'{}' is {}; use auto or cpu", text,
-                                 text == "cuda" ? "not built yet" : "not a device"));
+  return gpus;
+}
+
+std::uint32_t parse_tensor_parallel(std::string_view text) {
+  return parse_whole_number(text, 1, max_ranks);
 }
 
 quantize_choice parse_quantize(std::string_view text) {

@@ -10,7 +10,7 @@
 
 namespace troupe::config {
 
-enum class device_choice : std::uint8_t { automatic, cpu };
+enum class device_choice : std::uint8_t { automatic, cpu, cuda };
 
 enum class quantize_choice : std::uint8_t { none, int8 };
 
@@ -30,11 +30,13 @@ struct split_replicas {
   bool operator==(const split_replicas&) const = default;
 };
 
-/// What each replica is granted. Absent: a share of its node.
+/// What each worker is granted. Absent: a share of its node.
 struct resource_settings {
   std::optional<std::uint32_t> cpus;
-  /// For weights and KV cache together.
+  /// The machine's own. On a CPU it is for weights and KV cache together.
   std::optional<std::uint64_t> memory_bytes;
+  /// For all the workers of a replica together. Below 1, it is a share of one GPU's memory.
+  std::optional<double> gpus;
 
   bool operator==(const resource_settings&) const = default;
 };
@@ -85,6 +87,10 @@ struct endpoint_settings {
   target_settings targets;
   runtime_settings runtime;
   scaling_settings scaling;
+  /// The workers of each replica. Absent: the fewest that fit.
+  std::optional<std::uint32_t> tensor_parallel;
+  /// Those of a prefill replica. Absent: the same.
+  std::optional<std::uint32_t> prefill_tensor_parallel;
 
   bool operator==(const endpoint_settings&) const = default;
 };
@@ -92,6 +98,8 @@ struct endpoint_settings {
 /// `workers`, with those settings of `live` that running workers can take on: counts, targets and
 /// scaling. A replica keeps its role, so counts stay if only one of the two is split.
 endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_settings& live);
+
+std::string_view to_string(device_choice device);
 
 /// The last part of the model's path without its revision, with `-` for what a name cannot hold.
 std::string default_endpoint_name(std::string_view model);
@@ -102,6 +110,8 @@ std::string default_endpoint_name(std::string_view model);
 std::string parse_endpoint_name(std::string_view text);
 replica_range parse_replicas(std::string_view text);
 device_choice parse_device(std::string_view text);
+double parse_gpus(std::string_view text);
+std::uint32_t parse_tensor_parallel(std::string_view text);
 quantize_choice parse_quantize(std::string_view text);
 std::uint32_t parse_max_context(std::string_view text);
 std::uint32_t parse_kv_blocks(std::string_view text);

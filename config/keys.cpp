@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include <fmt/core.h>
 
@@ -67,6 +68,32 @@ key_rule cpus_key(std::optional<std::uint32_t>& target) {
 key_rule memory_key(std::optional<std::uint64_t>& target) {
   return {"memory", [&target](const entry& item) { target = parse_memory(item.scalar()); },
           target ? to_value(format_memory(*target)) : value{.type = value::kind::null}};
+}
+
+key_rule gpus_key(std::optional<double>& target) {
+  return {"gpus",
+          [&target](const entry& item) { target = parse_gpus(item.number()); },
+          {.type = target ? value::kind::real : value::kind::null,
+           .text = fmt::format("{}", target.value_or(0))}};
+}
+
+/// A count stands for the first so many.
+std::vector<std::uint32_t> read_gpu_numbers(const entry& item) {
+  constexpr std::uint32_t most = 128;
+  std::vector<std::uint32_t> numbers;
+  if (item.type() != value::kind::list) {
+    numbers.resize(parse_whole_number(item.digits(), 0, most));
+    std::iota(numbers.begin(), numbers.end(), 0);
+    return numbers;
+  }
+  item.for_each(value::kind::list, [&numbers](const entry& each) {
+    const std::uint32_t number = parse_whole_number(each.digits(), 0, most - 1);
+    if (std::ranges::count(numbers, number) > 0) {
+      throw config_error(fmt::format("GPU {} is listed twice; list it once", number));
+    }
+    numbers.push_back(number);
+  });
+  return numbers;
 }
 
 bool has_only(std::string_view text, std::string_view beside_letters_and_digits) {
@@ -253,7 +280,7 @@ key_rules node_keys(node_settings& node) {
       labels_key("labels", node.labels),
       cpus_key(node.cpus),
       memory_key(node.memory_bytes),
-      {"gpus"},
+      {"gpus", [&node](const entry& item) { node.gpus = read_gpu_numbers(item); }},
       {"transfer_ports",
        [&node](const entry& item) { node.transfer_ports = read_port_range(item); }},
   };
@@ -266,18 +293,19 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
       required(string_key("model", endpoint.model, parse_model, to_value(endpoint.model)),
                "\"HuggingFaceTB/SmolLM2-135M-Instruct\""),
       string_key("device", endpoint.device, parse_device,
-                 to_value(std::string(endpoint.device == device_choice::cpu ? "cpu" : "auto"))),
+                 to_value(std::string(to_string(endpoint.device)))),
       string_key(
           "quantize", endpoint.quantize, parse_quantize,
           to_value(std::string(endpoint.quantize == quantize_choice::int8 ? "int8" : "none"))),
       count_key("max_context", endpoint.max_context, parse_max_context),
       count_key("kv_blocks", endpoint.kv_blocks, parse_kv_blocks),
-      table_key("resources",
-                {cpus_key(resources.cpus), memory_key(resources.memory_bytes), {"gpus"}}),
+      table_key("resources", {cpus_key(resources.cpus), memory_key(resources.memory_bytes),
+                              gpus_key(resources.gpus)}),
       labels_key("node_labels", endpoint.node_labels),
       environment_key(endpoint.env),
       targets_key(endpoint.targets),
-      {"tensor_parallel"},
+      count_key("tensor_parallel", endpoint.tensor_parallel, parse_tensor_parallel),
+      count_key("prefill_tensor_parallel", endpoint.prefill_tensor_parallel, parse_tensor_parallel),
   };
   std::ranges::move(scaling_keys(endpoint), std::back_inserter(rules));
   std::ranges::move(runtime_keys(endpoint.runtime), std::back_inserter(rules));

@@ -22,6 +22,7 @@ std::vector<key_scope> scopes_of(const endpoint_settings& endpoint) {
       {"prefill", endpoint.split.has_value(), {troupe}},
       {"quantize", endpoint.quantize != quantize_choice::none, {troupe}},
       {"kv_blocks", endpoint.kv_blocks.has_value(), {troupe}},
+      {"tensor_parallel", endpoint.tensor_parallel.value_or(1) > 1, {troupe}},
       {"max_context", endpoint.max_context.has_value(), {troupe, onnx, llama_cpp, vllm}},
       {"independent_rows", runtime.independent_rows.has_value(), {onnx, mlflow}},
       {"hang_timeout",
@@ -69,7 +70,40 @@ std::optional<std::string> objection_to(const key_scope& scope, std::optional<ru
                      named ? "the runtime is" : "this model's files call for", to_string(*kind));
 }
 
+std::optional<misfit> misfit_of_gpus(const endpoint_settings& endpoint) {
+  const std::optional<double> gpus = endpoint.resources.gpus;
+  if (endpoint.runtime.kind == runtime_kind::remote && asks_for_gpu(endpoint)) {
+    return misfit{"device", "a remote model runs on no GPU of ours; ask for none"};
+  }
+  if (gpus && endpoint.device == (*gpus > 0 ? device_choice::cpu : device_choice::cuda)) {
+    return misfit{"device", fmt::format("it is {}, but resources.gpus is {}; leave one of them out",
+                                        to_string(endpoint.device), *gpus)};
+  }
+  for (const auto& [key, ranks] : {std::pair{"tensor_parallel", endpoint.tensor_parallel},
+                                   {"prefill_tensor_parallel", endpoint.prefill_tensor_parallel}}) {
+    if (gpus && ranks && *gpus > *ranks) {
+      return misfit{key,
+                    fmt::format("it is {}, but resources.gpus is {}, and a worker has one GPU at "
+                                "most; leave one of them out",
+                                *ranks, *gpus)};
+    }
+  }
+  if (endpoint.prefill_tensor_parallel && !endpoint.split) {
+    return misfit{"prefill_tensor_parallel",
+                  "there are no prefill replicas; ask for some, or leave it out"};
+  }
+  return std::nullopt;
+}
+
 } // namespace
+
+bool asks_for_gpu(const endpoint_settings& endpoint) {
+  return endpoint.device == device_choice::cuda || endpoint.resources.gpus.value_or(0) > 0;
+}
+
+bool asks_for_cpu(const endpoint_settings& endpoint) {
+  return endpoint.device == device_choice::cpu || endpoint.resources.gpus == 0;
+}
 
 std::vector<misfit> misfits_of(const endpoint_settings& endpoint,
                                std::optional<runtime_kind> found) {
@@ -89,6 +123,9 @@ std::vector<misfit> misfits_of(const endpoint_settings& endpoint,
     all.push_back({"url",
                    "it is missing, and runtime remote needs it; give the base of the API, as in "
                    "\"https://api.example.com/v1\""});
+  }
+  if (std::optional<misfit> gpus = misfit_of_gpus(endpoint)) {
+    all.push_back(std::move(*gpus));
   }
   return all;
 }

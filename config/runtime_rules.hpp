@@ -25,4 +25,8 @@ std::vector<misfit> misfits_of(const endpoint_settings& endpoint,
 /// Whether `model` stands for files that the nodes fetch. Otherwise it is only a name.
 bool needs_model_files(const endpoint_settings& endpoint);
 
+/// By its `device` or its `resources`. With neither, Troupe chooses.
+bool asks_for_gpu(const endpoint_settings& endpoint);
+bool asks_for_cpu(const endpoint_settings& endpoint);
+
 } // namespace troupe::config

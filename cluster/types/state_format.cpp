@@ -6,8 +6,25 @@
 #include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
+namespace {
+
+bool names_gpus_or_ranks(const config::endpoint_settings& settings) {
+  return settings.device == config::device_choice::cuda || settings.resources.gpus ||
+         settings.tensor_parallel || settings.prefill_tensor_parallel;
+}
+
+} // namespace
 
 std::uint32_t format_of(const desired_state& state) {
+  const auto has_gpus_or_ranks = [](const endpoint_record& endpoint) {
+    return names_gpus_or_ranks(endpoint.settings) ||
+           (endpoint.previous && names_gpus_or_ranks(endpoint.previous->settings));
+  };
+  const auto names_gpus = [](const node_record& node) { return node.settings.gpus.has_value(); };
+  if (std::ranges::any_of(state.endpoints, has_gpus_or_ranks) ||
+      std::ranges::any_of(state.nodes, names_gpus)) {
+    return gpu_format;
+  }
   const auto has_scaling = [](const endpoint_record& endpoint) {
     return endpoint.settings.scaling != config::scaling_settings{} || endpoint.rollout ||
            config::wanted_decoders(endpoint.settings) == 0;

@@ -110,10 +110,8 @@ void entry::read_keys(const key_rules& rules) const {
     const auto rule = std::ranges::find(rules, item.key(), &key_rule::name);
     if (rule == rules.end()) {
       report_unknown(item, rules);
-    } else if (rule->read) {
-      rule->read(item);
     } else {
-      item.report("it is not built yet; leave it out");
+      rule->read(item);
     }
   });
   for (const key_rule& rule : rules) {

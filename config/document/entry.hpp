@@ -16,7 +16,7 @@ class entry;
 /// One key of a table, bound to the setting that it stands for.
 struct key_rule {
   std::string_view name;
-  /// May throw `config_error`. Empty: the key is reserved for something that is not built.
+  /// May throw `config_error`.
   std::function<void(const entry&)> read;
   /// The setting as it was when the rule was made, for a writer. Null: leave it out.
   value written{.type = value::kind::null};

@@ -109,6 +109,19 @@ cluster::desired_state format_4_state() {
   return state;
 }
 
+const fs::path format_5 = format_1.parent_path() / "format-5";
+
+cluster::desired_state format_5_state() {
+  cluster::desired_state state = format_4_state();
+  state.nodes.at(0).settings.gpus = {0, 3};
+  config::endpoint_settings& settings = state.endpoints[0].settings;
+  settings.device = config::device_choice::cuda;
+  settings.resources.gpus = 0.5;
+  settings.tensor_parallel = 2;
+  settings.prefill_tensor_parallel = 4;
+  return state;
+}
+
 std::string contents_of(const fs::path& file) {
   const std::vector<char> bytes = read_file_if_any(file).value();
   return {bytes.begin(), bytes.end()};
@@ -132,7 +145,7 @@ struct in_sqlite {
   }
 
   void fill_with_format_1() const { fs::copy_file(format_1 / "store.sqlite", file); }
-  void raise_format() const { execute("PRAGMA user_version = 5"); }
+  void raise_format() const { execute("PRAGMA user_version = 6"); }
   [[nodiscard]] std::string everything() const { return contents_of(file); }
 
   /// The last byte of `user_version` in the file's header.
@@ -187,9 +200,9 @@ struct in_etcd {
     call("/v3/kv/txn", nlohmann::json::parse(contents_of(format_1 / "etcd.json")));
   }
 
-  /// Sets `/troupe/format` to 5.
+  /// Sets `/troupe/format` to 6.
   static void raise_format() {
-    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "NQ=="}});
+    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "Ng=="}});
   }
 
   [[nodiscard]] static std::string everything() {
@@ -317,12 +330,26 @@ TEST_CASE("a SQLite store, a backup and an endpoint's past load of format 4 open
         cluster::scaling_memory{{2'998'000, {0.5, -1, 12}}, {2'998'000, {3}}, 42.5});
 }
 
+TEST_CASE("a SQLite store and a backup of format 5 open") {
+  const in_sqlite place;
+  fs::copy_file(format_5 / "store.sqlite", place.file);
+  CHECK(load_state(*leader_in(place, "a")) == format_5_state());
+  CHECK(decode_backup(contents_of(format_5 / "cluster.backup")) == format_5_state());
+  CHECK_THAT(encode_backup(format_5_state()), Catch::StartsWith("troupe-backup 5 "));
+}
+
+TEST_CASE("a node that may use no GPU is stored as that") {
+  cluster::desired_state state = format_1_state();
+  state.nodes.at(0).settings.gpus.emplace();
+  CHECK(decode_backup(encode_backup(state)) == state);
+}
+
 TEMPLATE_TEST_CASE("a store of a later format is refused untouched", "", in_sqlite, in_etcd) {
   const TestType place;
   place.fill_with_format_1();
   place.raise_format();
   const std::string before = place.everything();
-  const auto refusal = Contains("has format 5, and this release reads up to 4");
+  const auto refusal = Contains("has format 6, and this release reads up to 5");
   CHECK_THROWS_WITH(place.open("a")->campaign(), refusal);
   CHECK_THROWS_WITH(place.open("a")->list(""), refusal);
   CHECK(place.everything() == before);
@@ -467,7 +494,7 @@ TEST_CASE("a backup is read whole or refused") {
     CHECK_THROWS_AS(decode_backup(flipped), backup_error);
     CHECK_THROWS_AS(decode_backup(file.substr(0, index)), backup_error);
   }
-  CHECK_THROWS_WITH(decode_backup("troupe-backup 5 of another shape"), Contains("has format 5"));
+  CHECK_THROWS_WITH(decode_backup("troupe-backup 6 of another shape"), Contains("has format 6"));
 }
 
 } // namespace
