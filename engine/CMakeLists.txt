@@ -31,8 +31,13 @@ add_library(troupe_engine STATIC ${sources})
 target_link_libraries(troupe_engine PUBLIC
   troupe_config troupe_types troupe_cpu_kernels Threads::Threads spdlog::spdlog
   nlohmann_json::nlohmann_json simdjson::simdjson yaml-cpp
-  PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash troupe_cache)
+  PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash troupe_cache ${CMAKE_DL_LIBS})
 
+# A program links troupe_cuda_executor, and then troupe_cuda_device or an emulation of it.
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)
+else()
+  add_library(troupe_cuda_executor STATIC cuda/no_toolkit.cpp)
+  target_link_libraries(troupe_cuda_executor PUBLIC troupe_engine)
+  add_library(troupe_cuda_device INTERFACE)
 endif()

@@ -1,7 +1,6 @@
 #include "engine/cpu/cpu_executor.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include <fmt/core.h>
@@ -9,8 +8,11 @@
 #include "engine/cpu/forward/forward_pass.hpp"
 #include "engine/cpu/kernels/selection.hpp"
 #include "engine/cpu/weights/weight_cache.hpp"
+#include "engine/cpu/weights/weights_id.hpp"
 #include "engine/cpu/weights/weights_name.hpp"
 #include "engine/device/pool_size.hpp"
+#include "engine/model/model_share.hpp"
+#include "engine/ranks/collectives.hpp"
 #include "engine/sampling/sampler.hpp"
 #include "engine/types/invariant.hpp"
 
@@ -30,18 +32,10 @@ std::optional<std::string> wanted_kernels() {
 }
 
 weight_key key_of(const replica_spec& spec, const checkpoint& source) {
-  return {weights_name(spec.source), std::string(name_of(spec.quantize)),
+  const auto [rank, ranks] = spec.rank();
+  const std::string share = ranks > 1 ? fmt::format(".{}of{}", rank, ranks) : "";
+  return {weights_name(spec.source), std::string(name_of(spec.quantize)) + share,
           fmt::format("{}.v{}", source.fingerprint, numerics_version)};
-}
-
-/// The cache holds only matrices: the shape, norms and biases are read at every start.
-std::string weights_id_of(const packed_model& model, const digest& matrices) {
-  digest vectors;
-  for (std::size_t index = 0; index < model.vectors.size(); ++index) {
-    vectors += digest_of(std::as_bytes(std::span(model.vectors[index])), index);
-  }
-  const std::array parts{digest_of(model.shape), matrices, vectors};
-  return to_string(digest_of(std::as_bytes(std::span(parts)), 0));
 }
 
 /// The weights that one token is multiplied by, in all layers.
@@ -75,11 +69,12 @@ std::uint32_t scratch_count(const replica_facts& facts) {
 
 class cpu_executor final : public executor {
 public:
-  explicit cpu_executor(const replica_spec& spec)
-      : cpu_(choose_kernels(supported_kernels(), wanted_kernels()), spec.grant.threads),
-        weights_(load_weights(spec)),
+  cpu_executor(const replica_spec& spec, rank_group* group)
+      : is_follower_(spec.rank().is_follower()),
+        cpu_(choose_kernels(supported_kernels(), wanted_kernels()), spec.grant.threads),
+        weights_(load_weights(spec, group)),
         pool_(model_, facts_.kv_blocks + 1 + scratch_count(facts_)),
-        forward_(model_, pool_, cpu_),
+        forward_(model_, pool_, cpu_, group),
         samplers_(cpu_.threads.size()) {}
 
   [[nodiscard]] const replica_facts& facts() const override { return facts_; }
@@ -100,7 +95,7 @@ public:
     if (!forward_.run(batch, should_stop)) {
       return std::nullopt;
     }
-    std::vector<scored_token> tokens(batch.readouts.size());
+    std::vector<scored_token> tokens(is_follower_ ? 0 : batch.readouts.size());
     const std::size_t parts = divide_up(tokens.size(), max_logit_rows);
     for (std::size_t index = 0; index < parts; ++index) {
       const index_range part = even_part(tokens.size(), parts, index);
@@ -129,12 +124,17 @@ public:
 
 private:
   /// Sets `model_` and `facts_`. A model that cannot fit is refused before any weight is read.
-  mapped_weights load_weights(const replica_spec& spec) {
-    const checkpoint source = open_checkpoint(spec.source);
+  mapped_weights load_weights(const replica_spec& spec, rank_group* group) {
+    const checkpoint whole = open_checkpoint(spec.source);
+    checkpoint source = share_of(whole, spec.rank());
+    if (is_follower_) {
+      drop_biases_of_sums(source);
+    }
     const packing_plan plan = arrange(source, spec.quantize, model_);
     const model_footprint footprint{plan.bytes(), kv_pool::block_bytes(model_),
                                     source.shape.max_context};
-    const pool_size size = size_pool(spec, footprint);
+    const pool_size own = size_pool(spec, footprint);
+    const pool_size size = group != nullptr ? agree_on_pool(*group, own) : own;
     facts_ = {
         .numerics_id =
             fmt::format("cpu{}-{}-{}", numerics_version, cpu_.kernels.name, name_of(spec.quantize)),
@@ -147,13 +147,19 @@ private:
     };
     mapped_weights weights = map_weights(plan, key_of(spec, source), cpu_.threads);
     plan.bind(weights.bytes.data());
-    facts_.weights_id = weights_id_of(model_, weights.contents);
+    if (group != nullptr) {
+      facts_.weights_id = read_weights_id(whole, *group, cpu_.threads);
+      agree_on_facts(*group, facts_);
+    } else {
+      facts_.weights_id = weights_id_of(model_, weights.contents);
+    }
     facts_.step_tokens = step_tokens_for(model_, cpu_.threads.size());
     model_.outliers = find_outlier_channels(
         source.final_norm, source.output ? *source.output : source.token_embedding);
     return weights;
   }
 
+  bool is_follower_;
   compute cpu_;
   packed_model model_;
   replica_facts facts_;
@@ -165,8 +171,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<executor> load_cpu_executor(const replica_spec& spec) {
-  return std::make_unique<cpu_executor>(spec);
+std::unique_ptr<executor> load_cpu_executor(const replica_spec& spec, rank_group* group) {
+  return std::make_unique<cpu_executor>(spec, group);
 }
 
 } // namespace troupe::engine::cpu

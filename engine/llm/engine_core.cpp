@@ -11,7 +11,7 @@ namespace {
 
 kv_layout layout_of(const replica_facts& facts) {
   return {.weights_id = facts.weights_id,
-          .numerics_id = facts.numerics_id,
+          .numerics_id = std::string(numerics_of_blocks(facts.numerics_id)),
           .block_tokens = block_tokens,
           .block_bytes = facts.kv_block_bytes};
 }

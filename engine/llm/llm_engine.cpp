@@ -71,12 +71,18 @@ public:
 private:
   void run_steps(const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "troupe-engine");
-    while (await_work(stop)) {
-      while (!stop.stop_requested() && step()) {
+    std::optional<engine_failure> failure = failure_of([&] {
+      while (await_work(stop)) {
+        while (!stop.stop_requested() && step()) {
+        }
+        if (calibrator_ && calibrator_->needs_benchmark() && stays_idle(stop)) {
+          benchmark(stop);
+        }
       }
-      if (calibrator_ && calibrator_->needs_benchmark() && stays_idle(stop)) {
-        benchmark(stop);
-      }
+    });
+    if (failure) {
+      const std::scoped_lock lock(core_mutex_);
+      on_report_({.failure = std::move(failure)});
     }
   }
 

@@ -11,10 +11,10 @@
 
 namespace troupe::engine {
 
-/// Loads a replica's model on the best device at hand. Throws `model_error`.
+/// Loads a whole model on the CPU. Throws `model_error`.
 std::unique_ptr<executor> load_executor(const replica_spec& spec);
 
-/// For that device. Its folder is the one with the packed weights.
+/// Its folder is the one with the packed weights.
 calibration_site calibration_site_for(const replica_spec& spec);
 
 /// Tokens in, tokens out: batches sequences continuously on a thread of its own, and sees to

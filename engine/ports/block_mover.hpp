@@ -9,18 +9,22 @@
 #include <variant>
 #include <vector>
 
+#include "engine/ports/block_access.hpp"
 #include "engine/types/ids.hpp"
 #include "engine/types/kv_letter.hpp"
 
 namespace troupe::engine {
 
-/// A KV pool as bytes. Block b starts at `start + b * block_bytes`.
+/// A KV pool as bytes. Block b starts at `start + b * block_bytes`, and is [layer][KV head] pages.
 struct pool_memory {
+  /// Null if several ranks each hold a part of every block.
   std::byte* start = nullptr;
   std::size_t block_bytes = 0;
   std::uint32_t blocks = 0;
   /// The GPU that holds it. Absent: it is in host memory.
   std::optional<std::int32_t> gpu;
+  /// Null if it is all in host memory. It lives as long as the pool.
+  block_access* access = nullptr;
 };
 
 /// Answers `expect`. The sender needs `address`, which is any bytes.
@@ -33,7 +37,7 @@ struct landing_opened {
 struct blocks_landed {
   transfer_token token;
   std::uint32_t blocks = 0;
-  /// Such as `ucx-shm`, `ucx-tcp` or `ucx-rdma`.
+  /// Such as `ucx-shm`, `ucx-tcp`, `ucx-rdma` or `nccl`.
   std::string transport;
 };
 

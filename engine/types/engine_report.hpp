@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/types/failures.hpp"
 #include "engine/types/kv_letter.hpp"
 #include "engine/types/pulse.hpp"
 #include "engine/types/replica.hpp"
@@ -31,6 +32,8 @@ struct engine_report {
   bool was_interrupted = false;
   /// For the operator, as an event: words to follow "replica ID ".
   std::optional<std::string> notice;
+  /// Present: its worker waits to be ended, and the rest of the report is empty.
+  std::optional<engine_failure> failure;
 };
 
 } // namespace troupe::engine

@@ -8,6 +8,7 @@
 
 #include "engine/types/ids.hpp"
 #include "engine/types/kv_transfer.hpp"
+#include "engine/types/ranks.hpp"
 
 // What two engines say to each other about a transfer, over the actors' links. The blocks go beside
 // it. Offers and receipts hold totals and are repeated, which also renews the other side's lease.
@@ -83,13 +84,15 @@ struct kv_abort {
   bool operator==(const kv_abort&) const = default;
 };
 
-/// Has one of its four parts.
+/// Has one of its five parts.
 struct kv_letter {
   transfer_token token;
   std::optional<kv_ask> ask;
   std::optional<kv_offer> offer;
   std::optional<kv_receipt> receipt;
   std::optional<kv_abort> abort;
+  /// It belongs to no transfer, and is for the worker itself.
+  std::optional<rank_note> note;
 
   bool operator==(const kv_letter&) const = default;
 };

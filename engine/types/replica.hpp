@@ -3,10 +3,13 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "config/runtime_settings.hpp"
+#include "engine/types/gpus.hpp"
 #include "engine/types/kv_transfer.hpp"
 #include "engine/types/model_source.hpp"
+#include "engine/types/ranks.hpp"
 
 namespace troupe::engine {
 
@@ -16,13 +19,15 @@ enum class quantization : std::uint8_t { none, int8 };
 struct resource_grant {
   /// Compute threads.
   std::uint32_t threads = 1;
-  /// For weights and KV pool together.
+  /// The machine's own. Without a GPU it is for weights and KV pool together.
   std::uint64_t memory_bytes = 0;
+  /// One at most for our own engine.
+  std::vector<gpu_grant> gpus;
 
   bool operator==(const resource_grant&) const = default;
 };
 
-/// What a replica is told to run.
+/// What a worker is told to run.
 struct replica_spec {
   model_source source;
   quantization quantize = quantization::none;
@@ -38,6 +43,13 @@ struct replica_spec {
   std::string endpoint;
   std::string model;
   bool is_cpu_only = false;
+  /// Where each rank of its replica is, and which of them it is. Empty: it is the only one.
+  std::vector<kv_peer> ranks;
+  std::uint32_t own_rank = 0;
+
+  [[nodiscard]] rank_id rank() const {
+    return {own_rank, ranks.empty() ? 1 : static_cast<std::uint32_t>(ranks.size())};
+  }
 };
 
 /// What a replica knows about itself once it has loaded.

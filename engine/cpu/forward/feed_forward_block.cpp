@@ -6,10 +6,11 @@
 
 namespace troupe::engine::cpu {
 
-void feed_forward_block::add_to(std::size_t layer, std::size_t rows, float_rows residual) {
+void feed_forward_block::add_to(std::size_t layer, std::size_t rows, float_rows residual,
+                                float_rows target) {
   const packed_layer& weights = model_.layers[layer];
   if (const std::optional<expert_routing>& routing = model_.shape.layers[layer].routing) {
-    add_experts(weights, *routing, rows, residual);
+    add_experts(weights, *routing, rows, residual, target);
     return;
   }
   const packed_feed_forward& block = weights.feed_forward.front();
@@ -18,7 +19,7 @@ void feed_forward_block::add_to(std::size_t layer, std::size_t rows, float_rows 
       weights.feed_forward_norm, rows, [&](auto row) { return residual[row]; }, input);
   const matrix_rows expanding{&block.expand, {0, rows}};
   const matrix_rows contracting{&block.contract, {0, rows}};
-  cpu_.multiply_add({&contracting, 1}, expand({&expanding, 1}, input), residual);
+  cpu_.multiply_add({&contracting, 1}, expand({&expanding, 1}, input), target);
 }
 
 activations feed_forward_block::expand(std::span<const matrix_rows> runs, activations input) {
@@ -35,7 +36,7 @@ activations feed_forward_block::expand(std::span<const matrix_rows> runs, activa
 }
 
 void feed_forward_block::add_experts(const packed_layer& weights, const expert_routing& routing,
-                                     std::size_t rows, float_rows residual) {
+                                     std::size_t rows, float_rows residual, float_rows target) {
   const normalization& norm = weights.feed_forward_norm;
   const packed_matrix& router = *weights.router;
   const activations router_input = input_.fit(router.format, rows, router.groups);
@@ -64,7 +65,7 @@ void feed_forward_block::add_experts(const packed_layer& weights, const expert_r
   // Each row adds its experts in its own order, whatever other rows chose.
   cpu_.for_each_row(rows, norm.width, [&](std::size_t row, float_rows /*scratch*/) {
     for (const visit& chosen : visits_of(row)) {
-      cpu_.kernels.add_scaled(outputs[chosen.sorted_row], chosen.weight, norm.size, residual[row]);
+      cpu_.kernels.add_scaled(outputs[chosen.sorted_row], chosen.weight, norm.size, target[row]);
     }
   });
 }

@@ -15,7 +15,8 @@ class feed_forward_block {
 public:
   feed_forward_block(const packed_model& model, compute& cpu) : model_(model), cpu_(cpu) {}
 
-  void add_to(std::size_t layer, std::size_t rows, float_rows residual);
+  /// Reads `residual`, and adds to `target`, which may be the same.
+  void add_to(std::size_t layer, std::size_t rows, float_rows residual, float_rows target);
 
 private:
   /// One row's visit to one expert.
@@ -27,7 +28,7 @@ private:
   };
 
   void add_experts(const packed_layer& weights, const expert_routing& routing, std::size_t rows,
-                   float_rows residual);
+                   float_rows residual, float_rows target);
   static void choose_experts(const expert_routing& routing, float* logits, std::span<visit> chosen);
   void sort_visits(const packed_layer& weights, const expert_routing& routing);
 

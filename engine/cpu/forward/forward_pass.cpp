@@ -5,12 +5,38 @@
 #include <utility>
 
 #include "engine/cpu/kernels/packing.hpp"
+#include "engine/ranks/collectives.hpp"
 #include "engine/types/invariant.hpp"
 
 namespace troupe::engine::cpu {
 
-forward_pass::forward_pass(const packed_model& model, const kv_pool& pool, compute& cpu)
-    : model_(model), cpu_(cpu), attention_(model, pool, cpu), feed_forward_(model, cpu) {}
+forward_pass::forward_pass(const packed_model& model, const kv_pool& pool, compute& cpu,
+                           rank_group* group)
+    : model_(model),
+      cpu_(cpu),
+      group_(group),
+      attention_(model, pool, cpu),
+      feed_forward_(model, cpu) {}
+
+template <class Block>
+void forward_pass::add_to_residual(const Block& block) {
+  if (group_ == nullptr) {
+    block(residual_);
+    return;
+  }
+  const std::size_t width = model_.hidden_width;
+  const float_rows update = update_buffer_.fit(rows_.size(), width);
+  std::fill_n(update.data, rows_.size() * update.stride, 0.0F);
+  block(update);
+  sum_rows(update);
+  cpu_.for_each_row(rows_.size(), width, [&](std::size_t row, float_rows /*scratch*/) {
+    std::transform(update[row], update[row] + width, residual_[row], residual_[row], std::plus{});
+  });
+}
+
+void forward_pass::sum_rows(float_rows rows) {
+  sum_over_ranks(*group_, {rows.data, rows_.size() * rows.stride}, other_update_);
+}
 
 bool forward_pass::run(const step_batch& batch, const interruption& should_stop) {
   const auto stops_at = [&](std::size_t layer, double part) {
@@ -18,6 +44,9 @@ bool forward_pass::run(const step_batch& batch, const interruption& should_stop)
                        static_cast<double>(model_.layers.size()));
   };
   embed(batch);
+  if (group_ != nullptr) {
+    sum_rows(residual_);
+  }
   attention_.begin_step(rows_);
   for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
     if (stops_at(layer, 0)) {
@@ -29,11 +58,12 @@ bool forward_pass::run(const step_batch& batch, const interruption& should_stop)
       keep_only(batch.readouts);
     }
     if (!rows_.empty()) {
-      attention_.attend(layer, rows_, residual_);
+      add_to_residual([&](float_rows target) { attention_.attend(layer, rows_, target); });
       if (stops_at(layer, 0.5)) {
         return false;
       }
-      feed_forward_.add_to(layer, rows_.size(), residual_);
+      add_to_residual(
+          [&](float_rows target) { feed_forward_.add_to(layer, rows_.size(), residual_, target); });
     }
   }
   return true;

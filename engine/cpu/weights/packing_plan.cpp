@@ -20,6 +20,27 @@ void packing_plan::add(packed_matrix& matrix, quantization format, matrix_recipe
   bytes_ += matrix.bytes();
 }
 
+digest packing_plan::read_row(const entry& source, const matrix_recipe::output_run& run,
+                              std::size_t output, std::vector<float>& stored) {
+  stored.resize(run.weights->columns);
+  run.weights->read_row(run.outputs.source.first + output - run.outputs.target, stored);
+  return digest_of(std::as_bytes(std::span(stored)), (source.number << 32U) | output);
+}
+
+digest packing_plan::digest_of_rows(std::size_t matrix, rank_id rank) const {
+  const entry& source = entries_[matrix];
+  const index_range own = even_part(source.matrix->panels * panel_columns, rank.count, rank.index);
+  digest contents;
+  std::vector<float> stored;
+  for (const matrix_recipe::output_run& run : source.recipe.outputs) {
+    const std::size_t end = std::min(run.outputs.target + run.outputs.source.count, own.end());
+    for (std::size_t output = std::max(run.outputs.target, own.first); output < end; ++output) {
+      contents += read_row(source, run, output, stored);
+    }
+  }
+  return contents;
+}
+
 digest packing_plan::pack_panel(const entry& source, std::size_t panel, std::byte* target) {
   digest contents;
   std::vector<float> stored;
@@ -33,9 +54,7 @@ digest packing_plan::pack_panel(const entry& source, std::size_t panel, std::byt
     if (run == source.recipe.outputs.end()) {
       std::ranges::fill(placed, 0.0F);
     } else {
-      stored.resize(run->weights->columns);
-      run->weights->read_row(run->outputs.source.first + output - run->outputs.target, stored);
-      contents += digest_of(std::as_bytes(std::span(stored)), (source.number << 32U) | output);
+      contents += read_row(source, *run, output, stored);
       for (const placement& inputs : source.recipe.inputs) {
         std::copy_n(&stored[inputs.source.first], inputs.source.count, &placed[inputs.target]);
       }

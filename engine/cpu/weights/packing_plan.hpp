@@ -6,6 +6,7 @@
 #include "engine/cpu/kernels/layout.hpp"
 #include "engine/model/checkpoint.hpp"
 #include "engine/model/digest.hpp"
+#include "engine/types/ranks.hpp"
 
 namespace troupe::engine::cpu {
 
@@ -39,6 +40,10 @@ public:
   /// that starts within `bytes`. So stretches that cover the plan add up to the digest of them all.
   [[nodiscard]] digest fill(index_range bytes, std::byte* target) const;
 
+  [[nodiscard]] std::size_t matrices() const { return entries_.size(); }
+  /// Of one rank's part of a matrix. All parts of all matrices add up to the same as `fill` gives.
+  [[nodiscard]] digest digest_of_rows(std::size_t matrix, rank_id rank) const;
+
   /// Points each matrix at its place in the finished bytes.
   void bind(const std::byte* start) const;
 
@@ -50,6 +55,9 @@ private:
     matrix_recipe recipe;
   };
 
+  /// Leaves the row in `stored`.
+  static digest read_row(const entry& source, const matrix_recipe::output_run& run,
+                         std::size_t output, std::vector<float>& stored);
   static digest pack_panel(const entry& source, std::size_t panel, std::byte* target);
 
   std::vector<entry> entries_;

@@ -47,7 +47,7 @@ owned<OrtSession> open_on_gpu(const std::filesystem::path& file, const resource_
     return create<OrtSession>(api().CreateSession, loaded().environment, file.c_str(),
                               options.get());
   } catch (const error& failure) {
-    spdlog::warn("ONNX Runtime's CUDA provider does not start, so the CPU runs {}: {}",
+    spdlog::warn("ONNX Runtime's CUDA provider does not start, so no GPU runs {}: {}",
                  file.filename().string(), failure.what());
     return nullptr;
   }
@@ -67,6 +67,11 @@ public:
     if (loaded().has_cuda && !spec.is_cpu_only) {
       session_ = open_on_gpu(file, spec.grant);
       is_on_gpu_ = session_ != nullptr;
+    }
+    if (!session_ && !spec.grant.gpus.empty()) {
+      throw model_error(
+          "the endpoint asks for a GPU, but ONNX Runtime's CUDA provider is missing or does not "
+          "start; set TROUPE_ONNXRUNTIME to a library that has it, or ask for no GPU");
     }
     if (!session_) {
       session_ = open_on_cpu(file, spec.grant);
