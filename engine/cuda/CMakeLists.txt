@@ -42,7 +42,7 @@ add_library(troupe_cuda_host STATIC ${sources})
 target_include_directories(troupe_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 
 # The static runtime loads the driver by itself, so a machine without one runs the same program.
-add_library(troupe_cuda_device OBJECT driver/blas_library.cpp)
+add_library(troupe_cuda_device OBJECT driver/blas_library.cpp nccl/nccl_library.cpp)
 target_compile_definitions(troupe_cuda_device PRIVATE
   TROUPE_CUDA_LIBRARIES="${CUDAToolkit_LIBRARY_DIR}")
 add_library(troupe_cuda_kernels STATIC ${objects})
@@ -51,7 +51,8 @@ target_link_libraries(troupe_cuda_device PUBLIC
   troupe_cuda_host troupe_cuda_kernels CUDA::cudart_static ${CMAKE_DL_LIBS})
 
 if(TARGET troupe_engine)
-  add_library(troupe_cuda_executor STATIC cuda_executor.cpp self_check.cpp)
+  add_library(troupe_cuda_executor STATIC
+    cuda_executor.cpp self_check.cpp nccl/communicator.cpp pool/gpu_blocks.cpp)
   target_link_libraries(troupe_cuda_executor PUBLIC troupe_cuda_host troupe_engine)
   target_link_libraries(troupe_cuda_host PUBLIC troupe_engine)
 endif()

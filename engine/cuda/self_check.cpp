@@ -11,6 +11,7 @@
 #include "engine/cuda/forward/model_runner.hpp"
 #include "engine/model/random_checkpoint.hpp"
 #include "engine/sampling/sampler.hpp"
+#include "engine/types/failures.hpp"
 
 namespace troupe::engine::cuda {
 namespace {
@@ -94,7 +95,7 @@ void check_against_cpu(const gpu& device, const architecture& like, quantization
     const float ours = found[index].logprob.value();
     const float right = expected[index].logprob.value();
     if (!(std::abs(ours - right) <= allowed_difference)) {
-      throw model_error(fmt::format(
+      throw self_check_error(fmt::format(
           "GPU {} ({}) fails its self-check: a log probability is {:.3f} there and {:.3f} on the "
           "CPU; run tools/gpu-check on it, or use another GPU",
           device.facts().index, device.facts().name, ours, right));

@@ -7,7 +7,7 @@
 namespace troupe::engine::cuda {
 
 /// Runs a tiny random model on the GPU and on the CPU, through the kernels that `like` will use.
-/// Throws `model_error` if they disagree.
+/// Throws `self_check_error` if they disagree.
 void check_against_cpu(const gpu& device, const architecture& like, quantization format);
 
 } // namespace troupe::engine::cuda

@@ -27,7 +27,8 @@ target_include_directories(gpu_fibers SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}
 target_link_libraries(gpu_fibers PUBLIC Boost::context)
 
 add_library(gpu_emulation OBJECT
-  emulation/blas_double.cpp emulation/instructions.cpp emulation/runtime_double.cpp)
+  emulation/blas_double.cpp emulation/instructions.cpp emulation/nccl_double.cpp
+  emulation/runtime_double.cpp)
 target_link_libraries(gpu_emulation PUBLIC gpu_sanitizers gpu_fibers)
 
 # One object for each kernel file, so that a spoiled copy can take the place of one.
@@ -50,11 +51,20 @@ add_executable(test_gpu_executor ${executor_tests} ${model_support}/fixture.cpp
 target_compile_definitions(test_gpu_executor PRIVATE
   TROUPE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TROUPE_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_gpu_executor PRIVATE
-  troupe_test_main gpu_checks troupe_cuda_executor gpu_emulation emulated_kernels)
+  troupe_test_main gpu_checks troupe_cuda_executor troupe_transport gpu_emulation emulated_kernels)
 add_dependencies(test_gpu_executor test_models)
 add_test(NAME cuda_emulated_executor COMMAND test_gpu_executor)
+add_test(NAME cuda_emulated_hung_abort COMMAND test_gpu_executor "an abort that hangs")
+set_tests_properties(cuda_emulated_hung_abort PROPERTIES
+  PASS_REGULAR_EXPRESSION "NCCL has not aborted within 10 ms" FAIL_REGULAR_EXPRESSION "outlived")
 
-set_tests_properties(cuda_emulated_kernels cuda_emulated_executor PROPERTIES
-  LABELS cuda-emulated ENVIRONMENT TROUPE_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/machine)
+set_tests_properties(cuda_emulated_kernels cuda_emulated_executor cuda_emulated_hung_abort
+  PROPERTIES LABELS cuda-emulated ENVIRONMENT
+  "TROUPE_CACHE_DIR=${PROJECT_BINARY_DIR}/cache;TROUPE_EMULATION_DIR=${CMAKE_CURRENT_BINARY_DIR}/machine")
+
+# The whole program on emulated GPUs, for test/e2e/test_gpus.py.
+add_executable(troupe_emulated)
+target_link_libraries(troupe_emulated PRIVATE troupe_main gpu_emulation emulated_kernels)
 
 include(planted_faults.cmake)

@@ -1,15 +1,17 @@
 #include "engine/cuda/driver/gpu.hpp"
 
 #include <cstdio>
+#include <string_view>
+#include <thread>
+#include <utility>
 
 #include "engine/cuda/driver/status.hpp"
+#include "engine/types/gpus.hpp"
 #include "engine/types/model_source.hpp"
 
 namespace troupe::engine::cuda {
 namespace {
 
-/// The first with bf16 on its tensor cores.
-constexpr int least_architecture = 80;
 /// What NVIDIA recommends for Hopper. With its own, cuBLAS allocates nothing in a graph.
 constexpr std::size_t blas_workspace_bytes = 32 << 20;
 
@@ -30,32 +32,42 @@ int driver_version() {
   return version;
 }
 
-gpu_facts open_gpu(int index) {
+int count_with_driver() {
   const int count = count_gpus();
   if (driver_version() == 0) {
     throw model_error("this machine has no NVIDIA driver; install one, or use the CPU");
   }
+  return count;
+}
+
+gpu_facts describe_gpu(int index) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "describing a GPU");
+  std::string uuid = "GPU";
+  for (std::size_t place = 0; place < sizeof properties.uuid.bytes; ++place) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    const auto byte = static_cast<unsigned char>(properties.uuid.bytes[place]);
+    uuid += place == 0 || (place >= 4 && place <= 10 && place % 2 == 0) ? "-" : "";
+    uuid += {digits[byte / 16], digits[byte % 16]};
+  }
+  return {index, properties.name, (10 * properties.major) + properties.minor,
+          properties.multiProcessorCount, uuid};
+}
+
+gpu_facts open_gpu(int index) {
+  const int count = count_with_driver();
   if (index < 0 || index >= count) {
     throw model_error("there is no GPU " + std::to_string(index) + ": the driver shows " +
                       std::to_string(count) + "; see nvidia-smi and CUDA_VISIBLE_DEVICES");
   }
-  cudaDeviceProp properties{};
-  check(cudaGetDeviceProperties(&properties, index), "describing a GPU");
-  gpu_facts facts{index, properties.name, (10 * properties.major) + properties.minor,
-                  properties.multiProcessorCount};
-  if (facts.architecture < least_architecture) {
+  gpu_facts facts = describe_gpu(index);
+  if (std::cmp_less(facts.architecture, least_gpu_architecture)) {
     throw model_error("GPU " + std::to_string(index) + " (" + facts.name + ") is sm_" +
                       std::to_string(facts.architecture) +
                       ", and bf16 needs sm_80 or later; use another, or the CPU");
   }
   check(cudaSetDevice(index), "opening a GPU");
   return facts;
-}
-
-owned<cudaStream_t> create_stream() {
-  cudaStream_t stream = nullptr;
-  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
-  return {stream, [](cudaStream_t it) { check_release(cudaStreamDestroy(it), "ending a stream"); }};
 }
 
 owned<cublasHandle_t> create_blas() {
@@ -86,6 +98,30 @@ int count_gpus() {
                       cudaGetErrorString(status) + "; see nvidia-smi");
   }
   return status == cudaSuccess ? count : 0;
+}
+
+int find_gpu(const std::string& uuid) {
+  for (int index = count_with_driver(); index-- > 0;) {
+    if (describe_gpu(index).uuid == uuid) {
+      return index;
+    }
+  }
+  throw model_error("CUDA does not show the worker its GPU, " + uuid +
+                    "; see nvidia-smi, and leave CUDA_VISIBLE_DEVICES out of the endpoint's env");
+}
+
+owned<cudaStream_t> create_stream() {
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  return {stream, [](cudaStream_t it) { check_release(cudaStreamDestroy(it), "ending a stream"); }};
+}
+
+bool is_done(cudaStream_t stream) {
+  const cudaError_t status = cudaStreamQuery(stream);
+  if (status != cudaErrorNotReady) {
+    check(status, "work on the GPU");
+  }
+  return status == cudaSuccess;
 }
 
 // Setting the stream would take the workspace away again, so that comes first.
@@ -162,7 +198,14 @@ void gpu::replay(const owned<cudaGraphExec_t>& graph) const {
 }
 
 void gpu::finish() const {
-  check(cudaStreamSynchronize(stream()), "work on the GPU");
+  if (!watch_) {
+    check(cudaStreamSynchronize(stream()), "work on the GPU");
+    return;
+  }
+  while (!is_done(stream())) {
+    watch_();
+    std::this_thread::yield();
+  }
 }
 
 } // namespace troupe::engine::cuda

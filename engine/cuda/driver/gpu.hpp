@@ -22,10 +22,21 @@ struct gpu_facts {
   /// As in 90 for sm_90.
   int architecture = 0;
   int multiprocessors = 0;
+  /// As NVML writes it.
+  std::string uuid;
 };
 
 /// 0 without a driver. Throws `model_error` if there is one that does not work.
 int count_gpus();
+
+/// CUDA's index for it, which need not be NVML's. Throws `model_error`.
+int find_gpu(const std::string& uuid);
+
+/// On the current GPU. It never waits for the default stream.
+owned<cudaStream_t> create_stream();
+
+/// Whether all that was queued is done.
+bool is_done(cudaStream_t stream);
 
 /// One GPU, with one stream. All work is queued there in order, and none is sure to be done before
 /// `finish`. Calls throw `device_error`.
@@ -54,12 +65,15 @@ public:
   void replay(const owned<cudaGraphExec_t>& graph) const;
 
   void finish() const;
+  /// From now on `finish` calls `watch` while it waits, which may throw.
+  void watch_with(std::function<void()> watch) { watch_ = std::move(watch); }
 
 private:
   gpu_facts facts_;
   allocations memory_;
   owned<cudaStream_t> stream_;
   owned<cublasHandle_t> blas_;
+  std::function<void()> watch_;
 };
 
 } // namespace troupe::engine::cuda

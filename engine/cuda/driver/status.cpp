@@ -6,10 +6,15 @@
 namespace troupe::engine::cuda {
 
 void check(cudaError_t status, const char* action) {
-  if (status != cudaSuccess) {
-    throw device_error(std::string("CUDA has failed in ") + action + ": " +
-                       cudaGetErrorString(status));
+  if (status == cudaSuccess) {
+    return;
   }
+  const std::string message =
+      std::string("CUDA has failed in ") + action + ": " + cudaGetErrorString(status);
+  if (status == cudaErrorMemoryAllocation) {
+    throw device_memory_error(message);
+  }
+  throw device_error(message);
 }
 
 void check_release(cudaError_t status, const char* action) noexcept {

@@ -1,17 +1,10 @@
 #pragma once
 
-#include <stdexcept>
-
 #include <cuda_runtime_api.h>
 
-namespace troupe::engine::cuda {
+#include "engine/types/failures.hpp"
 
-/// A call to a GPU has failed. After a fault in a kernel every later call of the process does too,
-/// so the only way on is a new process.
-class device_error : public std::runtime_error {
-public:
-  using std::runtime_error::runtime_error;
-};
+namespace troupe::engine::cuda {
 
 /// Throws `device_error` unless it is success. `action` is like "copying to the GPU".
 void check(cudaError_t status, const char* action);

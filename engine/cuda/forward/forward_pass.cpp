@@ -17,8 +17,9 @@ std::size_t query_width(const device_model& model) {
 } // namespace
 
 forward_pass::forward_pass(const device_model& model, const step_plan& plan, int most_rows,
-                           allocations& memory)
+                           allocations& memory, rank_sum sum)
     : model_(model),
+      sum_(std::move(sum)),
       rows_(memory, most_rows),
       block_table_(memory, times(most_rows,
                                  divide_up(static_cast<int>(model.shape.max_context), page_keys))),
@@ -58,6 +59,7 @@ void forward_pass::run_layers(const gpu& device, const step_extent& extent, bf16
          .residual = residual_,
          .turns = turns_},
         extent.rows, device.stream());
+  sum_rows(residual_, extent.rows);
   const device_linear* last = nullptr;
   for (std::size_t index = 0; index < model_.layers.size(); ++index) {
     const device_layer& layer = model_.layers[index];
@@ -65,8 +67,10 @@ void forward_pass::run_layers(const gpu& device, const step_extent& extent, bf16
     products_.multiply(device, layer.projection.matrix, normalized_, extent.rows, projected_);
     attend(device, extent, index, pool);
     products_.multiply(device, layer.attention_output.matrix, attended_, extent.rows, update_);
+    sum_rows(update_, extent.rows);
     normalize(device, &layer.attention_output, layer.feed_forward_norm, extent.rows);
     feed_forward_.run(device, index, normalized_, extent.rows, update_);
+    sum_rows(update_, extent.rows);
     last = &layer.contract;
   }
 }
@@ -111,6 +115,12 @@ void forward_pass::attend(const gpu& device, const step_extent& extent, std::siz
   if (extent.decode_tiles > 0) {
     work.tiles = decode_tiles_.on_device();
     attend_decodes(work, extent.decode_tiles, device.stream());
+  }
+}
+
+void forward_pass::sum_rows(float* values, int rows) const {
+  if (sum_) {
+    sum_({values, times(rows, model_.hidden_width())});
   }
 }
 

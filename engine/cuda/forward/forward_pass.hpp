@@ -7,12 +7,15 @@
 
 namespace troupe::engine::cuda {
 
+/// Queues replacing these floats on the GPU with their sum over all ranks. Empty for a whole model.
+using rank_sum = std::function<void(std::span<float>)>;
+
 /// The layers of a model, and the buffers between them. Its calls only queue work.
 class forward_pass {
 public:
   /// `model` must outlive it. `plan` is asked only for its limits.
-  forward_pass(const device_model& model, const step_plan& plan, int most_rows,
-               allocations& memory);
+  forward_pass(const device_model& model, const step_plan& plan, int most_rows, allocations& memory,
+               rank_sum sum);
 
   void send(const gpu& device, const step_plan& plan) const;
 
@@ -28,7 +31,10 @@ private:
   void normalize(const gpu& device, const device_linear* last, const device_norm& norm, int count,
                  const int* rows = nullptr) const;
 
+  void sum_rows(float* values, int rows) const;
+
   const device_model& model_;
+  rank_sum sum_;
   staged<step_row> rows_;
   staged<block_id> block_table_;
   staged<attention_tile> prompt_tiles_;

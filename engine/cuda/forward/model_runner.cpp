@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "engine/cuda/driver/status.hpp"
+
 namespace troupe::engine::cuda {
 namespace {
 
@@ -26,15 +28,21 @@ model_runner::model_runner(const gpu& device, const checkpoint& source,
       model_(arrange(source, settings.format, memory_, uploads_)),
       weight_bytes_(memory_.device_bytes()),
       plan_(model_.heads(), device.facts().multiprocessors),
-      forward_(model_, plan_, settings.step_tokens, memory_),
+      has_other_ranks_(settings.sum != nullptr),
+      ahead_(plan_),
+      forward_(model_, plan_, settings.step_tokens, memory_, settings.sum),
       sampler_(static_cast<int>(source.shape.vocabulary_size),
                std::min(settings.step_tokens, graph_rows.back()), memory_) {}
 
 model_runner::model_runner(const gpu& device, const checkpoint& source,
-                           const runner_settings& settings, const upload_watcher& watch)
+                           const runner_settings& settings)
     : model_runner(device, source, settings, allocations()) {
   pool_ = memory_.on_device<bf16>(blocks_ * model_.block_elements());
-  upload_weights(device_, std::exchange(uploads_, {}), settings.threads, watch);
+  upload_weights(device_, std::exchange(uploads_, {}), settings.threads);
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+  ahead_done_ = {event,
+                 [](cudaEvent_t it) { check_release(cudaEventDestroy(it), "ending an event"); }};
   record_graphs(settings.step_tokens);
 }
 
@@ -63,17 +71,19 @@ std::vector<scored_token> model_runner::run(const step_batch& batch) {
   if (plan_.rows.empty()) {
     return {};
   }
-  const auto graph = graphs_.lower_bound(plan_.extent().rows);
-  if (graph != graphs_.end() && plan_.prompt_tiles.empty()) {
-    plan_.pad_to(graph->first);
-    forward_.send(device_, plan_);
-    device_.replay(graph->second);
-  } else {
-    forward_.send(device_, plan_);
-    forward_.run_layers(device_, plan_.extent(), pool_);
+  if (!ahead_.begins_with(plan_)) {
+    if (!ahead_.rows.empty()) {
+      device_.finish();
+    }
+    start_layers(plan_);
   }
 
-  // The first round is prepared while the layers run.
+  // The next plan and the first round are prepared while the layers run.
+  const bool may_guess =
+      !has_other_ranks_ &&
+      graphs_.lower_bound(static_cast<int>(batch.segments.size())) != graphs_.end();
+  ahead_.describe(may_guess ? forecast_.follow(batch, model_.shape.max_context)
+                            : std::span<const segment>());
   std::vector<scored_token> tokens;
   tokens.reserve(batch.readouts.size());
   while (tokens.size() < batch.readouts.size()) {
@@ -84,7 +94,36 @@ std::vector<scored_token> model_runner::run(const step_batch& batch) {
   if (tokens.empty()) {
     device_.finish();
   }
+  if (!ahead_.rows.empty()) {
+    start_ahead(tokens);
+  }
   return tokens;
+}
+
+// Ranks with unlike heads may tile a short prompt differently, but must pad to the same rows.
+void model_runner::start_layers(step_plan& plan) {
+  const auto graph = graphs_.lower_bound(plan.extent().rows);
+  if (graph != graphs_.end() &&
+      (has_other_ranks_ ? plan.only_decodes : plan.prompt_tiles.empty())) {
+    plan.pad_to(graph->first);
+    forward_.send(device_, plan);
+    device_.replay(graph->second);
+  } else {
+    forward_.send(device_, plan);
+    forward_.run_layers(device_, plan.extent(), pool_);
+  }
+}
+
+void model_runner::start_ahead(std::span<const scored_token> tokens) {
+  for (std::size_t row = 0; row < tokens.size(); ++row) {
+    ahead_.rows[row].token = tokens[row].token;
+  }
+  start_layers(ahead_);
+  check(cudaEventRecord(ahead_done_.get(), device_.stream()), "marking a step");
+}
+
+void model_runner::await_layers_ahead() const {
+  check(cudaEventSynchronize(ahead_done_.get()), "work on the GPU");
 }
 
 // A kernel would go past its buffers without a word.

@@ -49,6 +49,13 @@ void step_plan::describe(std::span<const segment> segments) {
     return rows[tile.first_query / group_].position;
   });
   add_decode_tiles();
+  only_decodes = rows.size() == segments.size();
+}
+
+bool step_plan::begins_with(const step_plan& other) const {
+  const auto padding = std::ranges::find(rows, true, &step_row::is_padding);
+  return std::ranges::equal(std::span(rows.begin(), padding), other.rows) &&
+         block_table == other.block_table;
 }
 
 // Pieces have about the same number of pages in all sequences. Each sequence rounds its own number

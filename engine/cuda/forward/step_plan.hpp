@@ -25,6 +25,8 @@ public:
   /// The longest first, so that none is left to run alone at the end.
   std::vector<attention_tile> prompt_tiles;
   std::vector<attention_tile> decode_tiles;
+  /// Each segment has one token.
+  bool only_decodes = true;
 
   step_plan(head_counts shape, int multiprocessors);
 
@@ -33,6 +35,9 @@ public:
 
   /// Fills a step without prompt tiles up to `decode_extent(row_count)`.
   void pad_to(int row_count);
+
+  /// Whether it is that step, but for its padding.
+  [[nodiscard]] bool begins_with(const step_plan& other) const;
 
   [[nodiscard]] step_extent extent() const;
   /// The most that so many rows in decode tiles come to.

@@ -70,6 +70,8 @@ struct step_row {
   block_id block{};
   /// It only fills a graph's rows up. What is computed for it is garbage, and stays in its row.
   bool is_padding = true;
+
+  bool operator==(const step_row&) const = default;
 };
 
 } // namespace troupe::engine::cuda

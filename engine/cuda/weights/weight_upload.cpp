@@ -61,8 +61,8 @@ std::size_t rows_in_a_piece(const weight_upload& upload) {
 
 } // namespace
 
-void upload_weights(const gpu& device, std::span<const weight_upload> uploads, std::size_t threads,
-                    const upload_watcher& watch) {
+void upload_weights(const gpu& device, std::span<const weight_upload> uploads,
+                    std::size_t threads) {
   std::size_t most_weights = 0;
   for (const weight_upload& upload : uploads) {
     most_weights = std::max(most_weights, rows_in_a_piece(upload) * upload.width);
@@ -72,10 +72,6 @@ void upload_weights(const gpu& device, std::span<const weight_upload> uploads, s
   const std::span scales = memory.pinned<float>((most_weights / group_size) + 1);
   cpu::thread_pool pool(threads);
   std::vector<std::vector<float>> rows(pool.size());
-  const auto send = [&](std::span<const std::byte> bytes, void* target) {
-    device.upload(bytes, target);
-    watch(bytes);
-  };
 
   for (const weight_upload& upload : uploads) {
     const std::size_t row_bytes = upload.width * bytes_for_each(upload.encoding);
@@ -88,10 +84,11 @@ void upload_weights(const gpu& device, std::span<const weight_upload> uploads, s
         upload.read(static_cast<int>(first + index), rows[thread]);
         encode(upload.encoding, rows[thread], &values[index * row_bytes], &scales[index * groups]);
       });
-      send(values.first(count * row_bytes),
-           row_of(static_cast<std::byte*>(upload.values), first, row_bytes));
+      device.upload(values.first(count * row_bytes),
+                    row_of(static_cast<std::byte*>(upload.values), first, row_bytes));
       if (upload.encoding == weight_encoding::int8) {
-        send(std::as_bytes(scales.first(count * groups)), row_of(upload.scales, first, groups));
+        device.upload(std::as_bytes(scales.first(count * groups)),
+                      row_of(upload.scales, first, groups));
       }
       device.finish();
     }

@@ -25,11 +25,7 @@ struct weight_upload {
   float* scales = nullptr;
 };
 
-/// Is shown all that goes to the GPU, in pieces that depend on the model alone.
-using upload_watcher = std::function<void(std::span<const std::byte>)>;
-
 /// Encodes the weights on `threads` threads, through a few MiB of pinned memory.
-void upload_weights(const gpu& device, std::span<const weight_upload> uploads, std::size_t threads,
-                    const upload_watcher& watch);
+void upload_weights(const gpu& device, std::span<const weight_upload> uploads, std::size_t threads);
 
 } // namespace troupe::engine::cuda

@@ -28,7 +28,7 @@ struct exact_matrices {
     };
     const cuda::weight_upload upload{encoding, count * outputs, inputs,
                                      read,     on_gpu.values,   on_gpu.scales};
-    cuda::upload_weights(device, {&upload, 1}, 1, [](auto /*bytes*/) {});
+    cuda::upload_weights(device, {&upload, 1}, 1);
   }
 
   [[nodiscard]] double product(int expert, int output, const float* input) const {

@@ -65,7 +65,7 @@ double time_products(const cuda::gpu& device, const engine::architecture& shape,
 
 model_timing time_model(const cuda::gpu& device, const engine::architecture& shape,
                         engine::quantization format, std::uint32_t prompt_tokens) {
-  std::vector<engine::token_id> tokens(prompt_tokens + timed_decodes);
+  std::vector<engine::token_id> tokens(prompt_tokens + timed_decodes + 1);
   std::ranges::generate(
       tokens, [&, next = 0U]() mutable { return (next += 7919) % shape.vocabulary_size; });
   std::vector<engine::block_id> blocks;
@@ -79,7 +79,8 @@ model_timing time_model(const cuda::gpu& device, const engine::architecture& sha
   const engine::sampling_params sampling;
   const auto step = [&](std::uint32_t first, std::uint32_t count) {
     const std::span history = std::span(tokens).first(first + count);
-    runner.run({{{first, history.last(count), blocks}}, {{count - 1, &sampling, history}}});
+    // As in a real stream, or each step that is started ahead would be wasted.
+    tokens[first + count] = runner.run({{{first, history.last(count), blocks}}, {{count - 1, &sampling, history}}}).at(0).token;
   };
 
   // No other check has these sizes. A decode has to score a token as the prefill did.

@@ -76,7 +76,8 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t left_op, cublasOper
       !handle->has_workspace) {
     emulation::report_misuse("cuBLAS has no workspace, and would allocate within a graph");
   }
-  const float factor = *static_cast<const float*>(alpha);
+  const float factor = *static_cast<const float*>(alpha) *
+                       (emulation::has_fault("wrong", emulation::current_gpu()) ? 2.0F : 1.0F);
   const float kept = *static_cast<const float*>(beta);
   emulation::enqueue_on_gpu(handle->stream, [=] {
     const std::vector<float> rows = left.values(!is_left_plain);

@@ -1,9 +1,12 @@
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <map>
+#include <mutex>
+#include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "engine/cuda/driver/status.hpp"
 #include "test/gpu/emulation/emulated_gpu.hpp"
@@ -12,8 +15,10 @@
 // Only the compiler that sanitizes has the header of these, and the linter is another.
 extern "C" void __asan_poison_memory_region(const volatile void* start, std::size_t bytes);
 extern "C" void __asan_unpoison_memory_region(const volatile void* start, std::size_t bytes);
+extern "C" int __asan_address_is_poisoned(const volatile void* address);
 
-using work_list = std::vector<std::function<void()>>;
+/// Each returns false while it waits for a peer.
+using work_list = std::deque<std::function<bool()>>;
 
 struct CUgraph_st {
   work_list work;
@@ -24,19 +29,37 @@ struct CUgraphExec_st {
 };
 
 struct CUstream_st {
+  int gpu = 0;
   work_list queued;
+  std::size_t finished = 0;
   CUgraph_st* capture = nullptr;
+};
+
+struct CUevent_st {
+  cudaStream_t stream = nullptr;
+  std::size_t after = 0;
 };
 
 namespace troupe::test::emulation {
 namespace {
 
-using regions = std::map<std::byte*, std::size_t, std::less<>>;
+struct region {
+  std::size_t bytes = 0;
+  int gpu = 0;
+  /// The last that its thread had made.
+  cudaStream_t stream = nullptr;
+};
 
+using regions = std::map<std::byte*, region, std::less<>>;
+using turn = std::scoped_lock<std::recursive_mutex>;
+
+/// Guards all of the emulation.
+std::recursive_mutex one_thread;
 regions gpu_regions;
 regions pinned_regions;
-int captures = 0;
-thread_local bool has_chosen_gpu = false;
+thread_local int captures = 0;
+thread_local std::optional<int> chosen_gpu;
+thread_local cudaStream_t last_stream = nullptr;
 
 void require(bool holds, std::string_view rule) {
   if (!holds) {
@@ -44,45 +67,91 @@ void require(bool holds, std::string_view rule) {
   }
 }
 
-bool lies_in(const regions& all, const void* start, std::size_t bytes) {
+/// Null unless all those bytes lie in one.
+const region* region_of(const regions& all, const void* start, std::size_t bytes) {
   const auto* first = static_cast<const std::byte*>(start);
   const auto after = all.upper_bound(first);
-  return after != all.begin() &&
-         first + bytes <= std::prev(after)->first + std::prev(after)->second;
+  const bool is_inside = after != all.begin() &&
+                         first + bytes <= std::prev(after)->first + std::prev(after)->second.bytes;
+  return is_inside ? &std::prev(after)->second : nullptr;
 }
 
-void set_reachable(const regions& all, bool is_reachable) {
-  for (const auto& [start, bytes] : all) {
-    (is_reachable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(start, bytes);
+template <class Filter>
+void set_reachable(const regions& all, bool is_reachable, const Filter& applies) {
+  for (const auto& [start, place] : all) {
+    if (applies(place)) {
+      (is_reachable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(start,
+                                                                                   place.bytes);
+    }
   }
+}
+
+enum class pinned_memory : bool { is_guarded, is_in_use };
+
+/// Until the stream has finished so much work since it was made, or has to wait for a peer.
+cudaError_t run_until(cudaStream_t stream, std::size_t finished, pinned_memory pinned) {
+  const turn lock(one_thread);
+  if (is_capturing(stream)) {
+    return cudaErrorStreamCaptureUnsupported;
+  }
+  if (the_gpu.fault != cudaSuccess || has_fault("faulty", stream->gpu)) {
+    return the_gpu.fault != cudaSuccess ? the_gpu.fault : cudaErrorIllegalAddress;
+  }
+  const auto is_own = [&](const region& place) { return place.gpu == stream->gpu; };
+  const auto is_guarded = [&](const region& place) {
+    return place.stream == stream && pinned == pinned_memory::is_guarded;
+  };
+  set_reachable(gpu_regions, true, is_own);
+  set_reachable(pinned_regions, false, is_guarded);
+  for (; stream->finished < finished && stream->queued.front()(); ++stream->finished) {
+    stream->queued.pop_front();
+  }
+  set_reachable(gpu_regions, false, is_own);
+  set_reachable(pinned_regions, true, is_guarded);
+  return stream->finished < finished ? cudaErrorNotReady : cudaSuccess;
 }
 
 /// The driver promises this alignment, and nothing of the contents.
 std::byte* allocate(regions& all, std::size_t bytes) {
   require(captures == 0, "memory is allocated while a graph is recorded");
-  require(has_chosen_gpu, "a thread allocates before it has chosen its GPU");
+  const turn lock(one_thread);
   auto* start = static_cast<std::byte*>(::operator new(bytes, std::align_val_t{256}));
   std::memset(start, 0xff, bytes);
-  all.emplace(start, bytes);
+  all.emplace(start, region{bytes, current_gpu(), last_stream});
   ++the_gpu.allocations;
   return start;
 }
 
 std::size_t release(regions& all, void* start) {
+  const turn lock(one_thread);
   const auto found = all.extract(static_cast<std::byte*>(start));
   require(!found.empty(), "memory is freed that is not of that kind");
   ::operator delete(start, std::align_val_t{256});
-  return found.mapped();
+  return found.mapped().bytes;
 }
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
-  require(stream != nullptr, "work goes to the default stream");
-  require(has_chosen_gpu, "a thread queues work before it has chosen its GPU");
-  (stream->capture != nullptr ? stream->capture->work : stream->queued).push_back(std::move(work));
+  enqueue_waiting(stream, [run = std::move(work)] {
+    run();
+    return true;
+  });
   return cudaSuccess;
 }
 
 } // namespace
+
+int current_gpu() {
+  require(chosen_gpu.has_value(), "a thread uses a GPU before it has chosen one");
+  return chosen_gpu.value_or(0);
+}
+
+void enqueue_waiting(cudaStream_t stream, std::function<bool()> attempt) {
+  const turn lock(one_thread);
+  require(stream != nullptr, "work goes to the default stream");
+  require(stream->gpu == current_gpu(), "work goes to a stream of another GPU");
+  (stream->capture != nullptr ? stream->capture->work : stream->queued)
+      .push_back(std::move(attempt));
+}
 
 void enqueue_on_gpu(cudaStream_t stream, std::function<void()> work) {
   enqueue(stream, std::move(work));
@@ -93,7 +162,9 @@ bool is_capturing(cudaStream_t stream) {
 }
 
 bool is_gpu_memory(const void* start, std::size_t bytes) {
-  return lies_in(gpu_regions, start, bytes);
+  const turn lock(one_thread);
+  const region* place = region_of(gpu_regions, start, bytes);
+  return place != nullptr && place->gpu == current_gpu();
 }
 
 void launch_kernel(const engine::cuda::launch_shape& shape, std::function<void()> thread,
@@ -103,6 +174,7 @@ void launch_kernel(const engine::cuda::launch_shape& shape, std::function<void()
                         grid.z > 0 && grid.z < 1U << 16 && shape.threads > 0 &&
                         shape.threads <= 1024 && shape.shared_bytes <= 48 << 10;
   engine::cuda::check(is_valid ? cudaSuccess : cudaErrorInvalidConfiguration, "launching a kernel");
+  const turn lock(one_thread);
   ++the_gpu.kernel_launches;
   enqueue(stream, [shape, body = std::move(thread)] { run_grid(shape, body); });
 }
@@ -112,7 +184,7 @@ void launch_kernel(const engine::cuda::launch_shape& shape, std::function<void()
 using namespace troupe::test::emulation; // NOLINT(google-build-using-namespace)
 
 const char* cudaGetErrorString(cudaError_t error) {
-  static std::string text;
+  thread_local std::string text;
   text = "emulated error " + std::to_string(error);
   return text.c_str();
 }
@@ -132,12 +204,14 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaSetDevice(int index) {
-  has_chosen_gpu = index >= 0 && index < the_gpu.count;
-  return has_chosen_gpu ? cudaSuccess : cudaErrorInvalidDevice;
+  chosen_gpu = index >= 0 && index < the_gpu.count ? std::optional(index) : std::nullopt;
+  return chosen_gpu ? cudaSuccess : cudaErrorInvalidDevice;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
   *properties = {.name = "emulated"};
+  std::iota(std::begin(properties->uuid.bytes), std::end(properties->uuid.bytes), 0);
+  properties->uuid.bytes[0] = static_cast<char>(0xa0 + index);
   properties->major = the_gpu.architecture / 10;
   properties->minor = the_gpu.architecture % 10;
   properties->multiProcessorCount = 2;
@@ -145,12 +219,14 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
 }
 
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+  const turn lock(one_thread);
   *total = the_gpu.memory_bytes;
   *free = the_gpu.memory_bytes - the_gpu.bytes_in_use;
   return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** start, std::size_t bytes) {
+  const turn lock(one_thread);
   if (the_gpu.bytes_in_use + bytes > the_gpu.memory_bytes) {
     return cudaErrorMemoryAllocation;
   }
@@ -161,6 +237,7 @@ cudaError_t cudaMalloc(void** start, std::size_t bytes) {
 }
 
 cudaError_t cudaFree(void* start) {
+  const turn lock(one_thread);
   the_gpu.bytes_in_use -= release(gpu_regions, start);
   return cudaSuccess;
 }
@@ -176,7 +253,7 @@ cudaError_t cudaFreeHost(void* start) {
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
-  *stream = new CUstream_st;
+  *stream = last_stream = new CUstream_st{current_gpu()};
   return flags <= cudaStreamNonBlocking ? cudaSuccess : cudaErrorInvalidValue;
 }
 
@@ -185,37 +262,67 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return cudaSuccess;
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+  const turn lock(one_thread);
+  return run_until(stream, stream->finished + stream->queued.size(), pinned_memory::is_guarded);
+}
+
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  if (is_capturing(stream)) {
-    return cudaErrorStreamCaptureUnsupported;
-  }
+  const turn lock(one_thread);
   ++the_gpu.waits;
-  const work_list queued = std::exchange(stream->queued, {});
-  if (the_gpu.fault == cudaSuccess) {
-    set_reachable(gpu_regions, true);
-    set_reachable(pinned_regions, false);
-    for (const std::function<void()>& work : queued) {
-      work();
-    }
-    set_reachable(gpu_regions, false);
-    set_reachable(pinned_regions, true);
-  }
-  return the_gpu.fault;
+  const cudaError_t status = cudaStreamQuery(stream);
+  require(status != cudaErrorNotReady,
+          "a stream with NCCL's work is waited for without a deadline");
+  return status;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  *event = new CUevent_st;
+  return flags == cudaEventDisableTiming ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const turn lock(one_thread);
+  *event = {stream, stream->finished + stream->queued.size()};
+  return is_capturing(stream) ? cudaErrorCapturedEvent : cudaSuccess;
+}
+
+// The stream's own thread may be filling pinned memory for its next copies meanwhile.
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  const turn lock(one_thread);
+  return event->stream == nullptr
+             ? cudaSuccess
+             : run_until(event->stream, event->after, pinned_memory::is_in_use);
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
 }
 
 // CUDA takes pageable memory too, but may then wait for the stream.
 cudaError_t cudaMemcpyAsync(void* target, const void* source, std::size_t bytes,
                             cudaMemcpyKind kind, cudaStream_t stream) {
+  const turn lock(one_thread);
+  if (kind == cudaMemcpyDeviceToDevice) {
+    require(is_gpu_memory(target, bytes) && is_gpu_memory(source, bytes),
+            "a copy leaves the GPU's memory");
+    return enqueue(stream, [=] { std::memcpy(target, source, bytes); });
+  }
   const bool is_upload = kind == cudaMemcpyHostToDevice;
+  const void* on_host = is_upload ? source : target;
   require(is_upload || kind == cudaMemcpyDeviceToHost, "a copy is of a kind that is not emulated");
   require(is_gpu_memory(is_upload ? target : source, bytes), "a copy leaves the GPU's memory");
-  require(lies_in(pinned_regions, is_upload ? source : target, bytes), "a copy is not pinned");
+  require(region_of(pinned_regions, on_host, bytes) != nullptr, "a copy is not pinned");
   return enqueue(stream, [=] {
-    const void* on_host = is_upload ? source : target;
-    require(lies_in(pinned_regions, on_host, bytes), "memory is unpinned before its copy is done");
+    require(region_of(pinned_regions, on_host, bytes) != nullptr,
+            "memory is unpinned before its copy is done");
+    const bool was_guarded = __asan_address_is_poisoned(on_host) != 0;
     __asan_unpoison_memory_region(on_host, bytes);
     std::memcpy(target, source, bytes);
-    __asan_poison_memory_region(on_host, bytes);
+    if (was_guarded) {
+      __asan_poison_memory_region(on_host, bytes);
+    }
   });
 }
 
@@ -253,9 +360,10 @@ cudaError_t cudaGraphUpload(cudaGraphExec_t runnable, cudaStream_t stream) {
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream) {
+  const turn lock(one_thread);
   ++the_gpu.graph_launches;
-  for (const std::function<void()>& work : runnable->work) {
-    enqueue(stream, work);
+  for (const std::function<bool()>& work : runnable->work) {
+    enqueue_waiting(stream, work);
   }
   return cudaSuccess;
 }

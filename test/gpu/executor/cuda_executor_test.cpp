@@ -10,8 +10,7 @@
 #include "test/gpu/checks/checks.hpp"
 #include "test/gpu/checks/shapes.hpp"
 #include "test/gpu/checks/timing.hpp"
-#include "test/gpu/emulation/emulated_gpu.hpp"
-#include "test/support/models.hpp"
+#include "test/gpu/executor/sound_gpu.hpp"
 
 namespace troupe::engine::cuda {
 namespace {
@@ -19,21 +18,12 @@ namespace {
 using Catch::Contains;
 using test::emulation::the_gpu;
 
-/// Each test starts with a sound GPU, and has to leave it empty.
-struct sound_gpu {
-  sound_gpu() { the_gpu = {}; }
-  ~sound_gpu() { CHECK(the_gpu.bytes_in_use == 0); }
-
-  replica_spec spec{
-      .source = {test::tiny_model("llama")}, .grant = {.memory_bytes = 1 << 30}, .kv_blocks = 8};
-};
-
 TEST_CASE_METHOD(sound_gpu, "tiny checkpoints agree with transformers on the emulated GPU") {
   const std::string name = GENERATE(from_range(test::tiny_fixture_names()));
   CAPTURE(name);
   const test::fixture reference = test::read_fixture(name);
   spec.source = reference.source;
-  test::check_within(test::measure(*load_cuda_executor(spec, 0), reference), test::bf16_bounds);
+  test::check_within(test::measure(*load_cuda_executor(spec), reference), test::bf16_bounds);
 }
 
 TEST_CASE_METHOD(sound_gpu, "they do so in int8") {
@@ -42,7 +32,7 @@ TEST_CASE_METHOD(sound_gpu, "they do so in int8") {
   const test::fixture reference = test::read_fixture(name);
   spec.source = reference.source;
   spec.quantize = quantization::int8;
-  test::check_within(test::measure(*load_cuda_executor(spec, 0), reference), test::int8_bounds);
+  test::check_within(test::measure(*load_cuda_executor(spec), reference), test::int8_bounds);
 }
 
 TEST_CASE_METHOD(sound_gpu, "the engine schedules for the GPU as for the CPU") {
@@ -54,8 +44,7 @@ TEST_CASE_METHOD(sound_gpu, "the engine schedules for the GPU as for the CPU") {
     request.max_tokens = 6;
     request.top_logprobs = 0;
   }
-  const std::vector on_gpu =
-      test::engine_client(load_cuda_executor(spec, 0)).run_together(requests);
+  const std::vector on_gpu = test::engine_client(load_cuda_executor(spec)).run_together(requests);
   CHECK(the_gpu.graph_launches > 0);
 
   // A rounding may change a draw, so the CPU scores what the GPU has drawn.
@@ -74,7 +63,7 @@ TEST_CASE_METHOD(sound_gpu, "the engine schedules for the GPU as for the CPU") {
 }
 
 TEST_CASE_METHOD(sound_gpu, "a decode is one graph and one wait, and allocates nothing") {
-  const auto device = load_cuda_executor(spec, 0);
+  const auto device = load_cuda_executor(spec);
   const std::vector<token_id> token{5};
   const std::vector blocks{block_id{0}, block_id{3}, block_id{device->facts().kv_blocks}};
   const sampling_params sampling;
@@ -98,15 +87,15 @@ TEST_CASE_METHOD(sound_gpu, "a decode is one graph and one wait, and allocates n
 
 TEST_CASE_METHOD(sound_gpu, "the pool takes the rest of the grant, and no more") {
   spec.kv_blocks.reset();
-  spec.grant.memory_bytes = 880 << 20;
-  const auto smaller = load_cuda_executor(spec, 0)->facts();
-  spec.grant.memory_bytes += 100 * smaller.kv_block_bytes;
-  const auto device = load_cuda_executor(spec, 0);
+  gpu_bytes() = 880 << 20;
+  const auto smaller = load_cuda_executor(spec)->facts();
+  gpu_bytes() += 100 * smaller.kv_block_bytes;
+  const auto device = load_cuda_executor(spec);
   CHECK(device->facts().kv_blocks == smaller.kv_blocks + 100);
   CHECK(device->facts().weights_id == smaller.weights_id);
   CHECK(device->facts().numerics_id == "cuda1-sm_90-bf16");
   CHECK(device->pool().gpu == 0);
-  CHECK(the_gpu.bytes_in_use < spec.grant.memory_bytes - (512 << 20));
+  CHECK(the_gpu.bytes_in_use < gpu_bytes() - (512 << 20));
   for (const block_id block : device->scratch_blocks()) {
     device->populate(block);
   }
@@ -114,9 +103,9 @@ TEST_CASE_METHOD(sound_gpu, "the pool takes the rest of the grant, and no more")
 
 TEST_CASE_METHOD(sound_gpu, "the pool gives way to memory that is taken already") {
   spec.kv_blocks.reset();
-  spec.grant.memory_bytes = the_gpu.memory_bytes;
+  gpu_bytes() = the_gpu.memory_bytes;
   the_gpu.memory_bytes = 330 << 20;
-  CHECK(load_cuda_executor(spec, 0)->facts().max_context == 4096);
+  CHECK(load_cuda_executor(spec)->facts().max_context == 4096);
 }
 
 TEST_CASE_METHOD(sound_gpu, "a GPU that cannot serve is refused, with the reason") {
@@ -135,14 +124,14 @@ TEST_CASE_METHOD(sound_gpu, "a GPU that cannot serve is refused, with the reason
   }
   SECTION("no GPU") {
     the_gpu.count = 0;
-    reason = "there is no GPU 0";
+    reason = "does not show the worker its GPU";
   }
   SECTION("an old GPU") {
     the_gpu.architecture = 75;
     reason = "is sm_75";
   }
   SECTION("a small grant") {
-    spec.grant.memory_bytes = 100 << 20;
+    gpu_bytes() = 100 << 20;
     reason = "but a replica has 100 MiB";
   }
   SECTION("memory that another program has") {
@@ -153,7 +142,7 @@ TEST_CASE_METHOD(sound_gpu, "a GPU that cannot serve is refused, with the reason
     the_gpu.product_error = 1.2F;
     reason = "fails its self-check";
   }
-  CHECK_THROWS_MATCHES(load_cuda_executor(spec, 0), model_error,
+  CHECK_THROWS_MATCHES(load_cuda_executor(spec), model_error,
                        Catch::Predicate<model_error>([&](const model_error& error) {
                          return Contains(reason).match(error.what());
                        }));
@@ -171,7 +160,7 @@ TEST_CASE_METHOD(sound_gpu, "a matrix that is uploaded in several pieces arrives
   auto* bytes = bench.room<std::uint8_t>(rows * width);
   const weight_upload upload{weight_encoding::int8,           rows, width, read, bytes,
                              bench.room<float>(rows * groups)};
-  upload_weights(device, {&upload, 1}, 2, [](auto /*piece*/) {});
+  upload_weights(device, {&upload, 1}, 2);
 
   std::vector<std::uint8_t> levels(rows * width, int8_zero);
   std::vector<float> scales(rows * groups);
@@ -199,7 +188,40 @@ TEST_CASE_METHOD(sound_gpu, "the timing counts the work of its shape") {
   constexpr double layer_weights = (256 + 128 + 128 + 64) * 64;
   CHECK(timing.product_operations == 2 * 2 * layer_weights * 10);
   CHECK(timing.decode_bytes == 2 * ((2 * (layer_weights + (2 * 64 * 10))) + (210 * 64)));
-  CHECK(the_gpu.graph_launches == 32);
+  // One for the check of a decode, one for each that is timed, and the one started ahead at the end.
+  CHECK(the_gpu.graph_launches == 33);
+}
+
+TEST_CASE_METHOD(sound_gpu, "a model has the same weights id on the GPU as on the CPU") {
+  CHECK(load_cuda_executor(spec)->facts().weights_id == load_executor(spec)->facts().weights_id);
+}
+
+TEST_CASE_METHOD(sound_gpu, "a long decode starts each step ahead, and a wrong guess harms none") {
+  // Returns the scores, and how many graphs were launched.
+  const auto decode = [&](bool is_steady) {
+    const auto device = load_cuda_executor(spec);
+    const std::vector blocks{block_id{2}, block_id{5}};
+    const std::vector other{block_id{0}};
+    const sampling_params sampling{.repetition_penalty = 1.2F, .seed = 3};
+    std::vector<token_id> history{9};
+    std::vector<scored_token> scores;
+    const std::size_t graphs_before = the_gpu.graph_launches;
+    for (std::uint32_t position = 0; position < 70; ++position) {
+      if (!is_steady) {
+        device->run({{{0, std::span(history).first(1), other}}});
+      }
+      scores.push_back(device
+                           ->run({{{position, std::span(history).last(1), blocks}},
+                                  {{0, &sampling, history, 1, std::nullopt, 0}}})
+                           .at(0));
+      history.push_back(position == 30 ? (scores.back().token + 1) % 200 : scores.back().token);
+    }
+    return std::pair(scores, the_gpu.graph_launches - graphs_before);
+  };
+  const auto [scores, graphs] = decode(true);
+  CHECK(scores == decode(false).first);
+  // One for each step, one for the wrong guess, and one for the step that never came.
+  CHECK(graphs == 72);
 }
 
 } // namespace

@@ -1,4 +1,4 @@
-// Checks the first visible GPU, and times it. See docs/gpu.md.
+// Checks the first visible GPU, and times it. See docs/cuda-engine.md.
 
 #include <cstdio>
 
