@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <random>
 #include <utility>
 
 #include <fmt/core.h>
@@ -16,9 +15,10 @@ constexpr std::chrono::milliseconds revocation_grace{250};
 constexpr std::chrono::seconds longest_blockage{2};
 constexpr std::chrono::minutes longest_disuse{5};
 
-std::uint64_t random_link_id() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>()(source);
+std::string address_of(const ucx_worker& worker, std::uint64_t id) {
+  const engine::block_access* pool = worker.context().pool().access;
+  return encode({id, this_neighbourhood(), worker.address(), worker.network_address(),
+                 pool != nullptr ? pool->lane_end() : "", worker.context().is_staged()});
 }
 
 bool is_rendezvous(const ucp_am_recv_param_t& facts) {
@@ -36,8 +36,10 @@ inbound_link::inbound_link(std::unique_ptr<ucx_worker> worker,
     : worker_(std::move(worker)),
       events_(events),
       id_(random_link_id()),
-      address_(
-          encode({id_, this_neighbourhood(), worker_->address(), worker_->network_address()})) {
+      address_(address_of(*worker_, id_)),
+      staging_(worker_->context()) {
+  worker_->on_message(lane_message, on_lane_news<lane_message>, this);
+  worker_->on_message(lane_block_message, on_lane_news<lane_block_message>, this);
   worker_->on_message(greeting_message, on_greeting, this);
   worker_->on_message(block_message, on_block, this);
 }
@@ -76,6 +78,7 @@ void inbound_link::revoke(engine::transfer_token token) {
 void inbound_link::advance(link_clock::time_point now) {
   worker_->progress(now);
   tend_sender();
+  tend_lane(now);
   report(now);
   if (worker_->blocked_for(now) > longest_blockage) {
     end(fmt::format("the sender has stood still in mid-message for {} s",
@@ -86,7 +89,7 @@ void inbound_link::advance(link_clock::time_point now) {
 }
 
 link_clock::time_point inbound_link::due() const {
-  link_clock::time_point first = worker_->due();
+  link_clock::time_point first = std::min(worker_->due(), lane_.due());
   for (const auto& [token, transfer] : landings_) {
     first = std::min(first, transfer.cut_off.value_or(first));
   }
@@ -113,7 +116,9 @@ ucs_status_t inbound_link::on_greeting(void* link, const void* /*header*/,
     auto newcomer =
         std::make_unique<ucx_endpoint>(*self.worker_, &greeting[id.size()], welcome_message, id);
     self.dismissed_.push_back(std::exchange(self.sender_, std::move(newcomer)));
-    self.transport_ = self.sender_->transport();
+    self.lane_ = {};
+    self.announced_.clear();
+    self.is_receiving_ = false;
   } catch (const link_error& error) {
     self.end(error.what());
   }
@@ -143,6 +148,28 @@ ucs_status_t inbound_link::on_block(void* link, const void* header, std::size_t 
   return UCS_OK;
 }
 
+template <unsigned Kind>
+ucs_status_t inbound_link::on_lane_news(void* link, const void* /*header*/,
+                                        std::size_t /*header_bytes*/, void* data, std::size_t bytes,
+                                        const ucp_am_recv_param_t* facts) {
+  auto& self = *static_cast<inbound_link*>(link);
+  const std::string id = link_id_bytes(self.id_);
+  if (is_rendezvous(*facts) || self.worker_->context().pool().access == nullptr) {
+    return UCS_OK;
+  }
+  std::string_view words(static_cast<const char*>(data), bytes);
+  if (!words.starts_with(id)) {
+    return UCS_OK;
+  }
+  words.remove_prefix(id.size());
+  if (Kind == lane_message) {
+    self.invitation_ = words;
+  } else if (words.size() == sizeof(block_header)) {
+    std::memcpy(&self.announced_.emplace_back(), words.data(), words.size());
+  }
+  return UCS_OK;
+}
+
 void inbound_link::on_received(void* request, ucs_status_t status, std::size_t /*bytes*/,
                                void* target) {
   auto& place = *static_cast<slot*>(target);
@@ -167,23 +194,52 @@ void inbound_link::receive(slot& target, void* data) {
   target.state = slot::stage::arriving;
   ++target.transfer->arriving;
   const engine::pool_memory& pool = worker_->context().pool();
-  std::byte* const start = pool.start + static_cast<std::size_t>(target.block) * pool.block_bytes;
+  transport_ = sender_->transport();
+  target.room = staging_.for_receiving(target.block);
   ucp_request_param_t request = worker_->context().block_request(&target);
   request.cb.recv_am = on_received;
-  void* const started =
-      ucx().am_recv_data_nbx(worker_->handle(), data, start, pool.block_bytes, &request);
+  void* const started = ucx().am_recv_data_nbx(worker_->handle(), data, target.room.start,
+                                               pool.block_bytes, &request);
   if (!UCS_PTR_IS_PTR(started)) {
     settle(target, UCS_PTR_STATUS(started));
   }
 }
 
 void inbound_link::settle(slot& target, ucs_status_t status) {
-  if (status == UCS_OK) {
-    target.state = slot::stage::landed;
-    --target.transfer->arriving;
-  } else {
+  if (status != UCS_OK) {
     // It counts as arriving until the worker is gone, whatever UCX may still hold of it.
     end("lost the sender in mid-transfer: " + explain(status));
+    return;
+  }
+  try {
+    staging_.land(target.block, std::move(target.room));
+    target.state = slot::stage::landed;
+    --target.transfer->arriving;
+  } catch (const std::runtime_error& error) {
+    end(fmt::format("cannot write a block: {}", error.what()));
+  }
+}
+
+// A lane cannot turn a block away, so one that is no longer wanted is received and dropped.
+void inbound_link::tend_lane(link_clock::time_point now) {
+  if (const auto invitation = std::exchange(invitation_, std::nullopt)) {
+    lane_.open(*worker_->context().pool().access, *invitation);
+  }
+  lane_.advance(now);
+  if (lane_.is_free() && std::exchange(is_receiving_, false)) {
+    if (slot* const target = slot_for(announced_.front())) {
+      lane_.land(target->block);
+      target->state = lane_.failure() ? slot::stage::expected : slot::stage::landed;
+      transport_ = "nccl";
+    }
+    announced_.pop_front();
+  }
+  if (lane_.is_free() && !announced_.empty()) {
+    is_receiving_ = true;
+    lane_.receive();
+  }
+  if (const std::optional<std::string>& failure = lane_.failure(); failure && !announced_.empty()) {
+    end(*failure);
   }
 }
 

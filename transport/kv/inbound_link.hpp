@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,7 +9,9 @@
 #include <vector>
 
 #include "engine/ports/block_mover.hpp"
+#include "transport/kv/lane_end.hpp"
 #include "transport/kv/link_protocol.hpp"
+#include "transport/kv/staging.hpp"
 #include "transport/kv/ucx_endpoint.hpp"
 
 namespace troupe::transport::kv {
@@ -50,6 +53,8 @@ private:
     landing* transfer;
     engine::block_id block;
     stage state = stage::expected;
+    /// While it is arriving.
+    block_room room;
   };
 
   struct landing {
@@ -67,10 +72,15 @@ private:
                                std::size_t bytes, const ucp_am_recv_param_t* facts);
   static void on_received(void* request, ucs_status_t status, std::size_t bytes, void* target);
 
+  template <unsigned Kind>
+  static ucs_status_t on_lane_news(void* link, const void* header, std::size_t header_bytes,
+                                   void* data, std::size_t bytes, const ucp_am_recv_param_t* facts);
+
   slot* slot_for(const block_header& header);
   void receive(slot& target, void* data);
   void settle(slot& target, ucs_status_t status);
   void tend_sender();
+  void tend_lane(link_clock::time_point now);
   void report(link_clock::time_point now);
 
   std::unique_ptr<ucx_worker> worker_;
@@ -81,7 +91,14 @@ private:
   /// The last one to greet. Those before it were the same peer, which has let go of them.
   std::unique_ptr<ucx_endpoint> sender_;
   std::vector<std::unique_ptr<ucx_endpoint>> dismissed_;
+  /// Of the last block.
   std::string transport_;
+  staging staging_;
+  std::optional<std::string> invitation_;
+  lane_end lane_;
+  /// The blocks in the lane, of which the first may be on its way.
+  std::deque<block_header> announced_;
+  bool is_receiving_ = false;
   link_clock::time_point last_use_ = link_clock::now();
   std::optional<std::string> end_reason_;
 };

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include <fmt/core.h>
 
@@ -14,7 +15,7 @@
 namespace troupe::transport::kv {
 namespace {
 
-/// The three strings follow it.
+/// The three strings follow it, and for a pool with lanes a letter for `is_staged` and its end.
 struct address_head {
   /// Of all that comes after it.
   std::uint32_t checksum = 0;
@@ -42,6 +43,11 @@ const std::string& this_neighbourhood() {
   return name;
 }
 
+std::uint64_t random_link_id() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>()(source);
+}
+
 std::string link_id_bytes(std::uint64_t id) {
   return {reinterpret_cast<const char*>(&id), sizeof id};
 }
@@ -54,6 +60,9 @@ std::string encode(const link_address& address) {
       .id = address.id};
   std::string bytes(reinterpret_cast<const char*>(&head), sizeof head);
   bytes += address.neighbourhood + address.near + address.far;
+  if (!address.lane_end.empty()) {
+    bytes += (address.is_staged ? 's' : 'd') + address.lane_end;
+  }
   const std::uint32_t checksum = checksum_of(bytes);
   std::memcpy(bytes.data(), &checksum, sizeof checksum);
   return bytes;
@@ -64,14 +73,17 @@ link_address decode_link_address(std::string_view bytes) {
   bytes.copy(reinterpret_cast<char*>(&head), sizeof head);
   const std::size_t near_start = sizeof head + head.neighbourhood_bytes;
   const std::size_t far_start = near_start + head.near_bytes;
-  if (bytes.size() != far_start + head.far_bytes || head.checksum != checksum_of(bytes) ||
+  if (bytes.size() < far_start + head.far_bytes || head.checksum != checksum_of(bytes) ||
       head.near_bytes == 0 || head.far_bytes == 0) {
     throw link_error(fmt::format("the receiver's address, of {} bytes, is garbled", bytes.size()));
   }
+  const std::string_view lane = bytes.substr(far_start + head.far_bytes);
   return {.id = head.id,
           .neighbourhood = std::string(bytes.substr(sizeof head, head.neighbourhood_bytes)),
           .near = std::string(bytes.substr(near_start, head.near_bytes)),
-          .far = std::string(bytes.substr(far_start))};
+          .far = std::string(bytes.substr(far_start, head.far_bytes)),
+          .lane_end = std::string(lane.substr(lane.empty() ? 0 : 1)),
+          .is_staged = lane.starts_with('s')};
 }
 
 } // namespace troupe::transport::kv

@@ -23,6 +23,10 @@ inline constexpr unsigned greeting_message = 1;
 inline constexpr unsigned welcome_message = 2;
 /// A `block_header`, and a block that moves only once the receiver has accepted the header.
 inline constexpr unsigned block_message = 3;
+/// From a sender on a GPU: the link's id, and then its invitation to a lane.
+inline constexpr unsigned lane_message = 4;
+/// The link's id, and the `block_header` of the next block in that lane.
+inline constexpr unsigned lane_block_message = 5;
 
 struct block_header {
   engine::transfer_token token;
@@ -39,11 +43,16 @@ struct link_address {
   /// UCX's addresses: with shared memory, for neighbours, and without.
   std::string near;
   std::string far;
+  /// Of a pool on a GPU: its `lane_end`, and whether UCX cannot reach it.
+  std::string lane_end;
+  bool is_staged = false;
 };
 
 /// Equal for processes that can use shared memory together. UCX would also try it between users,
 /// who cannot attach each other's, and between network namespaces, where its wake-ups get lost.
 const std::string& this_neighbourhood();
+
+std::uint64_t random_link_id();
 
 /// As a greeting or a welcome starts.
 std::string link_id_bytes(std::uint64_t id);

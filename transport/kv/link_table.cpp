@@ -11,12 +11,12 @@
 namespace troupe::transport::kv {
 
 link_table::link_table(engine::transfer_site site, engine::pool_memory pool)
-    : pool_blocks_(pool.blocks), site_(std::move(site), pool) {}
+    : pool_(pool), site_(std::move(site), pool) {}
 
 void link_table::expect(const engine::kv_peer& sender, engine::transfer_token token,
                         std::span<const engine::block_id> blocks) {
   try {
-    check_within_pool(blocks);
+    reach(blocks);
     if (link_expecting(token) != nullptr) {
       throw link_error(fmt::format("transfer {:x} is expected already", token.id));
     }
@@ -43,7 +43,7 @@ void link_table::send(const engine::kv_peer& receiver, const std::string& addres
                       engine::transfer_token token, std::uint32_t first,
                       std::span<const engine::block_id> blocks) {
   try {
-    check_within_pool(blocks);
+    reach(blocks);
     link_to(receiver, decode_link_address(address)).send(token, first, blocks);
   } catch (const link_error& error) {
     events_.emplace_back(engine::move_failed{token, error.what()});
@@ -101,11 +101,17 @@ std::vector<engine::mover_event> link_table::take_events() {
   return std::exchange(events_, {});
 }
 
-void link_table::check_within_pool(std::span<const engine::block_id> blocks) const {
+void link_table::reach(std::span<const engine::block_id> blocks) const {
   for (const engine::block_id block : blocks) {
-    if (const auto index = static_cast<std::uint32_t>(block); index >= pool_blocks_) {
-      throw link_error(fmt::format("there is no block {} in a pool of {}", index, pool_blocks_));
+    if (const auto index = static_cast<std::uint32_t>(block); index >= pool_.blocks) {
+      throw link_error(fmt::format("there is no block {} in a pool of {}", index, pool_.blocks));
     }
+  }
+  if (pool_.access == nullptr) {
+    return;
+  }
+  if (const auto failure = engine::failure_of([this] { pool_.access->prepare(); })) {
+    throw link_error(failure->error);
   }
 }
 
@@ -135,11 +141,20 @@ outbound_link& link_table::link_to(const engine::kv_peer& receiver, const link_a
   remove_ended();
   return outbound_
       .emplace(std::piecewise_construct, std::forward_as_tuple(receiver),
-               std::forward_as_tuple(site_.open_worker(), address, events_))
+               std::forward_as_tuple(site_.open_worker(), address, !lane_pauses_.contains(receiver),
+                                     events_))
       ->second;
 }
 
 void link_table::remove_ended() {
+  constexpr std::chrono::minutes lane_pause{5};
+  const link_clock::time_point now = link_clock::now();
+  std::erase_if(lane_pauses_, [&](const auto& entry) { return entry.second <= now; });
+  for (const auto& [peer, link] : outbound_) {
+    if (link.has_lane_failed()) {
+      lane_pauses_.try_emplace(peer, now + lane_pause);
+    }
+  }
   const auto has_ended = [](const auto& entry) { return entry.second.has_ended(); };
   std::erase_if(inbound_, has_ended);
   std::erase_if(outbound_, has_ended);

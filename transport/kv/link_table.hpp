@@ -38,18 +38,21 @@ public:
   [[nodiscard]] std::optional<bool> pins_pool() const { return site_.pins_pool(); }
 
 private:
-  void check_within_pool(std::span<const engine::block_id> blocks) const;
+  /// Throws `link_error` unless these are in the pool, and this thread can reach them.
+  void reach(std::span<const engine::block_id> blocks) const;
   inbound_link* link_expecting(engine::transfer_token token);
   outbound_link& link_to(const engine::kv_peer& receiver, const link_address& address);
   void remove_ended();
 
-  std::uint32_t pool_blocks_;
+  engine::pool_memory pool_;
   ucx_site site_;
   /// Links add to it as they are destroyed.
   std::vector<engine::mover_event> events_;
   std::map<engine::kv_peer, inbound_link> inbound_;
   /// At most two for a peer: to the address that it gave last, and to the one before.
   std::multimap<engine::kv_peer, outbound_link> outbound_;
+  /// The peers whose lane has failed, and when the next may be tried.
+  std::map<engine::kv_peer, link_clock::time_point> lane_pauses_;
 };
 
 } // namespace troupe::transport::kv

@@ -19,8 +19,12 @@ std::size_t window_blocks(std::size_t block_bytes) {
 } // namespace
 
 outbound_link::outbound_link(std::unique_ptr<ucx_worker> worker, const link_address& receiver,
-                             std::vector<engine::mover_event>& events)
-    : worker_(std::move(worker)), events_(events), id_(receiver.id) {
+                             bool may_use_lane, std::vector<engine::mover_event>& events)
+    : worker_(std::move(worker)),
+      events_(events),
+      id_(receiver.id),
+      staging_(worker_->context()),
+      is_lane_due_(may_use_lane && prefers_lane(worker_->context(), receiver)) {
   const bool is_near = receiver.neighbourhood == this_neighbourhood();
   worker_->on_message(welcome_message, on_welcome, this);
   endpoint_.emplace(
@@ -73,6 +77,7 @@ void outbound_link::advance(link_clock::time_point now) {
   if (const ucs_status_t status = endpoint_->advance(); status != UCS_OK) {
     end("lost the receiver: " + explain(status));
   }
+  tend_lane(now);
   collect_outcomes(now);
   fill_window();
   if (now >= last_movement_ + patience()) {
@@ -81,7 +86,7 @@ void outbound_link::advance(link_clock::time_point now) {
 }
 
 link_clock::time_point outbound_link::due() const {
-  return std::min(worker_->due(), last_movement_ + patience());
+  return std::min({worker_->due(), lane_.due(), last_movement_ + patience()});
 }
 
 void outbound_link::end(std::string reason) {
@@ -103,29 +108,81 @@ void outbound_link::on_sent(void* request, ucs_status_t status, void* sent) {
   ucx().request_free(request);
 }
 
+void outbound_link::tend_lane(link_clock::time_point now) {
+  if (is_welcome_ && !has_ended() && std::exchange(is_lane_due_, false)) {
+    if (const auto invitation = lane_.open(*worker_->context().pool().access)) {
+      tell(lane_message, *invitation);
+    }
+  }
+  lane_.advance(now);
+  if (const std::optional<std::string>& failure = lane_.failure(); failure && in_lane_ != nullptr) {
+    end(*failure);
+  } else if (in_lane_ != nullptr && lane_.is_free()) {
+    std::exchange(in_lane_, nullptr)->outcome = UCS_OK;
+  }
+}
+
 void outbound_link::fill_window() {
   const engine::pool_memory& pool = worker_->context().pool();
   while (is_welcome_ && !has_ended() && !waiting_.empty() &&
-         window_.size() < window_blocks(pool.block_bytes)) {
-    parcel& next = window_.emplace_back(waiting_.front().front());
+         window_.size() < window_blocks(pool.block_bytes) && in_lane_ == nullptr) {
+    parcel& next = window_.emplace_back(std::move(waiting_.front().front()));
     waiting_.front().pop_front();
     if (waiting_.front().empty()) {
       waiting_.pop_front();
     } else {
       waiting_.splice(waiting_.end(), waiting_, waiting_.begin());
     }
-
-    ucp_request_param_t request = worker_->context().block_request(&next);
-    request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-    request.flags = UCP_AM_SEND_FLAG_RNDV | UCP_AM_SEND_FLAG_REPLY;
-    request.cb.send = on_sent;
-    const std::byte* start = pool.start + static_cast<std::size_t>(next.block) * pool.block_bytes;
-    void* const started = ucx().am_send_nbx(endpoint_->handle(), block_message, &next.header,
-                                            sizeof next.header, start, pool.block_bytes, &request);
-    if (!UCS_PTR_IS_PTR(started)) {
-      next.outcome = UCS_PTR_STATUS(started);
+    if (lane_.is_open()) {
+      in_lane_ = &next;
+      tell(lane_block_message, {reinterpret_cast<const char*>(&next.header), sizeof next.header});
+      lane_.send(next.block);
+    } else {
+      send_by_ucx(next);
     }
     worker_->wake();
+  }
+}
+
+void outbound_link::tell(unsigned kind, std::string_view words) {
+  told_.remove(std::string());
+  std::string& bytes = told_.emplace_back(link_id_bytes(id_).append(words));
+  ucp_request_param_t request{};
+  request.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE |
+                         UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+  request.user_data = &bytes;
+  request.cb.send = [](void* sent, ucs_status_t /*status*/, void* text) {
+    static_cast<std::string*>(text)->clear();
+    ucx().request_free(sent);
+  };
+  request.memory_type = UCS_MEMORY_TYPE_HOST;
+  request.flags = UCP_AM_SEND_FLAG_EAGER;
+  void* const started = ucx().am_send_nbx(endpoint_->handle(), kind, nullptr, 0, bytes.data(),
+                                          bytes.size(), &request);
+  if (UCS_PTR_IS_ERR(started)) {
+    end("lost the receiver: " + explain(UCS_PTR_STATUS(started)));
+  } else if (started == nullptr) {
+    bytes.clear();
+  }
+  worker_->wake();
+}
+
+void outbound_link::send_by_ucx(parcel& next) {
+  try {
+    next.room = staging_.for_sending(next.block);
+  } catch (const std::runtime_error& error) {
+    end(fmt::format("cannot read a block: {}", error.what()));
+    return;
+  }
+  ucp_request_param_t request = worker_->context().block_request(&next);
+  request.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+  request.flags = UCP_AM_SEND_FLAG_RNDV | UCP_AM_SEND_FLAG_REPLY;
+  request.cb.send = on_sent;
+  void* const started =
+      ucx().am_send_nbx(endpoint_->handle(), block_message, &next.header, sizeof next.header,
+                        next.room.start, worker_->context().pool().block_bytes, &request);
+  if (!UCS_PTR_IS_PTR(started)) {
+    next.outcome = UCS_PTR_STATUS(started);
   }
 }
 
@@ -142,6 +199,7 @@ void outbound_link::collect_outcomes(link_clock::time_point now) {
       return;
     }
     last_movement_ = now;
+    staging_.give_back(std::move(sent->room));
     window_.erase(sent);
   }
 }

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "engine/ports/block_mover.hpp"
+#include "transport/kv/lane_end.hpp"
 #include "transport/kv/link_protocol.hpp"
+#include "transport/kv/staging.hpp"
 #include "transport/kv/ucx_endpoint.hpp"
 
 namespace troupe::transport::kv {
@@ -18,7 +20,7 @@ namespace troupe::transport::kv {
 class outbound_link {
 public:
   /// Adds what happens to `events`. Throws `link_error`.
-  outbound_link(std::unique_ptr<ucx_worker> worker, const link_address& receiver,
+  outbound_link(std::unique_ptr<ucx_worker> worker, const link_address& receiver, bool may_use_lane,
                 std::vector<engine::mover_event>& events);
   outbound_link(const outbound_link&) = delete;
   outbound_link& operator=(const outbound_link&) = delete;
@@ -40,6 +42,7 @@ public:
 
   /// The first reason counts. The owner then destroys the link.
   void end(std::string reason);
+  [[nodiscard]] bool has_lane_failed() const { return lane_.failure().has_value(); }
   [[nodiscard]] bool has_ended() const { return end_reason_.has_value(); }
 
 private:
@@ -48,13 +51,17 @@ private:
     engine::block_id block;
     /// Present once UCX has let go of it.
     std::optional<ucs_status_t> outcome;
+    block_room room;
   };
 
   static ucs_status_t on_welcome(void* link, const void* header, std::size_t header_bytes,
                                  void* data, std::size_t bytes, const ucp_am_recv_param_t* facts);
   static void on_sent(void* request, ucs_status_t status, void* sent);
 
+  void tend_lane(link_clock::time_point now);
   void fill_window();
+  void send_by_ucx(parcel& next);
+  void tell(unsigned kind, std::string_view words);
   void collect_outcomes(link_clock::time_point now);
   void refuse(const block_header& header);
   [[nodiscard]] bool is_idle() const { return window_.empty() && waiting_.empty(); }
@@ -65,6 +72,13 @@ private:
   std::uint64_t id_;
   std::optional<ucx_endpoint> endpoint_;
   bool is_welcome_ = false;
+  staging staging_;
+  bool is_lane_due_;
+  /// What `tell` has given to UCX, emptied once that has let go of it.
+  std::list<std::string> told_;
+  lane_end lane_;
+  /// Null, or in `window_`.
+  parcel* in_lane_ = nullptr;
   /// A queue for each transfer, none empty.
   std::list<std::deque<parcel>> waiting_;
   /// UCX points at these.

@@ -44,7 +44,8 @@ private:
   ucp_config_t* handle_ = nullptr;
 };
 
-ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t> port) {
+ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t> port,
+                        std::uint64_t features, bool has_gpu) {
   ucx_settings settings;
   // The receiver reads, or copies what it is sent. A sender's write could not be revoked.
   settings.insist("RNDV_SCHEME", "get_zcopy");
@@ -53,7 +54,8 @@ ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t
   settings.prefer("", "NET_DEVICES", network.devices);
   // A POSIX segment is named by a descriptor's number, so a stale address would open another file.
   // Whoever reaches a TCP port can write to this process, and on loopback that is every user.
-  settings.prefer("", "TLS", network.is_loopback() && !port ? "sysv,cma" : "^posix");
+  const std::string nearby = has_gpu ? "sysv,cma,cuda_copy,cuda_ipc" : "sysv,cma";
+  settings.prefer("", "TLS", network.is_loopback() && !port ? nearby : "^posix");
   // Without these, an endpoint that survives its peer uses neither shared memory nor CMA.
   settings.prefer("", "MM_ERROR_HANDLING", "y");
   settings.prefer("CMA_", "MEMORY_INVALIDATE", "y");
@@ -76,7 +78,7 @@ ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t
   }
 
   const ucp_params_t parameters{.field_mask = UCP_PARAM_FIELD_FEATURES,
-                                .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP};
+                                .features = features | UCP_FEATURE_WAKEUP};
   ucp_context_h context = nullptr;
   check(ucx().init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, settings.handle(), &context),
         "cannot start UCX; check UCX_TLS and UCX_NET_DEVICES against `ucx_info -d`");
@@ -88,10 +90,14 @@ ucp_context_h start_ucx(const host_network& network, std::optional<std::uint16_t
 ucx_context::ucx_context(const host_network& network, std::optional<std::uint16_t> port,
                          engine::pool_memory pool)
     : pool_(pool), handle_(nullptr, ucx().cleanup) {
-  handle_.reset(start_ucx(network, port));
+  handle_.reset(start_ucx(network, port, is_for_ranks() ? UCP_FEATURE_TAG : UCP_FEATURE_AM,
+                          pool_.gpu.has_value()));
   ucp_context_attr_t supported{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
   check(ucx().context_query(handle(), &supported), "cannot ask UCX for its memory types");
-  if (pool_.gpu && (supported.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) == 0) {
+  const bool is_beyond_ucx =
+      pool_.gpu && (supported.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) == 0;
+  is_staged_ = is_beyond_ucx || pool_.start == nullptr;
+  if (is_beyond_ucx && pool_.access == nullptr) {
     throw link_error(
         fmt::format("the KV pool is on GPU {}, and this UCX cannot reach GPU memory; "
                     "install one that was built with CUDA",
@@ -124,7 +130,7 @@ bool ucx_context::has_pinning_device() const {
 }
 
 void ucx_context::register_pool() {
-  if (registration_ != nullptr) {
+  if (registration_ != nullptr || is_staged_) {
     return;
   }
   const ucp_mem_map_params_t memory{.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
@@ -143,8 +149,11 @@ void ucx_context::register_pool() {
 
 ucp_request_param_t ucx_context::block_request(void* user_data) const {
   ucp_request_param_t request{};
-  request.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
-                         UCP_OP_ATTR_FIELD_MEMORY_TYPE | UCP_OP_ATTR_FIELD_MEMH;
+  request.op_attr_mask =
+      UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+  if (!is_staged_) {
+    request.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+  }
   request.user_data = user_data;
   request.memory_type = memory_type();
   request.memh = registration_;
@@ -152,7 +161,7 @@ ucp_request_param_t ucx_context::block_request(void* user_data) const {
 }
 
 ucs_memory_type_t ucx_context::memory_type() const {
-  return pool_.gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
+  return pool_.gpu && !is_staged_ ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
 }
 
 } // namespace troupe::transport::kv

@@ -10,7 +10,8 @@
 
 namespace troupe::transport::kv {
 
-/// UCX's devices, opened with our settings, and the pool as they know it.
+/// UCX's devices, opened with our settings, and the pool as they know it. One with an empty pool is
+/// for a channel between ranks.
 class ucx_context {
 public:
   /// Its workers listen on `port`, so with one it can have only one. Throws `link_error`.
@@ -23,13 +24,18 @@ public:
   [[nodiscard]] ucp_context_h handle() const { return handle_.get(); }
   [[nodiscard]] const engine::pool_memory& pool() const { return pool_; }
 
+  [[nodiscard]] bool is_for_ranks() const { return pool_.block_bytes == 0; }
+  /// UCX cannot reach the pool, so blocks go through host memory and the pool's `access`.
+  [[nodiscard]] bool is_staged() const { return is_staged_; }
+
   /// Whether registering holds the pool's pages. Otherwise it does not even touch them.
   [[nodiscard]] bool has_pinning_device() const;
 
   /// Does nothing the second time. Throws `link_error`.
   void register_pool();
 
-  /// For sending or receiving a block of the registered pool. The caller adds the callback.
+  /// For sending or receiving a block of the registered pool, or a staged one. The caller adds the
+  /// callback.
   [[nodiscard]] ucp_request_param_t block_request(void* user_data) const;
 
 private:
@@ -37,6 +43,7 @@ private:
 
   engine::pool_memory pool_;
   std::unique_ptr<ucp_context, void (*)(ucp_context_h)> handle_;
+  bool is_staged_ = false;
   ucp_mem_h registration_ = nullptr;
 };
 

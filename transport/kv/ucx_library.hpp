@@ -33,8 +33,11 @@ struct ucx_functions {
   decltype(&ucp_init_version) init_version;
   decltype(&ucp_mem_map) mem_map;
   decltype(&ucp_mem_unmap) mem_unmap;
+  decltype(&ucp_request_cancel) request_cancel;
   decltype(&ucp_request_check_status) request_check_status;
   decltype(&ucp_request_free) request_free;
+  decltype(&ucp_tag_recv_nbx) tag_recv_nbx;
+  decltype(&ucp_tag_send_nbx) tag_send_nbx;
   decltype(&ucp_worker_arm) worker_arm;
   decltype(&ucp_worker_create) worker_create;
   decltype(&ucp_worker_destroy) worker_destroy;

@@ -48,7 +48,7 @@ std::unique_ptr<ucx_worker> ucx_site::open_within_range(const host_network& netw
 
 std::unique_ptr<ucx_worker> ucx_site::open_in(const std::shared_ptr<ucx_context>& context) {
   auto worker = std::make_unique<ucx_worker>(context);
-  const bool pins = context->has_pinning_device();
+  const bool pins = !context->is_staged() && context->has_pinning_device();
   if (pins && !pins_pool_.value_or(true)) {
     throw link_error(
         "an RDMA device has appeared since the first KV transfer; restart the "

@@ -7,8 +7,11 @@ namespace troupe::transport::kv {
 
 ucx_worker::ucx_worker(std::shared_ptr<ucx_context> context)
     : context_(std::move(context)), handle_(nullptr, ucx().worker_destroy) {
+  // A channel is opened on one thread and used on another.
   const ucp_worker_params_t parameters{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                       .thread_mode = UCS_THREAD_MODE_SINGLE};
+                                       .thread_mode = context_->is_for_ranks()
+                                                          ? UCS_THREAD_MODE_SERIALIZED
+                                                          : UCS_THREAD_MODE_SINGLE};
   ucp_worker_h worker = nullptr;
   const ucs_status_t status = ucx().worker_create(context_->handle(), &parameters, &worker);
   if (status == UCS_ERR_BUSY) {
