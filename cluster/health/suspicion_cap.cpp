@@ -50,7 +50,8 @@ std::optional<std::string> suspicion_cap::objection(const replica_view& replica,
       continue;
     }
     ++placed;
-    if (other.id == replica.id && other.node == replica.node) {
+    if (other.id == replica.id.at_rank(0) &&
+        (other.node == replica.node || replica.id.is_follower())) {
       continue;
     }
     const bool is_draining = other.state == replica_state::draining;

@@ -8,6 +8,7 @@
 #include "cluster/models/cache_needs.hpp"
 #include "cluster/types/model_claim.hpp"
 #include "engine/types/model_source.hpp"
+#include "engine/types/ranks.hpp"
 
 namespace troupe::cluster {
 
@@ -33,6 +34,8 @@ struct fetched_model {
   bool is_remembered = false;
   /// If it was copied from a peer: the words for an event.
   std::string notice;
+  /// Beside `parameters`.
+  engine::model_outline outline;
 };
 
 struct fetch_failure {

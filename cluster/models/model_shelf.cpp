@@ -225,7 +225,10 @@ model_shelf::model_shelf(const cluster_view& view) : node_(view.self) {
         .source = source->second, .version = claim.version, .is_original = is_path(claim.edition)};
     for (const model_summary& summary : known) {
       if (summary.model == claim.edition.model && summary.runtime == model.source.runtime) {
-        model.parameters = std::max(model.parameters, summary.parameters);
+        if (summary.parameters > model.parameters) {
+          model.parameters = summary.parameters;
+          model.outline = summary.outline;
+        }
         model.file_bytes = std::max(model.file_bytes, summary.file_bytes);
       }
     }
@@ -319,8 +322,12 @@ std::vector<model_summary> model_shelf::summaries() const {
       }
       if (book.stage == claim_stage::held) {
         const fetched_model& model = *book.found;
-        summaries.push_back(
-            {edition.model, model.parameters, {}, model.source.runtime, model.file_bytes});
+        summaries.push_back({edition.model,
+                             model.parameters,
+                             {},
+                             model.source.runtime,
+                             model.file_bytes,
+                             model.outline});
       } else if (book.verdict) {
         summaries.push_back({edition.model, 0, book.verdict});
       }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cluster/placement/gpu_room.hpp"
 #include "cluster/placement/node_room.hpp"
 #include "cluster/placement/replica_draft.hpp"
 
@@ -27,14 +28,16 @@ bool try_elsewhere(assignment mover, const node_view& from, node_assignments& tr
 std::optional<clearance> clear_node(const node_view& node, const assignment& needy,
                                     node_assignments trial, const desired_state& desired,
                                     const cluster_view& view) {
-  const auto bytes_of = [](const assignment& each) { return footprint_of(each).total(); };
+  const auto size_of = [&](const assignment& each) {
+    return std::pair(gpu_share_of(node.status.capacity.gpus, each), footprint_of(each).total());
+  };
   std::vector<assignment> candidates = trial.at(node.name());
-  std::ranges::stable_sort(candidates, std::greater(), bytes_of);
+  std::ranges::stable_sort(candidates, std::greater(), size_of);
   std::vector<assignment>& staying = trial.at(node.name());
   clearance plan{node.name(), needy.settings.name};
   for (const assignment& each : candidates) {
-    if (each.replica.endpoint != plan.endpoint && bytes_of(each) < bytes_of(needy) &&
-        try_elsewhere(each, node, trial, desired, view)) {
+    if (each.replica.endpoint != plan.endpoint && each.ranks.empty() &&
+        size_of(each) < size_of(needy) && try_elsewhere(each, node, trial, desired, view)) {
       plan.movers.insert(each.replica);
       std::erase(staying, each);
       if (!lack_of_room(node.status.capacity, staying, needy)) {

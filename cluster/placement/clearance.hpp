@@ -19,6 +19,7 @@ struct clearance {
 };
 
 /// The one with the fewest movers, all of which are smaller than `needy` and have room elsewhere.
+/// A replica of several ranks is never moved.
 std::optional<clearance> find_clearance(
     const assignment& needy, const std::map<std::string, std::vector<assignment>>& assignments,
     const desired_state& desired, const cluster_view& view);

@@ -70,7 +70,7 @@ private:
       count +=
           static_cast<std::size_t>(std::ranges::count_if(assignments, [&](const assignment& each) {
             return each.replica.endpoint == revision.settings.name &&
-                   each.revision == revision.revision &&
+                   each.revision == revision.revision && !each.replica.is_follower() &&
                    (each.role == replica_role::prefill) == (group == replica_group::prefillers);
           }));
     }

@@ -6,18 +6,11 @@
 
 #include <fmt/core.h>
 
+#include "cluster/placement/gpu_room.hpp"
 #include "cluster/placement/node_room.hpp"
 
 namespace troupe::cluster {
 namespace {
-
-/// A node with no rack is one by itself.
-bool share_a_rack(const node_view& left, const node_view& right) {
-  const config::node_settings& first = left.status.settings;
-  const config::node_settings& second = right.status.settings;
-  return &left == &right ||
-         (!first.rack.empty() && first.rack == second.rack && first.region == second.region);
-}
 
 replica_role role_in(replica_group group, const config::endpoint_settings& settings) {
   if (group == replica_group::prefillers) {
@@ -57,16 +50,17 @@ endpoint_round::endpoint_round(situation facts, const endpoint_record& endpoint,
         continue;
       }
       used_indices_.insert(each.replica.index);
-      if ((each.revision == goal.previous_revision) !=
-          (endpoint.revision == goal.previous_revision)) {
+      if (each.replica.is_follower() || (each.revision == goal.previous_revision) !=
+                                            (endpoint.revision == goal.previous_revision)) {
         continue;
       }
-      const member& found =
+      member& found =
           seen.try_emplace(each.replica.index, member{each.replica, &node}).first->second;
+      found.drain = drain_of(each, node);
       if ((each.role == replica_role::prefill) != (group_ == replica_group::prefillers)) {
         others_.push_back(found);
       } else if (each.revision == endpoint.revision && each.role == role_ &&
-                 suits(node, endpoint.settings) && !placed.makes_way(each.replica)) {
+                 is_well_placed(each, node) && !placed.makes_way(each.replica)) {
         current_.push_back(found);
         is_failing_ = is_failing_ || found.is_failing;
       } else {
@@ -118,9 +112,8 @@ void endpoint_round::place_stand_ins() {
     return;
   }
   const std::optional<assignment> proven = proven_replica();
-  auto strength = static_cast<std::size_t>(
-      std::ranges::count(current_, true, &member::is_ready) +
-      std::ranges::count_if(outdated_, [&](const member& old) { return stays(old); }));
+  auto strength = static_cast<std::size_t>(std::ranges::count(current_, true, &member::is_ready) +
+                                           std::ranges::count_if(outdated_, stays));
   for (; proven && strength < wanted_; ++strength) {
     std::variant<opening, obstacle> found = find_opening(*proven);
     if (auto* spot = std::get_if<opening>(&found)) {
@@ -171,7 +164,7 @@ void endpoint_round::retire_outdated() {
   std::ranges::stable_sort(outdated_, std::greater{}, &member::is_ready);
   for (std::size_t index = outdated_.size(); index-- > 0;) {
     const member& old = outdated_[index];
-    const drain_mode drain = drain_of(*old.node);
+    const drain_mode drain = old.drain;
     std::size_t to_keep = wanted_;
     if (lacks_room_) {
       // A drained node is left for good. Elsewhere, ending one replica makes room for the next.
@@ -208,10 +201,11 @@ void endpoint_round::rebalance() {
   current_.erase(most_crowded);
   std::variant<opening, obstacle> found = find_opening();
   auto* spot = std::get_if<opening>(&found);
-  const bool is_better = spot != nullptr && crowding(*spot->node) < crowding(*mover.node);
+  const node_view* target = spot != nullptr ? spot->front().node : nullptr;
+  const bool is_better = target != nullptr && crowding(*target) < crowding(*mover.node);
   current_.push_back(mover);
-  if (is_better && facts_.now - spot->node->up_since >= rebalance_delay) {
-    placed_.moves.insert(spot->replica.replica);
+  if (is_better && facts_.now - target->up_since >= rebalance_delay) {
+    placed_.moves.insert(spot->front().order.replica);
     place(std::move(*spot), "node " + mover.node->name() + " has more than its share");
   }
 }
@@ -227,36 +221,34 @@ std::variant<endpoint_round::opening, obstacle> endpoint_round::find_opening() c
 std::variant<endpoint_round::opening, obstacle> endpoint_round::find_opening(
     assignment replica) const {
   replica.replica = unused_id();
-  opening best{std::move(replica)};
-  const auto rank = [&](const node_view& node) {
-    const std::vector<assignment>& there = placed_.assignments.at(node.name());
-    const auto replicas = static_cast<double>(there.size() + 1);
+  std::vector<host> hosts;
+  for (const node_view& node : facts_.view.nodes) {
+    if (suits(node, replica.settings) &&
+        !placed_.is_kept_from(node.name(), endpoint_.settings.name)) {
+      hosts.push_back({&node, placed_.assignments.at(node.name())});
+    }
+  }
+  if (hosts.empty()) {
+    return obstacle{hindrance::room, replica.settings.node_labels.empty()
+                                         ? "every node is down or draining"
+                                         : "no node that is up has all of its node_labels"};
+  }
+  std::ranges::stable_sort(hosts, {}, [&](const host& place) {
+    const node_view& node = *place.node;
+    const auto replicas = static_cast<double>(place.placed.size() + 1);
     return std::tuple(crowding(node).first > 0,
-                      !has_cores(node.status.capacity, there, best.replica), crowding(node),
+                      !has_cores(node.status.capacity, place.placed, replica), crowding(node),
                       replicas / node.status.capacity.cores,
                       role_ == replica_role::prefill ? distance_to_decoders(node) : 0);
-  };
-  std::string reason = best.replica.settings.node_labels.empty()
-                           ? "every node is down or draining"
-                           : "no node that is up has all of its node_labels";
-  for (const node_view& node : facts_.view.nodes) {
-    if (!suits(node, best.replica.settings) ||
-        placed_.is_kept_from(node.name(), endpoint_.settings.name)) {
-      continue;
-    }
-    const std::vector<assignment>& there = placed_.assignments.at(node.name());
-    if (const auto lack = lack_of_room(node.status.capacity, there, best.replica)) {
-      reason = facts_.view.nodes.size() == 1
-                   ? *lack
-                   : fmt::format("no node has room; on {}, {}", node.name(), *lack);
-    } else if (best.node == nullptr || rank(node) < rank(*best.node)) {
-      best.node = &node;
-    }
+  });
+  std::variant<opening, no_room> found = fit_replica(replica, hosts);
+  if (const auto* why = std::get_if<no_room>(&found)) {
+    return obstacle{hindrance::room, facts_.view.nodes.size() == 1
+                                         ? why->reason
+                                         : fmt::format("no node has room; on {}, {}",
+                                                       why->node->name(), why->reason)};
   }
-  if (best.node == nullptr) {
-    return obstacle{hindrance::room, reason};
-  }
-  return best;
+  return std::get<opening>(std::move(found));
 }
 
 replica_id endpoint_round::unused_id() const {
@@ -268,18 +260,21 @@ replica_id endpoint_round::unused_id() const {
 }
 
 void endpoint_round::place(opening spot, const std::string& reason) {
-  const replica_id id = spot.replica.replica;
-  const auto [in_rack, on_node] = crowding(*spot.node);
-  const bool has_role = spot.replica.role != replica_role::both;
-  outcome_.events.push_back(
-      replica_news("replica_placed", id,
-                   fmt::format("starts on {}{}, beside {} of its {} there and {} in the rack: {}",
-                               spot.node->name(),
-                               has_role ? fmt::format(" to {}", to_string(spot.replica.role)) : "",
-                               on_node, has_role ? "role" : "endpoint", in_rack, reason)));
-  used_indices_.insert(id.index);
-  (spot.replica.revision == endpoint_.revision ? current_ : outdated_).push_back({id, spot.node});
-  placed_.assignments.at(spot.node->name()).push_back(std::move(spot.replica));
+  const auto& [node, replica] = spot.front();
+  const auto [in_rack, on_node] = crowding(*node);
+  const bool has_role = replica.role != replica_role::both;
+  outcome_.events.push_back(replica_news(
+      "replica_placed", replica.replica,
+      fmt::format("starts on {}{}{}, beside {} of its {} there and {} in the rack: {}",
+                  node->name(), spot.size() > 1 ? fmt::format(" with {} ranks", spot.size()) : "",
+                  has_role ? fmt::format(" to {}", to_string(replica.role)) : "", on_node,
+                  has_role ? "role" : "endpoint", in_rack, reason)));
+  used_indices_.insert(replica.replica.index);
+  (replica.revision == endpoint_.revision ? current_ : outdated_)
+      .push_back({replica.replica, node});
+  for (placed_worker& worker : spot) {
+    placed_.assignments.at(worker.node->name()).push_back(std::move(worker.order));
+  }
 }
 
 void endpoint_round::retire(std::vector<member>& list, std::size_t index,
@@ -287,8 +282,7 @@ void endpoint_round::retire(std::vector<member>& list, std::size_t index,
   const member& old = list[index];
   outcome_.events.push_back(
       replica_news("replica_retired", old.id, "ends on " + old.node->name() + ": " + reason));
-  std::erase_if(placed_.assignments.at(old.node->name()),
-                [&](const assignment& each) { return each.replica == old.id; });
+  placed_.remove(old.id);
   list.erase(list.begin() + static_cast<std::ptrdiff_t>(index));
 }
 
@@ -296,6 +290,30 @@ drain_mode endpoint_round::drain_of(const node_view& node) const {
   const bool is_leaving = facts_.advice.leaving_nodes.contains(node.name());
   return std::max(cluster::drain_of(node, facts_.desired),
                   is_leaving ? drain_mode::gentle : drain_mode::none);
+}
+
+drain_mode endpoint_round::drain_of(const assignment& replica, const node_view& node) const {
+  drain_mode strongest = drain_of(node);
+  for (const rank_site& rank : replica.ranks) {
+    if (const node_view* other = facts_.view.find_node(rank.node)) {
+      strongest = std::max(strongest, drain_of(*other));
+    }
+  }
+  return strongest;
+}
+
+bool endpoint_round::is_well_placed(const assignment& replica, const node_view& node) const {
+  for (std::uint32_t rank = 0; rank < replica.rank_count(); ++rank) {
+    const node_view* own = rank == 0 ? &node : facts_.view.find_node(replica.ranks[rank].node);
+    // It is null on a node that a new leader has yet to hear from.
+    const assignment* worker =
+        own != nullptr ? placed_.find(own->name(), replica.replica.at_rank(rank)) : nullptr;
+    if (worker != nullptr && (!suits(*own, endpoint_.settings) ||
+                              has_troubled_gpu(own->status.capacity.gpus, *worker))) {
+      return false;
+    }
+  }
+  return true;
 }
 
 bool endpoint_round::suits(const node_view& node, const config::endpoint_settings& settings) const {
@@ -324,10 +342,6 @@ int endpoint_round::distance_to_decoders(const node_view& node) const {
 bool endpoint_round::is_last_resort(const member& replica) const {
   return role_ == replica_role::prefill && replica.is_ready && ready_count() == 1 &&
          std::ranges::none_of(others_, &member::is_ready);
-}
-
-bool endpoint_round::stays(const member& replica) const {
-  return drain_of(*replica.node) == drain_mode::none;
 }
 
 std::size_t endpoint_round::ready_count() const {

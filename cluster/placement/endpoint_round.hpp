@@ -11,6 +11,7 @@
 
 #include "cluster/placement/planner.hpp"
 #include "cluster/placement/replica_draft.hpp"
+#include "cluster/placement/replica_fit.hpp"
 #include "cluster/placement/replica_goals.hpp"
 
 namespace troupe::cluster {
@@ -55,12 +56,12 @@ private:
     bool is_ready = false;
     /// It has settled, and is not ready.
     bool is_failing = false;
+    /// The strongest of those on the nodes of its ranks.
+    drain_mode drain = drain_mode::none;
   };
 
-  struct opening {
-    assignment replica;
-    const node_view* node = nullptr;
-  };
+  /// By rank.
+  using opening = std::vector<placed_worker>;
 
   void place_missing();
   void place_stand_ins();
@@ -81,7 +82,10 @@ private:
   void retire(std::vector<member>& list, std::size_t index, const std::string& reason);
 
   [[nodiscard]] drain_mode drain_of(const node_view& node) const;
+  [[nodiscard]] drain_mode drain_of(const assignment& replica, const node_view& node) const;
   [[nodiscard]] bool suits(const node_view& node, const config::endpoint_settings& settings) const;
+  /// Whether each of its ranks is on a node that suits it, and on a sound GPU.
+  [[nodiscard]] bool is_well_placed(const assignment& replica, const node_view& node) const;
   /// Current replicas in its rack, and on it.
   [[nodiscard]] std::pair<std::size_t, std::size_t> crowding(const node_view& node) const;
   /// 0 on a node with one of the endpoint's decoders, 1 in a rack with one, and 2 elsewhere.
@@ -89,7 +93,9 @@ private:
   /// Whether the endpoint could answer no request without this prefill replica.
   [[nodiscard]] bool is_last_resort(const member& replica) const;
   [[nodiscard]] std::size_t ready_count() const;
-  [[nodiscard]] bool stays(const member& replica) const;
+  [[nodiscard]] static bool stays(const member& replica) {
+    return replica.drain == drain_mode::none;
+  }
 
   situation facts_;
   const endpoint_record& endpoint_;

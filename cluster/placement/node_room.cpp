@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
 #include <fmt/core.h>
+
+#include "cluster/placement/gpu_room.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -18,6 +21,9 @@ constexpr std::uint64_t worker_overhead_bytes = 48 * mebibyte;
 /// Whether a pool suits the model is for the worker to say.
 constexpr std::uint64_t least_pool_bytes = 48 * mebibyte;
 
+/// The driver, cuBLAS and pinned buffers. The weights only pass through.
+constexpr std::uint64_t gpu_host_bytes = 1024 * mebibyte;
+
 bool awaits_grant(const assignment& replica) {
   return replica.grant.memory_bytes == 0;
 }
@@ -26,14 +32,21 @@ std::uint64_t minus(std::uint64_t total, std::uint64_t part) {
   return total - std::min(total, part);
 }
 
-/// Only our own engine maps its weights, so that replicas share them.
-std::uint64_t shared_bytes(const assignment& replica) {
-  return replica.runtime == config::runtime_kind::troupe ? replica.weight_bytes : 0;
+bool is_llm_on_gpu(const assignment& replica) {
+  return replica.runtime == config::runtime_kind::troupe && replica.is_on_gpu;
 }
 
-/// Whether it needs no more than its files suggest. An LLM can use all that it is given.
+/// Only our own engine maps its weights, so that replicas share them.
+std::uint64_t shared_bytes(const assignment& replica) {
+  return replica.runtime == config::runtime_kind::troupe && !replica.is_on_gpu
+             ? replica.weight_bytes
+             : 0;
+}
+
+/// Whether it needs no more than its files suggest. An LLM on the CPU can use all that it is given.
 bool is_modest(const assignment& replica) {
-  return config::is_batched(replica.runtime) || replica.runtime == config::runtime_kind::remote;
+  return config::is_batched(replica.runtime) || replica.runtime == config::runtime_kind::remote ||
+         is_llm_on_gpu(replica);
 }
 
 struct memory_need {
@@ -45,6 +58,9 @@ struct memory_need {
 /// A runtime may hold a model's file and its loaded form at once. Python adds its libraries.
 memory_need need_of(const assignment& replica) {
   const std::uint64_t files = replica.weight_bytes;
+  if (is_llm_on_gpu(replica)) {
+    return {gpu_host_bytes, gpu_host_bytes};
+  }
   switch (replica.runtime) {
     case config::runtime_kind::troupe:
       return {files + least_pool_bytes};
@@ -68,18 +84,21 @@ std::uint64_t private_bytes(const assignment& replica) {
 }
 
 std::uint64_t used_bytes(std::span<const assignment> placed) {
-  std::set<std::pair<std::string, config::quantize_choice>> mapped;
+  std::set<std::tuple<std::string, config::quantize_choice, std::uint32_t, std::uint32_t>> mapped;
   std::uint64_t total = 0;
   for (const assignment& replica : placed) {
-    const bool is_first = shared_bytes(replica) > 0 &&
-                          mapped.emplace(replica.settings.model, replica.settings.quantize).second;
+    const bool is_first =
+        shared_bytes(replica) > 0 && mapped
+                                         .emplace(replica.settings.model, replica.settings.quantize,
+                                                  replica.replica.rank, replica.rank_count())
+                                         .second;
     total += private_bytes(replica) + (is_first ? replica.weight_bytes : 0);
   }
   return total;
 }
 
 /// What each waiting replica may take beside its weights.
-std::uint64_t pool_share(machine_capacity machine, std::span<const assignment> placed,
+std::uint64_t pool_share(const machine_capacity& machine, std::span<const assignment> placed,
                          bool keeps_room, std::uint32_t to_come) {
   const auto waiting =
       std::max<std::uint64_t>(std::ranges::count_if(placed, awaits_grant) + to_come, 1);
@@ -88,10 +107,14 @@ std::uint64_t pool_share(machine_capacity machine, std::span<const assignment> p
   return keeps_room ? std::min(share, std::max(machine.memory_bytes / 8, least_pool_bytes)) : share;
 }
 
-/// Further threads would only spin on a small model.
+/// Further threads would only spin on a small model. One on a GPU needs them only to load.
 engine::resource_grant modest_grant(const assignment& replica, std::uint32_t cores,
                                     std::uint64_t pool_bytes) {
-  const auto useful = static_cast<std::uint32_t>(1 + (replica.weight_bytes / (16 * mebibyte)));
+  constexpr std::uint32_t loading_threads = 4;
+  const auto useful =
+      is_llm_on_gpu(replica)
+          ? loading_threads
+          : static_cast<std::uint32_t>(1 + (replica.weight_bytes / (16 * mebibyte)));
   const config::resource_settings& wanted = replica.settings.resources;
   const memory_need need = need_of(replica);
   return {wanted.cpus.value_or(std::clamp(cores, 1U, useful)),
@@ -109,7 +132,7 @@ bool is_sized_by_node(const assignment& replica) {
   return awaits_grant(replica) && !is_modest(replica);
 }
 
-bool has_cores(machine_capacity machine, std::span<const assignment> placed,
+bool has_cores(const machine_capacity& machine, std::span<const assignment> placed,
                const assignment& candidate) {
   std::uint32_t asked = 0;
   for (const assignment& replica : placed) {
@@ -119,11 +142,14 @@ bool has_cores(machine_capacity machine, std::span<const assignment> placed,
   return !cpus || asked + *cpus <= machine.cores;
 }
 
-std::optional<std::string> lack_of_room(machine_capacity machine,
+std::optional<std::string> lack_of_room(const machine_capacity& machine,
                                         std::span<const assignment> placed,
                                         const assignment& candidate) {
   if (const auto cpus = candidate.settings.resources.cpus; cpus && *cpus > machine.cores) {
     return fmt::format("resources.cpus is {}, but the node has {}", *cpus, machine.cores);
+  }
+  if (auto lack = lack_of_gpus(machine.gpus, placed, candidate)) {
+    return lack;
   }
   std::vector<assignment> all(placed.begin(), placed.end());
   all.push_back(candidate);
@@ -131,7 +157,7 @@ std::optional<std::string> lack_of_room(machine_capacity machine,
     return std::nullopt;
   }
   const std::uint64_t available = minus(machine.memory_bytes, used_bytes(placed));
-  if (candidate.runtime != config::runtime_kind::troupe) {
+  if (candidate.runtime != config::runtime_kind::troupe || candidate.is_on_gpu) {
     return fmt::format(
         "not enough memory: each replica needs {} MiB, but {} MiB are available; free some, or "
         "lower resources.memory",
@@ -144,7 +170,7 @@ std::optional<std::string> lack_of_room(machine_capacity machine,
       available / mebibyte, placed.empty() ? "a smaller or quantized model" : "fewer replicas");
 }
 
-void fill_grants(machine_capacity machine, std::span<assignment> placed, bool keeps_room,
+void fill_grants(const machine_capacity& machine, std::span<assignment> placed, bool keeps_room,
                  std::uint32_t to_come) {
   if (std::ranges::none_of(placed, awaits_grant)) {
     return;

@@ -28,11 +28,11 @@ memory_footprint footprint_of(const assignment& replica);
 bool is_sized_by_node(const assignment& replica);
 
 /// Whether the `resources.cpus` of all would fit without sharing.
-bool has_cores(machine_capacity machine, std::span<const assignment> placed,
+bool has_cores(const machine_capacity& machine, std::span<const assignment> placed,
                const assignment& candidate);
 
 /// Why the node has no room for `candidate`, with the numbers. Absent if it has.
-std::optional<std::string> lack_of_room(machine_capacity machine,
+std::optional<std::string> lack_of_room(const machine_capacity& machine,
                                         std::span<const assignment> placed,
                                         const assignment& candidate);
 
@@ -41,7 +41,7 @@ std::optional<std::string> lack_of_room(machine_capacity machine,
 /// to fill whatever it is given. Grants never change, so with `keeps_room` none takes more than an
 /// eighth of the memory, and later replicas find some. LLM replicas that are `to_come` get their
 /// parts set aside, as long as each can have a core.
-void fill_grants(machine_capacity machine, std::span<assignment> placed, bool keeps_room,
+void fill_grants(const machine_capacity& machine, std::span<assignment> placed, bool keeps_room,
                  std::uint32_t to_come = 0);
 
 } // namespace troupe::cluster

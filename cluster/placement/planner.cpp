@@ -8,6 +8,7 @@
 
 #include "cluster/cost/prices.hpp"
 #include "cluster/placement/endpoint_plan.hpp"
+#include "cluster/placement/gpu_room.hpp"
 #include "cluster/placement/node_room.hpp"
 
 namespace troupe::cluster {
@@ -30,11 +31,12 @@ std::uint32_t replicas_to_come(const std::vector<assignment>& there, const desir
     const auto hosts = std::ranges::count_if(
         view.nodes, [&](const node_view& node) { return can_host(node, settings, desired); });
     const auto present = std::ranges::count_if(there, [&](const assignment& other) {
-      return other.replica.endpoint == settings.name && other.revision == each.revision;
+      return other.replica.endpoint == settings.name && other.revision == each.revision &&
+             !other.replica.is_follower();
     });
     const double share = std::ceil(most / static_cast<double>(std::max<std::int64_t>(hosts, 1)));
-    counts[settings.name] =
-        static_cast<std::uint32_t>(std::max(share - static_cast<double>(present), 0.0));
+    counts[settings.name] = each.rank_count() * static_cast<std::uint32_t>(std::max(
+                                                    share - static_cast<double>(present), 0.0));
   }
   const auto values = std::views::values(counts);
   return std::accumulate(values.begin(), values.end(), 0U);
@@ -55,6 +57,22 @@ bool has_ending_replica(const std::string& endpoint, const placement& placed,
 
 } // namespace
 
+const assignment* placement::find(const std::string& node, const replica_id& worker) const {
+  const auto there = assignments.find(node);
+  if (there == assignments.end()) {
+    return nullptr;
+  }
+  const auto found = std::ranges::find(there->second, worker, &assignment::replica);
+  return found == there->second.end() ? nullptr : &*found;
+}
+
+void placement::remove(const replica_id& replica) {
+  for (auto& [node, there] : assignments) {
+    std::erase_if(there,
+                  [&](const assignment& each) { return each.replica.at_rank(0) == replica; });
+  }
+}
+
 bool placement::has_mover_of(const std::string& endpoint) const {
   return clearing && std::ranges::count(clearing->movers, endpoint, &replica_id::endpoint) > 0;
 }
@@ -63,6 +81,7 @@ plan_outcome planner::plan(const desired_state& desired, const cluster_view& vie
                            const scaling_advice& advice) {
   plan_outcome outcome;
   follow_nodes(view, outcome.events);
+  end_broken_groups(view, outcome.events);
   end_deleted(desired, outcome.events);
   const endpoint_round::situation facts{desired, view, advice, now};
   std::vector<const endpoint_record*> needy;
@@ -120,7 +139,8 @@ void planner::find_spares(const desired_state& desired, const cluster_view& view
 void planner::clear_room(const endpoint_record& needy, const desired_state& desired,
                          const cluster_view& view, std::vector<event>& events) {
   const std::variant<assignment, obstacle> draft = draft_replica(needy, replica_role::both, view);
-  if (placed_.clearing || !std::holds_alternative<assignment>(draft)) {
+  if (placed_.clearing || !std::holds_alternative<assignment>(draft) ||
+      !std::get<assignment>(draft).ranks.empty()) {
     return;
   }
   placed_.clearing =
@@ -137,8 +157,9 @@ void planner::clear_room(const endpoint_record& needy, const desired_state& desi
 void planner::grant(placement& placed, const desired_state& desired,
                     const cluster_view& view) const {
   for (auto& [node, assignments] : placed.assignments) {
-    fill_grants(view.find_node(node)->status.capacity, assignments, keeps_room_,
-                replicas_to_come(assignments, desired, view));
+    const machine_capacity& machine = view.find_node(node)->status.capacity;
+    fill_grants(machine, assignments, keeps_room_, replicas_to_come(assignments, desired, view));
+    fill_gpu_grants(machine.gpus, assignments, keeps_room_);
   }
 }
 
@@ -177,6 +198,36 @@ void planner::follow_nodes(const cluster_view& view, std::vector<event>& events)
                                       "ends on " + node.name() + ": another has its id"));
       }
     }
+  }
+}
+
+// A node that has yet to be heard from may have the rank that is missing.
+void planner::end_broken_groups(const cluster_view& view, std::vector<event>& events) {
+  const auto is_whole = [&](const assignment& worker) {
+    for (std::uint32_t rank = 0; rank < worker.ranks.size(); ++rank) {
+      const std::string& node = worker.ranks[rank].node;
+      const node_view* seen = view.find_node(node);
+      const assignment* fellow = placed_.find(node, worker.replica.at_rank(rank));
+      if (fellow != nullptr ? fellow->ranks != worker.ranks || fellow->revision != worker.revision
+                            : seen == nullptr || seen->state != node_state::joining) {
+        return false;
+      }
+    }
+    return true;
+  };
+  std::set<replica_id> broken;
+  for (const auto& [node, assignments] : placed_.assignments) {
+    for (const assignment& each : assignments) {
+      if (!is_whole(each)) {
+        broken.insert(each.replica);
+        events.push_back(replica_news("replica_retired", each.replica,
+                                      "ends on " + node + ": another of its ranks is lost"));
+      }
+    }
+  }
+  for (auto& [node, assignments] : placed_.assignments) {
+    std::erase_if(assignments,
+                  [&](const assignment& each) { return broken.contains(each.replica); });
   }
 }
 

@@ -23,6 +23,11 @@ struct placement {
   std::set<replica_id> moves;
   std::optional<clearance> clearing;
 
+  /// Null if that node has no such worker, or is not alive.
+  [[nodiscard]] const assignment* find(const std::string& node, const replica_id& worker) const;
+  /// With all its ranks.
+  void remove(const replica_id& replica);
+
   [[nodiscard]] bool makes_way(const replica_id& replica) const {
     return clearing && clearing->movers.contains(replica);
   }
@@ -57,6 +62,7 @@ public:
 
 private:
   void follow_nodes(const cluster_view& view, std::vector<event>& events);
+  void end_broken_groups(const cluster_view& view, std::vector<event>& events);
   void end_deleted(const desired_state& desired, std::vector<event>& events);
   void clear_room(const endpoint_record& needy, const desired_state& desired,
                   const cluster_view& view, std::vector<event>& events);

@@ -17,7 +17,7 @@ struct obstacle {
 };
 
 /// A replica of the endpoint's current revision, without an id or a grant, once a node has seen the
-/// model's files.
+/// model's files. It is rank 0, on a GPU if it is to have one.
 std::variant<assignment, obstacle> draft_replica(const endpoint_record& endpoint, replica_role role,
                                                  const cluster_view& view);
 

@@ -1,11 +1,12 @@
 #include "cluster/placement/sold_capacity.hpp"
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <vector>
 
-#include "cluster/placement/node_room.hpp"
 #include "cluster/placement/replica_draft.hpp"
+#include "cluster/placement/replica_fit.hpp"
 #include "config/replica_counts.hpp"
 
 namespace troupe::cluster {
@@ -14,7 +15,8 @@ namespace {
 constexpr double all_units = std::numeric_limits<double>::infinity();
 
 bool decodes_for(const assignment& replica, const config::endpoint_settings& settings) {
-  return replica.replica.endpoint == settings.name && replica.role != replica_role::prefill;
+  return replica.replica.endpoint == settings.name && replica.role != replica_role::prefill &&
+         !replica.replica.is_follower();
 }
 
 double replicas_to_cover(double sold, std::vector<double> rates) {
@@ -53,9 +55,9 @@ public:
     }
     for (const node_view& node : view.nodes) {
       for (const assignment& each : node.status.assignments) {
-        if (each.replica.endpoint == settings().name && each.settings.model == settings().model) {
-          weight_bytes_ = each.weight_bytes;
-          runtime_ = each.runtime;
+        if (each.replica.endpoint == settings().name && each.settings.model == settings().model &&
+            !each.replica.is_follower()) {
+          example_ = each;
           usual_ = usual_.value_or(kind_of(each, node.name()));
         }
       }
@@ -97,7 +99,7 @@ private:
   }
 
   void add_slots(const node_view& node) {
-    const machine_capacity machine = node.status.capacity;
+    const machine_capacity& machine = node.status.capacity;
     std::vector<assignment> placed;
     std::uint32_t cores_taken = 0;
     for (const assignment& each : node.status.assignments) {
@@ -107,30 +109,43 @@ private:
             old.resources != settings().resources) {
           continue;
         }
-        slots.push_back(
-            {&node, each.grant.threads, rated_units(*endpoint_, each, node.name()), true});
-        cores_taken += each.grant.threads;
+        const auto ranks_here = static_cast<std::uint32_t>(
+            std::ranges::count(each.ranks, node.name(), &rank_site::node));
+        const std::uint32_t cores = each.grant.threads * std::max(ranks_here, 1U);
+        slots.push_back({&node, cores, rated_units(*endpoint_, each, node.name()), true});
+        cores_taken += cores;
       }
       placed.push_back(each);
     }
-    const assignment further{
-        .settings = settings(), .weight_bytes = weight_bytes_, .runtime = runtime_};
+    assignment further = example_;
+    further.replica.index = std::numeric_limits<std::uint32_t>::max();
+    further.settings = settings();
+    // A replica that shared a GPU would add nothing to what that can do.
+    if (further.is_on_gpu && !further.settings.resources.gpus) {
+      further.settings.resources.gpus = further.rank_count();
+    }
     replica_rating kind = kind_of(further, node.name());
     kind.threads = std::min(usual_cores(), machine.cores);
     const replica_rating* known = find_rating(*endpoint_, kind);
+    const std::uint32_t cores = kind.threads * further.rank_count();
     const double units = known != nullptr ? known->units_per_minute : expected_units(kind.threads);
-    for (; cores_taken < machine.cores && !lack_of_room(machine, placed, further);
-         cores_taken += kind.threads) {
-      slots.push_back({&node, kind.threads, units});
-      placed.push_back(further);
+    for (; cores_taken < machine.cores; cores_taken += cores) {
+      --further.replica.index;
+      auto found = fit_replica(further, std::array{host{&node, placed}});
+      if (std::holds_alternative<no_room>(found)) {
+        return;
+      }
+      slots.push_back({&node, cores, units});
+      for (placed_worker& worker : std::get<0>(found)) {
+        placed.push_back(std::move(worker.order));
+      }
     }
   }
 
   const endpoint_record* endpoint_;
   /// The kind that further replicas are expected to be of.
   std::optional<replica_rating> usual_;
-  std::uint64_t weight_bytes_ = 0;
-  config::runtime_kind runtime_{};
+  assignment example_;
 };
 
 /// Replicas may share a core, but it can be sold only once.

@@ -33,7 +33,7 @@ decoder_outlook look_for_decoders(const assignment& prefiller, const cluster_vie
   };
   for (const node_view& node : view.nodes) {
     for (const assignment& order : node.status.assignments) {
-      if (!node.is_alive() || order.role == replica_role::prefill) {
+      if (!node.is_alive() || order.role == replica_role::prefill || order.replica.is_follower()) {
         continue;
       }
       const std::vector<replica_view>& reported = node.status.replicas;

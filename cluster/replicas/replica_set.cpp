@@ -24,6 +24,7 @@ replica_effects replica_set::follow(const cluster_view& view, time_point now) {
     return {};
   }
   const auto terms = terms_in(view);
+  gpus_ = view.own().capacity.gpus.devices;
   replica_effects effects = keep_only(view.order->assignments);
   for (const assignment& order : view.order->assignments) {
     // An earlier replica with this id may still be ending. A later view then starts this one.
@@ -34,6 +35,7 @@ replica_effects replica_set::follow(const cluster_view& view, time_point now) {
       replica.view = {order.replica, view.self, order.revision, order.settings.model, order.role};
     }
     find_model(replica, view);
+    watch_followers(replica, view);
     if (const auto own = terms.find(order.replica.endpoint); own != terms.end()) {
       replica.terms.due_seconds = own->second.targets.first_token_seconds;
     }
@@ -54,7 +56,7 @@ replica_effects replica_set::tick(time_point now) {
   for (auto& [id, replica] : slots_) {
     choose_role(replica, now, effects);
     const auto* pause = std::get_if<paused>(&replica.phase);
-    if (pause == nullptr || pause->until > now || !replica.spec) {
+    if (pause == nullptr || pause->until > now || !replica.spec || awaits_gpu_memory(replica)) {
       continue;
     }
     if (pause->until != time_point::min()) {
@@ -76,6 +78,11 @@ replica_effects replica_set::apply(const replica_id& replica, const replica_even
   if (found->second.is_retired && std::holds_alternative<worker_ended>(news)) {
     slots_.erase(found);
     return {};
+  }
+  if (const auto* work = std::get_if<worker_work_measured>(&news)) {
+    worker_work_measured with_gpu = *work;
+    add_gpu_signs(found->second, with_gpu.vitals);
+    return on(found->second, with_gpu, now);
   }
   return std::visit([&](const auto& details) { return on(found->second, details, now); }, news);
 }
@@ -123,6 +130,57 @@ void replica_set::find_model(slot& replica, const cluster_view& view) {
   }
 }
 
+// A follower that has no worker cannot tell its rank 0 why.
+void replica_set::watch_followers(slot& replica, const cluster_view& view) {
+  if (replica.order.ranks.empty() || replica.view.id.is_follower() || replica.view.has_settled) {
+    return;
+  }
+  for (const node_view& node : view.nodes) {
+    for (const replica_view& other : node.status.followers) {
+      if (other.id.at_rank(0) == replica.view.id && other.revision == replica.view.revision &&
+          other.has_settled && !other.has_been_ready && other.last_error) {
+        replica.view.last_error = fmt::format("rank {}: {}", other.id.rank, *other.last_error);
+        replica.view.has_settled = true;
+      }
+    }
+  }
+}
+
+bool replica_set::awaits_gpu_memory(const slot& replica) const {
+  return std::ranges::any_of(replica.order.grant.gpus, [&](const engine::gpu_grant& own) {
+    std::uint64_t taken = own.memory_bytes;
+    bool will_be_freed = false;
+    for (const auto& [id, other] : slots_) {
+      for (const engine::gpu_grant& grant : other.order.grant.gpus) {
+        if (grant.uuid == own.uuid && !std::holds_alternative<paused>(other.phase)) {
+          taken += grant.memory_bytes;
+          will_be_freed = will_be_freed || other.is_retired;
+        }
+      }
+    }
+    const auto gpu = std::ranges::find(gpus_, own.uuid, &engine::gpu_state::uuid);
+    return will_be_freed && gpu != gpus_.end() && taken > gpu->memory_bytes;
+  });
+}
+
+void replica_set::add_gpu_signs(const slot& replica, process_vitals& vitals) const {
+  constexpr double saturation = 0.9;
+  for (const engine::gpu_grant& grant : replica.order.grant.gpus) {
+    const auto gpu = std::ranges::find(gpus_, grant.uuid, &engine::gpu_state::uuid);
+    if (gpu == gpus_.end()) {
+      continue;
+    }
+    // What others take of a shared GPU says nothing about this worker.
+    if (grant.memory_bytes == gpu->memory_bytes && gpu->memory_bytes > 0) {
+      const double free =
+          static_cast<double>(gpu->free_bytes) / static_cast<double>(gpu->memory_bytes);
+      vitals.gpu_memory_share = std::max(vitals.gpu_memory_share, 1 - free);
+    }
+    vitals.is_gpu_saturated =
+        vitals.is_gpu_saturated || std::min(gpu->busy, gpu->memory_busy) >= saturation;
+  }
+}
+
 void replica_set::show_concurrency(slot& replica) {
   const auto& facts = replica.view.facts;
   if (facts && facts->runtime != config::runtime_kind::troupe) {
@@ -132,7 +190,8 @@ void replica_set::show_concurrency(slot& replica) {
 }
 
 void replica_set::choose_role(slot& replica, time_point now, replica_effects& effects) {
-  if (replica.order.role != replica_role::prefill || replica.is_retired) {
+  if (replica.order.role != replica_role::prefill || replica.is_retired ||
+      replica.view.id.is_follower()) {
     return;
   }
   const auto change_to = [&](replica_role role) {
@@ -191,6 +250,9 @@ replica_effects replica_set::on(slot& replica, const worker_loaded& news, time_p
   replica.view.is_suspect = false;
   show_concurrency(replica);
   const std::string id = to_string(replica.view.id);
+  if (replica.view.id.is_follower()) {
+    return {};
+  }
   replica_effects effects{event{"replica_ready", id, fmt::format("replica {} is ready", id)}};
   const std::pair weights{replica.order.revision, news.facts.weights_id};
   if (const auto before = std::exchange(replica.last_weights, weights);

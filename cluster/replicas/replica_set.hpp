@@ -55,6 +55,7 @@ public:
   /// Has the replica's worker replaced once it has finished its sequences, or cuts its pause short.
   [[nodiscard]] replica_effects restart(const replica_id& replica, time_point now);
 
+  /// Followers are among them.
   [[nodiscard]] std::vector<replica_view> views() const;
 
 private:
@@ -98,11 +99,16 @@ private:
   static replica_effects on(slot& replica, const worker_ended& news, time_point now);
 
   static void find_model(slot& replica, const cluster_view& view);
+  static void watch_followers(slot& replica, const cluster_view& view);
   static void show_concurrency(slot& replica);
   static void choose_role(slot& replica, time_point now, replica_effects& effects);
+  /// A GPU cannot lend memory, so one that an ending worker holds has to be waited for.
+  [[nodiscard]] bool awaits_gpu_memory(const slot& replica) const;
+  void add_gpu_signs(const slot& replica, process_vitals& vitals) const;
   replica_effects keep_only(const std::vector<assignment>& wanted);
 
   std::map<replica_id, slot> slots_;
+  std::vector<engine::gpu_state> gpus_;
   bool is_closed_ = false;
 };
 

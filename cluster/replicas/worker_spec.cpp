@@ -4,6 +4,7 @@
 
 #include "cluster/models/fetch_order.hpp"
 #include "config/address.hpp"
+#include "config/runtime_rules.hpp"
 
 namespace troupe::cluster {
 
@@ -12,7 +13,8 @@ std::optional<engine::replica_spec> worker_spec(const assignment& order, const c
   const auto found =
       view.sources.find(source_key({order.replica.endpoint, order.revision, settings.model}));
   // A node builds a Python environment only once it has a replica to run in it.
-  if (found == view.sources.end() || lacks_python(found->second)) {
+  if (found == view.sources.end() || lacks_python(found->second) ||
+      (order.is_on_gpu && order.grant.gpus.empty())) {
     return std::nullopt;
   }
   engine::model_source source = found->second;
@@ -22,6 +24,10 @@ std::optional<engine::replica_spec> worker_spec(const assignment& order, const c
   const config::node_settings& node = view.own().settings;
   const config::port_range ports = node.transfer_ports.value_or(config::port_range{});
   const bool is_int8 = settings.quantize == config::quantize_choice::int8;
+  std::vector<engine::kv_peer> ranks;
+  for (std::uint32_t rank = 0; rank < order.ranks.size(); ++rank) {
+    ranks.push_back({order.ranks[rank].node, to_string(order.replica.at_rank(rank))});
+  }
   return engine::replica_spec{
       .source = std::move(source),
       .quantize = is_int8 ? engine::quantization::int8 : engine::quantization::none,
@@ -32,7 +38,9 @@ std::optional<engine::replica_spec> worker_spec(const assignment& order, const c
       .runtime = std::move(runtime),
       .endpoint = settings.name,
       .model = settings.model,
-      .is_cpu_only = settings.device == config::device_choice::cpu};
+      .is_cpu_only = config::asks_for_cpu(settings),
+      .ranks = std::move(ranks),
+      .own_rank = order.replica.rank};
 }
 
 } // namespace troupe::cluster

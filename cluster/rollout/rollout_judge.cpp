@@ -1,13 +1,14 @@
 #include "cluster/rollout/rollout_judge.hpp"
 
 #include <algorithm>
+#include <list>
 #include <set>
 #include <utility>
 
 #include <fmt/core.h>
 
-#include "cluster/placement/node_room.hpp"
 #include "cluster/placement/replica_draft.hpp"
+#include "cluster/placement/replica_fit.hpp"
 #include "cluster/placement/replica_goals.hpp"
 #include "cluster/rollout/comparison.hpp"
 #include "cluster/rollout/computation_id.hpp"
@@ -176,13 +177,16 @@ private:
   }
 
   [[nodiscard]] bool would_fit_alone(const assignment& replica) const {
-    return std::ranges::any_of(view_.nodes, [&](const node_view& node) {
-      std::vector<assignment> others = node.status.assignments;
-      std::erase_if(others,
-                    [&](const assignment& each) { return each.replica.endpoint == name(); });
-      return can_host(node, replica.settings, state_) &&
-             !lack_of_room(node.status.capacity, others, replica);
-    });
+    std::list<std::vector<assignment>> others;
+    std::vector<host> hosts;
+    for (const node_view& node : view_.nodes) {
+      if (can_host(node, replica.settings, state_)) {
+        std::erase_if(others.emplace_back(node.status.assignments),
+                      [&](const assignment& each) { return each.replica.endpoint == name(); });
+        hosts.push_back({&node, others.back()});
+      }
+    }
+    return fits(replica, hosts);
   }
 
   /// A share is the operator's own choice, and may be meant to try a slower model.

@@ -59,7 +59,9 @@ std::optional<transfer_way> kv_outlook::way_to(const kv_outlook& receiver) const
   const engine::replica_facts& theirs = receiver.facts_;
   const engine::kv_link_view* out = find_link(receiver.name_);
   const engine::kv_link_view* back = receiver.find_link(name_);
-  if (this == &receiver || facts_.numerics_id != theirs.numerics_id ||
+  if (this == &receiver ||
+      engine::numerics_of_blocks(facts_.numerics_id) !=
+          engine::numerics_of_blocks(theirs.numerics_id) ||
       facts_.weights_id != theirs.weights_id || (out != nullptr && out->error) ||
       (back != nullptr && back->error)) {
     return std::nullopt;

@@ -118,12 +118,13 @@ void autoscaler::look_ahead(const cluster_view& view) {
     return std::tuple(!broker_.leaving().contains(node->name()), !is_elastic(node->status.settings),
                       node->status.assignments.size());
   });
-  const auto in_tenths = [](machine_resources resources) {
+  const auto rounded = [](machine_resources resources) {
     resources.cores = std::round(resources.cores * 10) / 10;
+    resources.gpus = std::round(resources.gpus * 100) / 100;
     return resources;
   };
   const capacity_shares shares = share_capacity(claims, nodes);
-  report_.machines = {in_tenths(shares.wanted), in_tenths(shares.missing),
+  report_.machines = {rounded(shares.wanted), rounded(shares.missing),
                       std::round(broker_.boot_seconds()),
                       needless_nodes(claims, nodes, candidates)};
 }
@@ -134,7 +135,8 @@ void autoscaler::advise(const cluster_view& view) {
   for (const node_view& node : view.nodes) {
     for (const assignment& each : node.status.assignments) {
       endpoint_advice& counts = advice_.endpoints[each.replica.endpoint];
-      ++(each.role == replica_role::prefill ? counts.prefillers : counts.decoders);
+      (each.role == replica_role::prefill ? counts.prefillers : counts.decoders) +=
+          each.replica.is_follower() ? 0 : 1;
     }
   }
   report_.roles.clear();

@@ -1,6 +1,7 @@
 #include "cluster/scaling/capacity_shares.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 #include <tuple>
@@ -8,62 +9,92 @@
 namespace troupe::cluster {
 namespace {
 
+constexpr double share_tolerance = 1e-6;
+
+void add_to(machine_resources& sum, const machine_resources& each, std::uint32_t count = 1) {
+  sum.cores += count * each.cores;
+  sum.memory_bytes += count * each.memory_bytes;
+  sum.gpus += count * each.gpus;
+}
+
 class paper_cluster {
 public:
   explicit paper_cluster(std::span<const node_view* const> nodes) {
     for (const node_view* node : nodes) {
-      const auto [cores, memory_bytes] = node->status.capacity;
-      bins_.push_back({node, {static_cast<double>(cores), memory_bytes}});
-      total_.cores += cores;
-      total_.memory_bytes += memory_bytes;
+      const auto& [cores, memory_bytes, gpus] = node->status.capacity;
+      const auto sound = static_cast<double>(
+          std::ranges::count_if(gpus.devices, [](const auto& gpu) { return !gpu.trouble; }));
+      bins_.push_back({node, {static_cast<double>(cores), memory_bytes, sound}, sound});
+      add_to(total_, bins_.back().free);
     }
   }
 
-  /// Puts one replica where it leaves the least memory free. Returns what it could not have.
+  /// Returns what one more replica could not have.
   machine_resources take(const replica_claim& claim, bool may_share_cores) {
+    machine_resources lacking;
+    for (std::uint32_t worker = 0; worker < claim.workers; ++worker) {
+      add_to(lacking, take_worker(claim, may_share_cores));
+    }
+    return lacking;
+  }
+
+  /// Of the cluster's cores, memory or GPUs, whichever is most.
+  [[nodiscard]] double share_of(const replica_claim& claim) const {
+    return claim.workers * std::max({claim.cores / std::max(total_.cores, 1.0),
+                                     static_cast<double>(claim.memory.own_bytes) /
+                                         std::max(static_cast<double>(total_.memory_bytes), 1.0),
+                                     claim.gpus / std::max(total_.gpus, 1.0)});
+  }
+
+private:
+  /// Puts it where it leaves the least memory free.
+  machine_resources take_worker(const replica_claim& claim, bool may_share_cores) {
     const auto rank = [&](const bin& each) {
       return std::tuple(!each.has_cores(claim), each.free.memory_bytes - each.bytes_for(claim));
     };
     bin* best = nullptr;
     for (bin& each : bins_) {
-      if (each.can_hold(claim) && (may_share_cores || each.has_cores(claim)) &&
+      if (each.can_hold(claim) &&
+          (may_share_cores || (each.has_cores(claim) && each.has_other_gpu(claim))) &&
           (best == nullptr || rank(each) < rank(*best))) {
         best = &each;
       }
     }
     if (best == nullptr) {
-      return {claim.cores, claim.memory.total()};
+      return {claim.cores, claim.memory.total(), claim.gpus};
     }
     const machine_resources lacking{best->has_cores(claim) ? 0 : claim.cores};
-    best->free = {best->free.cores - claim.cores, best->free.memory_bytes - best->bytes_for(claim)};
+    best->free = {best->free.cores - claim.cores, best->free.memory_bytes - best->bytes_for(claim),
+                  best->free.gpus - claim.gpus};
+    ++best->workers[&claim];
     best->models.insert(claim.settings->model);
     return lacking;
   }
 
-  /// Of the cluster's cores or memory, whichever is more.
-  [[nodiscard]] double share_of(const replica_claim& claim) const {
-    return std::max(claim.cores / std::max(total_.cores, 1.0),
-                    static_cast<double>(claim.memory.own_bytes) /
-                        std::max(static_cast<double>(total_.memory_bytes), 1.0));
-  }
-
-private:
   struct bin {
     const node_view* node = nullptr;
     machine_resources free;
+    double gpus = 0;
     std::set<std::string_view> models;
+    std::map<const replica_claim*, double> workers;
+
+    /// A second LLM replica on one GPU would add no throughput.
+    [[nodiscard]] bool has_other_gpu(const replica_claim& claim) const {
+      const auto own = workers.find(&claim);
+      return claim.gpus == 0 || claim.settings->resources.gpus || own == workers.end() ||
+             own->second < gpus;
+    }
 
     [[nodiscard]] std::uint64_t bytes_for(const replica_claim& claim) const {
       return models.contains(claim.settings->model) ? claim.memory.own_bytes : claim.memory.total();
     }
 
     [[nodiscard]] bool has_cores(const replica_claim& claim) const {
-      constexpr double tolerance = 1e-6;
-      return claim.cores <= std::max(free.cores, 0.0) + tolerance;
+      return claim.cores <= std::max(free.cores, 0.0) + share_tolerance;
     }
 
     [[nodiscard]] bool can_hold(const replica_claim& claim) const {
-      return bytes_for(claim) <= free.memory_bytes &&
+      return bytes_for(claim) <= free.memory_bytes && claim.gpus <= free.gpus + share_tolerance &&
              claim.settings->resources.cpus.value_or(0) <= node->status.capacity.cores &&
              std::ranges::includes(node->status.settings.labels, claim.settings->node_labels);
     }
@@ -72,11 +103,6 @@ private:
   std::vector<bin> bins_;
   machine_resources total_;
 };
-
-void add_to(machine_resources& sum, const machine_resources& each, std::uint32_t count = 1) {
-  sum.cores += count * each.cores;
-  sum.memory_bytes += count * each.memory_bytes;
-}
 
 } // namespace
 
@@ -91,8 +117,9 @@ capacity_shares share_capacity(std::span<const replica_claim> claims,
   for (const std::size_t index : open) {
     const replica_claim& claim = claims[index];
     const std::uint32_t wanted = std::max(claim.wanted, claim.floor);
-    add_to(shares.wanted, {claim.cores, claim.memory.own_bytes}, wanted);
-    shares.wanted.memory_bytes += wanted > 0 ? claim.memory.shared_bytes : 0;
+    add_to(shares.wanted, {claim.cores, claim.memory.own_bytes, claim.gpus},
+           wanted * claim.workers);
+    shares.wanted.memory_bytes += wanted > 0 ? claim.memory.shared_bytes * claim.workers : 0;
     for (; shares.granted[index] < claim.floor; ++shares.granted[index]) {
       add_to(shares.missing, room.take(claim, true));
     }
@@ -130,7 +157,7 @@ std::vector<std::string> needless_nodes(std::span<const replica_claim> claims,
     std::erase(rest, candidate);
     const machine_resources without = share_capacity(claims, rest).missing;
     if (rest.size() > (wants_two ? 1 : 0) && without.cores <= missing.cores &&
-        without.memory_bytes <= missing.memory_bytes) {
+        without.memory_bytes <= missing.memory_bytes && without.gpus <= missing.gpus) {
       nodes = std::move(rest);
       needless.push_back(candidate->name());
     }

@@ -16,12 +16,16 @@ namespace troupe::cluster {
 /// What one role of an endpoint asks for.
 struct replica_claim {
   const config::endpoint_settings* settings = nullptr;
-  /// For each replica. Memory is never shared, and cores only by those within a `floor`.
+  /// For each worker. Memory is never shared, and cores only by those within a `floor`.
   double cores = 0;
   memory_footprint memory;
   /// Its minimum, or what its tenants have been guaranteed.
   std::uint32_t floor = 0;
   std::uint32_t wanted = 0;
+  /// For each worker too.
+  double gpus = 0;
+  /// Of each replica.
+  std::uint32_t workers = 1;
 };
 
 struct capacity_shares {

@@ -62,8 +62,11 @@ std::optional<std::string> concurrency_learner::observe(const worker_work_measur
   if (news.jobs.generates || terms.stated || news.jobs.job_seconds == 0) {
     return std::nullopt;
   }
-  sample_.add({news.jobs, seconds_in(news.vitals.throttled_time - before.throttled_time),
-               news.vitals.blocked_threads > 0 ? seconds : 0, news.vitals.memory_share});
+  const process_vitals& vitals = news.vitals;
+  // An outside engine takes nearly all of a GPU's memory at its start, whatever its load.
+  sample_.add({news.jobs, seconds_in(vitals.throttled_time - before.throttled_time),
+               vitals.blocked_threads > 0 || vitals.is_gpu_saturated ? seconds : 0,
+               std::max(vitals.memory_share, terms.slots == 0 ? vitals.gpu_memory_share : 0)});
   if (!sample_.is_telling(sample_seconds)) {
     return std::nullopt;
   }

@@ -23,7 +23,8 @@ struct learning_terms {
 /// It looks for the knee of throughput against concurrency, since latency alone rises just as much
 /// for a model that gains by batching as for one that only queues. The target is halved at most,
 /// and rises into the unknown by a quarter. It comes down while memory is short, jobs are late, or
-/// the worker is throttled, and does not rise while the worker waits for a disk.
+/// the worker is throttled, and does not rise while the worker waits for a disk or its GPU is
+/// saturated.
 ///
 /// An outside engine is held to its target, which is moved to see what happens. A batcher sizes its
 /// own batches, so it is only watched, and is held back only under pressure.
@@ -40,6 +41,7 @@ private:
   struct stretch {
     job_tally jobs;
     double throttled_seconds = 0;
+    /// For a disk, or for a GPU that has no more to give.
     double blocked_seconds = 0;
     double memory_share = 0;
 

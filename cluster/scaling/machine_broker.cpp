@@ -27,7 +27,9 @@ std::set<std::string> live_names(const cluster_view& view) {
 }
 
 std::string resources_text(const machine_resources& resources) {
-  return fmt::format("{:.1f} cores and {} MiB", resources.cores, resources.memory_bytes >> 20U);
+  return fmt::format("{}{:.1f} cores and {} MiB",
+                     resources.gpus > 0 ? fmt::format("{:.2f} GPUs, ", resources.gpus) : "",
+                     resources.cores, resources.memory_bytes >> 20U);
 }
 
 } // namespace
@@ -49,7 +51,7 @@ machine_effects machine_broker::follow(const machine_outlook& outlook, const clu
   }
   const auto is_empty = [&](const std::string& name) {
     const node_status& status = view.find_node(name)->status;
-    return !removed_.contains(name) && status.replicas.empty() && status.assignments.empty();
+    return !removed_.contains(name) && status.runs_nothing() && status.assignments.empty();
   };
   if (const auto empty = std::ranges::find_if(leaving_, is_empty); empty != leaving_.end()) {
     removed_.emplace(*empty, now);

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "cluster/placement/gpu_room.hpp"
 #include "cluster/placement/replica_draft.hpp"
 #include "cluster/placement/sold_capacity.hpp"
 #include "config/replica_counts.hpp"
@@ -122,8 +123,9 @@ void role_scaler::set_terms(const endpoint_record& endpoint, const cluster_view&
 
 std::optional<replica_claim> role_scaler::claim(const endpoint_record& endpoint,
                                                 const cluster_view& view, double seconds) const {
-  const std::variant<assignment, obstacle> found =
-      draft_replica(endpoint, replica_role::both, view);
+  const std::variant<assignment, obstacle> found = draft_replica(
+      endpoint, group_ == replica_group::prefillers ? replica_role::prefill : replica_role::both,
+      view);
   const auto* draft = std::get_if<assignment>(&found);
   if (draft == nullptr || terms_.most == 0) {
     return std::nullopt;
@@ -133,7 +135,12 @@ std::optional<replica_claim> role_scaler::claim(const endpoint_record& endpoint,
   const std::uint32_t wanted = seconds > 0 ? scaler_.count_in(seconds, terms_) : scaler_.count();
   // Cores that were neither asked for nor sold are claimed only as far as they are used.
   const bool is_sold = sold_units(view.desired(), settings.name) > 0;
-  const double threads = std::max(example.grant.threads, 1U);
+  const bool only_drives_gpu = draft->is_on_gpu && draft->runtime == config::runtime_kind::troupe;
+  const double threads = only_drives_gpu ? 1 : std::max(example.grant.threads, 1U);
+  double gpus = gpu_share_of({}, *draft);
+  for (const node_view& node : view.nodes) {
+    gpus = std::min(gpus, gpu_share_of(node.status.capacity.gpus, *draft));
+  }
   const double in_use = is_sold || wanted > scaler_.count()
                             ? 1
                             : std::min(scaler_.planned_load() / std::max(wanted, 1U), 1.0);
@@ -143,7 +150,9 @@ std::optional<replica_claim> role_scaler::claim(const endpoint_record& endpoint,
                        .cores = settings.resources.cpus ? *settings.resources.cpus : cores,
                        .memory = footprint_of(is_sized_by_node(*draft) ? *draft : example),
                        .floor = std::max(terms_.least, std::min(wanted, 1U)),
-                       .wanted = wanted};
+                       .wanted = wanted,
+                       .gpus = gpus,
+                       .workers = draft->rank_count()};
 }
 
 void role_scaler::grant(std::uint32_t count, const endpoint_record& endpoint,

@@ -55,7 +55,8 @@ role_survey survey_role(const endpoint_record& endpoint, replica_group group,
   mean_of_known requests;
   for (const node_view& node : view.nodes) {
     for (const assignment& each : node.status.assignments) {
-      if (!node.is_alive() || each.replica.endpoint != endpoint.settings.name ||
+      if (!node.is_alive() || each.replica.is_follower() ||
+          each.replica.endpoint != endpoint.settings.name ||
           (each.role == replica_role::prefill) != (group == replica_group::prefillers)) {
         continue;
       }

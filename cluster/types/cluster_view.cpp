@@ -44,6 +44,27 @@ std::vector<replica_view> cluster_view::replicas() const {
   return all;
 }
 
+std::vector<replica_view> cluster_view::replicas_and_followers() const {
+  std::vector<replica_view> all = replicas();
+  for (const node_view& node : nodes) {
+    if (node.is_alive()) {
+      all.insert(all.end(), node.status.followers.begin(), node.status.followers.end());
+    }
+  }
+  std::ranges::stable_sort(all, {}, &replica_view::id);
+  return all;
+}
+
+const assignment* cluster_view::find_assignment(const std::string& node,
+                                                const replica_id& worker) const {
+  const node_view* host = find_node(node);
+  if (host == nullptr || !host->is_alive()) {
+    return nullptr;
+  }
+  const auto found = std::ranges::find(host->status.assignments, worker, &assignment::replica);
+  return found == host->status.assignments.end() ? nullptr : &*found;
+}
+
 bool cluster_view::is_asleep(const std::string& endpoint) const {
   return order && std::ranges::count(order->asleep, endpoint) > 0;
 }

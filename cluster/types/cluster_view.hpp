@@ -46,6 +46,11 @@ struct cluster_view {
   /// Those of live nodes, and the pending ones, sorted by id. What waits for one at a router is
   /// among its `waiting`.
   [[nodiscard]] std::vector<replica_view> replicas() const;
+  /// The same with their followers, each after its rank 0.
+  [[nodiscard]] std::vector<replica_view> replicas_and_followers() const;
+  /// Null unless a live node has it.
+  [[nodiscard]] const assignment* find_assignment(const std::string& node,
+                                                  const replica_id& worker) const;
   [[nodiscard]] bool is_asleep(const std::string& endpoint) const;
   /// Summed over the live ingresses.
   [[nodiscard]] endpoint_demand demand_of(const std::string& endpoint) const;

@@ -25,18 +25,33 @@ struct order_stamp {
   bool operator==(const order_stamp&) const = default;
 };
 
-/// One replica that a node is to keep running. It never changes: a change is a new replica.
+struct rank_site {
+  /// Empty until it is placed.
+  std::string node;
+  std::uint64_t weight_bytes = 0;
+
+  bool operator==(const rank_site&) const = default;
+};
+
+/// One worker that a node is to keep running. It never changes: a change is a new replica.
 struct assignment {
   replica_id replica;
   std::uint64_t revision = 0;
   config::endpoint_settings settings;
   engine::resource_grant grant;
-  /// The part of the grant that replicas of one model on one node share.
+  /// Of its own share of the model. On the CPU, workers of one node that have the same map one
+  /// copy.
   std::uint64_t weight_bytes = 0;
   replica_role role = replica_role::both;
   /// The one that its settings name, or else the one that its files call for.
   config::runtime_kind runtime = config::runtime_kind::troupe;
+  bool is_on_gpu = false;
+  /// All of its replica's, each of which has an assignment of its own. Empty if there is only one.
+  std::vector<rank_site> ranks;
 
+  [[nodiscard]] std::uint32_t rank_count() const {
+    return ranks.empty() ? 1 : static_cast<std::uint32_t>(ranks.size());
+  }
   bool operator==(const assignment&) const = default;
 };
 

@@ -17,6 +17,7 @@ namespace troupe::cluster {
 struct machine_capacity {
   std::uint32_t cores = 1;
   std::uint64_t memory_bytes = 0;
+  engine::gpu_inventory gpus;
 
   bool operator==(const machine_capacity&) const = default;
 };
@@ -31,6 +32,7 @@ struct model_summary {
   config::runtime_kind runtime = config::runtime_kind::troupe;
   /// Of the files that a worker loads. It is not needed where `parameters` are counted.
   std::uint64_t file_bytes = 0;
+  engine::model_outline outline;
 
   bool operator==(const model_summary&) const = default;
 };
@@ -110,7 +112,10 @@ struct node_status {
   std::vector<revision_trial> trials;
   /// Present while it leads.
   std::optional<scaling_report> scaling;
+  /// Like `replicas`, for its workers of any rank but 0.
+  std::vector<replica_view> followers;
 
+  [[nodiscard]] bool runs_nothing() const { return replicas.empty() && followers.empty(); }
   bool operator==(const node_status&) const = default;
 };
 

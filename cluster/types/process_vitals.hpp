@@ -20,6 +20,10 @@ struct process_vitals {
   /// long, and has taken this share of its memory.
   duration throttled_time{};
   double memory_share = 0;
+  /// Filled in from the view, for a worker with a GPU: the share of its memory that is taken, and
+  /// whether it is at work, and reading that memory, nearly all the time.
+  double gpu_memory_share = 0;
+  bool is_gpu_saturated = false;
 };
 
 } // namespace troupe::cluster

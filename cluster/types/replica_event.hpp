@@ -80,6 +80,8 @@ struct worker_ended {
   /// The model's files or the grant are at fault, so the next worker will likely fail too.
   bool is_permanent = false;
   end_cause cause = end_cause::stopped;
+  /// Its GPU has failed.
+  bool is_device_fault = false;
 };
 
 /// What happens to a replica's worker. `worker_ended` comes last, and exactly once for each start.

@@ -62,6 +62,7 @@ struct role_scaling {
 struct machine_resources {
   double cores = 0;
   std::uint64_t memory_bytes = 0;
+  double gpus = 0;
 
   bool operator==(const machine_resources&) const = default;
 };

@@ -376,6 +376,15 @@ TEST_CASE("a third of an endpoint may be out on suspicion, and none waits foreve
   }
 }
 
+TEST_CASE("a stuck rank does not wait for its own replica to come back") {
+  auto replicas = siblings_at({1, 1});
+  replicas[0].is_suspect = true;
+  suspicion_cap cap;
+  cap.follow(replicas);
+  CHECK(cap.try_kill({.id = replicas[1].id.at_rank(1), .node = "far"}, 0s));
+  CHECK_FALSE(cap.try_kill({.id = replicas[0].id.at_rank(1), .node = "far"}, 0s));
+}
+
 TEST_CASE("a replica that drains holds up another drain, but no kill") {
   const auto replicas = siblings_at({1, 1, 1});
   suspicion_cap cap;

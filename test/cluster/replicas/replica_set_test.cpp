@@ -203,5 +203,20 @@ TEST_CASE("only crashes in quick succession are followed by a pause") {
   CHECK(backoff.after_crash(10s) == 0s);
 }
 
+TEST_CASE("a worker waits for the GPU memory that an ending one still holds") {
+  transcript run;
+  run.cluster.nodes[0].status.capacity.gpus.devices = {{.uuid = "GPU-0", .memory_bytes = 100}};
+  const auto on_gpu = [](std::uint32_t index, std::uint64_t bytes) {
+    assignment order = replica(index);
+    order.grant.gpus = {{0, "GPU-0", bytes}};
+    return order;
+  };
+  CHECK(run.order({on_gpu(0, 60)}) == "launch 0 on 3 threads");
+  const std::vector next{on_gpu(1, 60), on_gpu(2, 40)};
+  CHECK(run.order(next) == "dismiss 0, launch 2 on 3 threads");
+  run.tell(0, worker_ended{});
+  CHECK(run.order(next) == "launch 1 on 3 threads");
+}
+
 } // namespace
 } // namespace troupe::cluster

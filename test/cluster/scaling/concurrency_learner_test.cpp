@@ -157,5 +157,28 @@ TEST_CASE("a stated target stands") {
   CHECK(replica.jobs() == 40);
 }
 
+TEST_CASE("a batcher is held back while its GPU's memory is short, and an outside engine is not") {
+  learning_replica replica{batching};
+  replica.terms.slots = GENERATE(0U, 64U);
+  replica.offered = 64;
+  replica.vitals.gpu_memory_share = 0.95;
+  replica.run(1min);
+  CHECK((replica.jobs() < 4) == (replica.terms.slots == 0));
+}
+
+TEST_CASE("a target does not rise again while the GPU is saturated") {
+  learning_replica replica{batching};
+  replica.vitals.memory_share = 0.95;
+  replica.run(10s);
+  replica.vitals = {.is_gpu_saturated = true};
+  replica.run(10s);
+  const std::uint32_t held = replica.target();
+  replica.run(1min);
+  CHECK(replica.target() <= held);
+  replica.vitals = {};
+  replica.run(1min);
+  CHECK(replica.target() > held);
+}
+
 } // namespace
 } // namespace troupe::cluster
