@@ -1,7 +1,8 @@
 find_library(CAF_CORE caf_core REQUIRED)
 find_library(CAF_IO caf_io REQUIRED)
 
-troupe_library(troupe_actors LINKS troupe_engine troupe_cluster troupe_transport ${CAF_CORE} ${CAF_IO})
+troupe_library(troupe_actors LINKS
+  troupe_cuda_executor troupe_engine troupe_cluster troupe_transport ${CAF_CORE} ${CAF_IO})
 set_source_files_properties(ingress/jobs/open_inference_routes.cpp
   PROPERTIES COMPILE_DEFINITIONS TROUPE_VERSION="${PROJECT_VERSION}")
 

@@ -45,6 +45,9 @@ troupe_test(engine/machine troupe_engine)
 troupe_test(engine/sampling troupe_engine)
 troupe_test(engine/batching troupe_engine)
 troupe_test(engine/llm troupe_engine)
+troupe_test(engine/ranks troupe_engine troupe_transport)
+target_sources(test_engine_ranks PRIVATE
+  engine/model/support/fixture.cpp engine/model/support/scoring.cpp)
 troupe_test(engine/predict troupe_engine)
 troupe_test(engine/onnx troupe_engine)
 troupe_test(engine/mlflow troupe_engine)
@@ -64,12 +67,16 @@ troupe_test(transport/isolation troupe_transport troupe_engine)
 troupe_test(transport/outside troupe_transport)
 troupe_test(transport/peer troupe_transport)
 troupe_test(transport/kv troupe_transport)
-troupe_test(actors troupe_actors)
+troupe_test(actors troupe_actors troupe_cuda_device)
 # Its seeded runs repeat their bodies a thousand times.
 target_compile_options(test_actors PRIVATE -O1)
 troupe_test(tools/bench troupe_bench)
 troupe_test(tools/sim troupe_sim)
 troupe_test(tools/trace troupe_trace)
+
+add_library(nvml_double MODULE gpu/driver/nvml_double.cpp)
+set_target_properties(nvml_double PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulated-driver)
 
 if(CUDAToolkit_FOUND)
   add_subdirectory(gpu)

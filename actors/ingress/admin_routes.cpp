@@ -11,6 +11,7 @@
 #include "cluster/placement/sold_capacity.hpp"
 #include "transport/admin/capacity.hpp"
 #include "transport/admin/events.hpp"
+#include "transport/admin/gpus.hpp"
 #include "transport/admin/listings.hpp"
 #include "transport/admin/outcomes.hpp"
 #include "transport/admin/requests.hpp"
@@ -190,7 +191,7 @@ void restart_actor(const admin_context& context, admin_call& call) {
 
 cluster::replica_view placed_replica(const admin_call& call) {
   std::vector<std::string> known;
-  for (const cluster::replica_view& replica : call.view->replicas()) {
+  for (const cluster::replica_view& replica : call.view->replicas_and_followers()) {
     if (known.emplace_back(to_string(replica.id)) != call.name) {
       continue;
     }
@@ -296,6 +297,7 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"POST", "/endpoints/*/traffic", admin_role::operate, set_traffic},
     {"POST", "/endpoints/*/recalibrate", admin_role::admin, recalibrate_endpoint},
     {"GET", "/capacity", admin_role::read, show_capacity},
+    {"GET", "/gpus", admin_role::read, list<admin::encode_gpus>},
     {"GET", "/replicas", admin_role::read, list<admin::encode_replicas>},
     {"POST", "/replicas/*/restart", admin_role::operate, replace_worker},
     {"GET", "/replicas/*/logs", admin_role::operate, show_logs},

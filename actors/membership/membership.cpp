@@ -103,8 +103,10 @@ public:
   void handle(const peer_lost& /*news*/) {}
 
   void handle(report_replicas report) {
-    const bool is_minor = differ_only_in_load(roster_.own().replicas, report.replicas);
+    const bool is_minor = differ_only_in_load(roster_.own().replicas, report.replicas) &&
+                          differ_only_in_load(roster_.own().followers, report.followers);
     roster_.own().replicas = std::move(report.replicas);
+    roster_.own().followers = std::move(report.followers);
     if (is_minor) {
       publish_soon();
     } else {
@@ -125,6 +127,9 @@ public:
 
   void handle(report_trials report) { update(roster_.own().trials, std::move(report.trials)); }
   void handle(report_spares report) { update(roster_.own().spares, std::move(report.spares)); }
+  void handle(report_gpus report) {
+    update(roster_.own().capacity.gpus.devices, std::move(report.gpus));
+  }
   void handle(report_scaling report) { update(roster_.own().scaling, std::move(report.scaling)); }
 
   void handle(report_models report) {

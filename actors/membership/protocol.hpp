@@ -18,6 +18,9 @@ namespace troupe::actors {
 
 struct report_replicas {
   std::vector<cluster::replica_view> replicas;
+  std::vector<cluster::replica_view> followers;
+
+  bool operator==(const report_replicas&) const = default;
 };
 
 struct report_models {
@@ -36,7 +39,7 @@ struct report_stopping {};
 /// Exchanges statuses with all peers, takes the leader's orders, and sends its watchers the view.
 using membership_actor = peer_listener::extend_with<
     accepts<report_replicas, report_models, report_leadership, report_stopping, report_use,
-            report_trials, report_spares, report_scaling, child_restarted>>;
+            report_trials, report_spares, report_gpus, report_scaling, child_restarted>>;
 
 } // namespace troupe::actors
 

@@ -22,6 +22,10 @@ struct report_spares {
   std::vector<cluster::spare_view> spares;
 };
 
+struct report_gpus {
+  std::vector<engine::gpu_state> gpus;
+};
+
 struct report_scaling {
   std::optional<cluster::scaling_report> scaling;
 };
@@ -31,4 +35,5 @@ struct report_scaling {
 TROUPE_LOCAL_MESSAGE(troupe::actors::report_use)
 TROUPE_LOCAL_MESSAGE(troupe::actors::report_trials)
 TROUPE_LOCAL_MESSAGE(troupe::actors::report_spares)
+TROUPE_LOCAL_MESSAGE(troupe::actors::report_gpus)
 TROUPE_LOCAL_MESSAGE(troupe::actors::report_scaling)

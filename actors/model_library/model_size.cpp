@@ -13,18 +13,20 @@ std::uint64_t size_of(const engine::weight_tensor& matrix) {
 }
 
 /// Norms, biases and routers are too small to count.
-std::uint64_t count_parameters(const engine::checkpoint& model) {
-  std::uint64_t count = size_of(model.token_embedding);
-  count += model.output ? size_of(*model.output) : 0;
-  for (const engine::layer_weights& layer : model.layers) {
-    count += size_of(layer.query.weight) + size_of(layer.key.weight) + size_of(layer.value.weight);
-    count += size_of(layer.attention_output.weight);
+void count_parameters(const engine::checkpoint& source, fetched_model& model) {
+  engine::model_outline& outline = model.outline = {source.shape.heads, source.shape.kv_heads};
+  outline.table_parameters =
+      size_of(source.token_embedding) + (source.output ? size_of(*source.output) : 0);
+  for (const engine::layer_weights& layer : source.layers) {
+    outline.query_parameters +=
+        size_of(layer.query.weight) + size_of(layer.attention_output.weight);
+    outline.kv_parameters += size_of(layer.key.weight) + size_of(layer.value.weight);
     for (const engine::feed_forward_weights& block : layer.feed_forward) {
-      count += size_of(block.up.weight) + size_of(block.down.weight);
-      count += block.gate ? size_of(block.gate->weight) : 0;
+      model.parameters += size_of(block.up.weight) + size_of(block.down.weight);
+      model.parameters += block.gate ? size_of(block.gate->weight) : 0;
     }
   }
-  return count;
+  model.parameters += outline.table_parameters + outline.query_parameters + outline.kv_parameters;
 }
 
 } // namespace
@@ -32,7 +34,7 @@ std::uint64_t count_parameters(const engine::checkpoint& model) {
 fetched_model measure(const transport::resolved_model& found) {
   fetched_model model{.source = found.source, .file_bytes = found.bytes};
   if (model.source.runtime == config::runtime_kind::troupe) {
-    model.parameters = count_parameters(engine::open_checkpoint(model.source));
+    count_parameters(engine::open_checkpoint(model.source), model);
   }
   return model;
 }

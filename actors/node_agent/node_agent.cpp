@@ -66,6 +66,8 @@ public:
     const bool has_run_before = records_.find(order.replica) != nullptr;
     worker& child = workers_[order.replica];
     child.replica = order.replica;
+    child.is_rank = !order.spec.ranks.empty();
+    child.gpus = order.spec.grant.gpus;
     child.record = &records_.open(order.replica);
     child.record->link.restarts += has_run_before ? 1 : 0;
     child.link = spawn_worker_link(
@@ -82,6 +84,7 @@ public:
                         caf::actor_cast<caf::actor>(child.link));
     show(child, child.record->link, "worker_link", caf::actor_cast<caf::actor>(child.link));
     start_watcher(child);
+    announce(child);
     tell_manager(child, cluster::worker_started{child.process->pid()});
   }
 
@@ -105,7 +108,7 @@ public:
       settings_.membership.send(report_spares{pool_.views()});
     }
     for (const auto& [replica, child] : workers_) {
-      if (child.has_arrived && !child.has_link_ended) {
+      if (!child.has_link_ended) {
         announce(child);
       }
     }
@@ -127,7 +130,7 @@ public:
       return;
     }
     if (std::holds_alternative<cluster::worker_loaded>(message.event)) {
-      child->has_arrived = true;
+      child->has_arrived = !child->replica.is_follower();
       announce(*child);
     }
     tell_manager(*child, std::move(message.event));
@@ -197,6 +200,9 @@ private:
     health_watcher_actor watcher;
     cluster::time_point watched_since;
     cluster::restart_backoff watcher_backoff;
+    /// Of a replica that has several.
+    bool is_rank = false;
+    std::vector<engine::gpu_grant> gpus;
     bool has_arrived = false;
     bool has_link_ended = false;
     /// Why it is being drained on suspicion.
@@ -247,9 +253,14 @@ private:
                                           terms.empty() ? "" : " ", terms));
   }
 
+  /// Ranks need the courier to meet, before they load.
   void announce(const worker& child) const {
-    settings_.courier.send(worker_arrived{child.replica, child.link});
-    settings_.registry.send(worker_arrived{child.replica, child.link});
+    if (child.has_arrived || child.is_rank) {
+      settings_.courier.send(worker_arrived{child.replica, child.link});
+    }
+    if (child.has_arrived) {
+      settings_.registry.send(worker_arrived{child.replica, child.link});
+    }
   }
 
   void start_watcher(worker& child) {
@@ -308,6 +319,9 @@ private:
     dismantle(child);
     if (child.has_arrived) {
       settings_.registry.send(worker_departed{child.replica, child.link, why.cause, why.error});
+    }
+    if (why.is_device_fault && settings_.gpus && !child.gpus.empty()) {
+      settings_.gpus->send(gpu_faulted{child.gpus.front().uuid, why.error});
     }
     child.verdict = std::move(why);
   }

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "actors/gpu_watcher/protocol.hpp"
 #include "actors/membership/report_use.hpp"
 #include "actors/node_agent/protocol.hpp"
 #include "actors/node_agent/worker_launcher.hpp"
@@ -22,6 +24,8 @@ struct node_agent_settings {
   std::string path;
   address<accepts<post_letter, worker_arrived>> courier;
   address<accepts<report_spares>> membership;
+  /// Absent on a node without GPUs.
+  std::optional<address<gpu_watcher_actor>> gpus;
 };
 
 node_agent_actor spawn_node_agent(caf::actor_system& system, node_agent_settings settings);

@@ -3,14 +3,19 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <random>
 #include <stdexcept>
+
+#include <spdlog/spdlog.h>
 
 #include "actors/framework/runtime.hpp"
 #include "actors/model_library/fetch_threads.hpp"
 #include "actors/node_supervisor/node_supervisor.hpp"
 #include "cluster/membership/seed_state.hpp"
+#include "engine/cuda/cuda_executor.hpp"
 #include "engine/machine/machine.hpp"
+#include "engine/machine/nvml.hpp"
 #include "transport/process/stop_signals.hpp"
 
 namespace troupe::actors {
@@ -37,16 +42,42 @@ model_finder finder_of(const node_setup& setup, model_exchange* exchange) {
   return model_finder(std::move(finder));
 }
 
+engine::gpu_inventory find_gpus(const config::node_settings& node) {
+  engine::gpu_inventory gpus = engine::read_gpus();
+  gpus.has_engine = engine::cuda::has_engine();
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  engine::narrow_gpus(gpus,
+                      visible != nullptr ? std::optional<std::string_view>(visible) : std::nullopt,
+                      node.gpus);
+  if (gpus.is_broken) {
+    spdlog::warn("this node can use no GPU: {}", gpus.absence);
+  } else if (node.gpus && gpus.devices.size() < node.gpus->size()) {
+    spdlog::warn("this node's key gpus names {}, but it can see {} of those", node.gpus->size(),
+                 gpus.devices.size());
+  }
+  for (const engine::gpu_state& gpu : gpus.devices) {
+    if (gpu.trouble) {
+      spdlog::warn("GPU {} is set aside: {}", gpu.number, *gpu.trouble);
+    } else if (!gpus.has_engine || gpu.architecture < engine::least_gpu_architecture) {
+      spdlog::warn(
+          "Troupe's own engine cannot use GPU {} ({}): {}", gpu.number, gpu.name,
+          gpus.has_engine ? "it is too old for bf16" : "it was built without a CUDA toolkit");
+    }
+  }
+  return gpus;
+}
+
 node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetchers,
                                   model_exchange* exchange) {
   const config::node_settings& node = setup.self;
   return {.capacity = {node.cpus.value_or(engine::usable_physical_cores()),
-                       node.memory_bytes.value_or(engine::usable_memory_bytes())},
+                       node.memory_bytes.value_or(engine::usable_memory_bytes()), find_gpus(node)},
           .pid = ::getpid(),
           .random = draw_random,
           .fetch_model = std::bind_front(&fetch_threads::start, &fetchers),
           .exchange = exchange,
-          .launch_worker = process_launcher(setup.worker_command)};
+          .launch_worker = process_launcher(setup.worker_command),
+          .read_gpus = engine::read_gpus};
 }
 
 } // namespace

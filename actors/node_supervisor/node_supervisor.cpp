@@ -62,7 +62,7 @@ public:
     }
     if (view.own().is_stopping && (has_ingress_drained_ || !settings_.setup.http_listener)) {
       tree_.replica_manager.send(close_replicas{});
-      if (view.own().replicas.empty()) {
+      if (view.own().runs_nothing()) {
         stop(std::nullopt);
       }
     }

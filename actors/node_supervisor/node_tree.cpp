@@ -3,6 +3,7 @@
 #include "actors/accounts/accounts.hpp"
 #include "actors/admin_desk/admin_desk.hpp"
 #include "actors/controller/controller.hpp"
+#include "actors/gpu_watcher/gpu_watcher.hpp"
 #include "actors/ingress/ingress.hpp"
 #include "actors/kv_courier/kv_courier.hpp"
 #include "actors/membership/membership.hpp"
@@ -53,6 +54,9 @@ public:
 
   [[nodiscard]] node_tree build() const {
     child_spec root{.children = {recorder(), network(), membership(), library(), workers()}};
+    if (has_gpus()) {
+      root.children.push_back(gpu_watcher());
+    }
     root.children.push_back(relay());
     root.children.push_back(courier());
     root.children.push_back(admin_desk());
@@ -147,9 +151,19 @@ private:
                                .tree = tree_,
                                .path = "node/workers/node_agent",
                                .courier = courier_,
-                               .membership = membership_}),
+                               .membership = membership_,
+                               .gpus = has_gpus() ? std::optional(gpus_) : std::nullopt}),
                          leaf("replica_manager", manager_, spawn_replica_manager,
                               {agent_, membership_, recorder_})}};
+  }
+
+  [[nodiscard]] bool has_gpus() const { return !surroundings_.capacity.gpus.devices.empty(); }
+
+  [[nodiscard]] child_spec gpu_watcher() const {
+    return leaf("gpu_watcher", gpus_, spawn_gpu_watcher,
+                {std::make_shared<cluster::gpu_judge>(setup_.self.name,
+                                                      surroundings_.capacity.gpus.devices),
+                 surroundings_.read_gpus, membership_, recorder_});
   }
 
   [[nodiscard]] child_spec relay() const {
@@ -296,6 +310,7 @@ private:
   address<model_library_actor> library_;
   address<node_agent_actor> agent_;
   address<replica_manager_actor> manager_;
+  address<gpu_watcher_actor> gpus_;
   address<relay_actor> relay_;
   address<kv_courier_actor> courier_;
   address<router_shard_actor> router_;

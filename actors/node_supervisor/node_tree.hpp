@@ -30,6 +30,8 @@ struct node_surroundings {
   worker_launcher launch_worker;
   /// Null but in virtual time.
   std::shared_ptr<const node_stand_ins> stand_ins;
+  /// Called only if `capacity` has some.
+  std::function<engine::gpu_inventory()> read_gpus;
 };
 
 /// A node's actors, declared and wired to each other but not yet started.

@@ -22,7 +22,7 @@ public:
       : self_(self), settings_(std::move(settings)) {}
 
   void handle(const view_changed& news) {
-    reported_ = news.view->own().replicas;
+    reported_ = {news.view->own().replicas, news.view->own().followers};
     perform(replicas_.follow(*news.view, now()));
   }
 
@@ -40,9 +40,13 @@ private:
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
 
   void perform(cluster::replica_effects effects) {
-    if (std::vector<cluster::replica_view> views = replicas_.views(); views != reported_) {
-      reported_ = views;
-      settings_.membership.send(report_replicas{std::move(views)});
+    report_replicas report;
+    for (cluster::replica_view& view : replicas_.views()) {
+      (view.id.is_follower() ? report.followers : report.replicas).push_back(std::move(view));
+    }
+    if (report != reported_) {
+      reported_ = report;
+      settings_.membership.send(std::move(report));
     }
     for (cluster::replica_effect& effect : effects) {
       std::visit([this](auto& details) { carry_out(std::move(details)); }, effect);
@@ -70,7 +74,7 @@ private:
   replica_manager_settings settings_;
   cluster::replica_set replicas_;
   /// What membership is last known to hold.
-  std::vector<cluster::replica_view> reported_;
+  report_replicas reported_;
 };
 
 } // namespace

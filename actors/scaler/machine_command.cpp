@@ -32,7 +32,8 @@ std::optional<std::string> run_machine_command(std::vector<std::string> words,
       .program = *program,
       .arguments = std::move(words),
       .variables = {{"TROUPE_MISSING_CORES", fmt::format("{}", missing.cores)},
-                    {"TROUPE_MISSING_MEMORY_BYTES", std::to_string(missing.memory_bytes)}}};
+                    {"TROUPE_MISSING_MEMORY_BYTES", std::to_string(missing.memory_bytes)},
+                    {"TROUPE_MISSING_GPUS", fmt::format("{}", missing.gpus)}}};
   std::stop_source ending;
   const std::stop_callback on_stop(stop, [&ending] { ending.request_stop(); });
   try {

@@ -2,12 +2,17 @@
 
 #include <utility>
 
+#include "engine/cpu/cpu_executor.hpp"
+#include "engine/cuda/cuda_executor.hpp"
 #include "engine/encoder/encoder_model.hpp"
 #include "engine/encoder/encoder_predictor.hpp"
 #include "engine/llm/llm_engine.hpp"
 #include "engine/mlflow/mlmodel.hpp"
+#include "engine/model/checkpoint.hpp"
 #include "engine/onnx/onnx_predictor.hpp"
 #include "engine/predict/batching_engine.hpp"
+#include "engine/ranks/follower.hpp"
+#include "engine/ranks/group_executor.hpp"
 #include "transport/kv/ucx_mover.hpp"
 #include "transport/outside/outside_engine.hpp"
 #include "transport/python/interpreter.hpp"
@@ -17,18 +22,27 @@
 namespace troupe::actors {
 namespace {
 
-std::unique_ptr<engine::replica_engine> load_llm(const engine::replica_spec& spec,
-                                                 const engine::fault_plan& faults,
-                                                 engine::report_listener on_report) {
+std::unique_ptr<engine::executor> load_device(const engine::replica_spec& spec,
+                                              const engine::fault_plan& faults,
+                                              engine::rank_group* group) {
+  return engine::with_faults(spec.grant.gpus.empty()
+                                 ? engine::cpu::load_cpu_executor(spec, group)
+                                 : engine::cuda::load_cuda_executor(spec, group),
+                             faults);
+}
+
+std::unique_ptr<engine::replica_engine> start_llm(std::unique_ptr<engine::executor> device,
+                                                  const engine::replica_spec& spec,
+                                                  const engine::fault_plan& faults,
+                                                  engine::report_listener on_report) {
   engine::calibration_site calibration = engine::calibration_site_for(spec);
   // Its costs are not those of the hardware.
   if (faults.slows()) {
     calibration.folder.reset();
   }
   return std::make_unique<engine::llm_engine>(
-      engine::with_faults(engine::load_executor(spec), faults),
-      transport::kv::ucx_movers(spec.site), std::move(on_report), engine::transfer_faults(faults),
-      std::move(calibration));
+      std::move(device), transport::kv::ucx_movers(spec.site), std::move(on_report),
+      engine::transfer_faults(faults), std::move(calibration));
 }
 
 std::unique_ptr<engine::predictor> load_predictor(const engine::replica_spec& spec,
@@ -75,7 +89,21 @@ std::unique_ptr<engine::replica_engine> load_engine(const engine::replica_spec& 
     return engine::make_batching_engine(load_predictor(spec, std::move(ahead)),
                                         std::move(on_report), msgpack, spec);
   }
-  return load_llm(spec, faults, std::move(on_report));
+  return start_llm(load_device(spec, faults, nullptr), spec, faults, std::move(on_report));
+}
+
+std::unique_ptr<engine::replica_engine> load_rank(const engine::replica_spec& spec,
+                                                  const engine::fault_plan& faults,
+                                                  engine::report_listener on_report,
+                                                  engine::rank_group others) {
+  const auto group = std::make_shared<engine::rank_group>(std::move(others));
+  std::unique_ptr<engine::executor> share = load_device(spec, faults, group.get());
+  if (group->self.is_follower()) {
+    return engine::follow_group(std::move(share), group, std::move(on_report));
+  }
+  return start_llm(
+      engine::lead_group(std::move(share), group, engine::open_checkpoint(spec.source).shape), spec,
+      faults, std::move(on_report));
 }
 
 } // namespace troupe::actors

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "engine/llm/faults.hpp"
+#include "engine/ports/rank_channel.hpp"
 #include "engine/ports/replica_engine.hpp"
 
 namespace troupe::transport {
@@ -26,5 +27,11 @@ std::unique_ptr<engine::replica_engine> load_engine(const engine::replica_spec& 
                                                     const engine::fault_plan& faults,
                                                     engine::report_listener on_report,
                                                     head_start ahead = {});
+
+/// The same for one rank of several, all of which call it together.
+std::unique_ptr<engine::replica_engine> load_rank(const engine::replica_spec& spec,
+                                                  const engine::fault_plan& faults,
+                                                  engine::report_listener on_report,
+                                                  engine::rank_group others);
 
 } // namespace troupe::actors

@@ -9,6 +9,7 @@
 #include "actors/framework/spawn.hpp"
 #include "cluster/health/isolation_queue.hpp"
 #include "cluster/health/witness.hpp"
+#include "cluster/replicas/load_reporter.hpp"
 #include "cluster/routing/sequence_table.hpp"
 #include "cluster/scaling/job_clock.hpp"
 #include "transport/wire/worker_messages.hpp"
@@ -50,9 +51,6 @@ constexpr std::chrono::minutes leave_limit{10};
 constexpr std::uint64_t max_unread_bytes = std::uint64_t{64} << 20U;
 
 constexpr std::uint32_t max_held_sequences = 4096;
-
-/// Jobs come by the thousand each second, and each change of load goes round the whole node.
-constexpr std::chrono::milliseconds job_load_interval{100};
 
 /// Jobs that arrive together share a frame of about this size at most.
 constexpr std::size_t job_frame_bytes = std::size_t{256} << 10U;
@@ -156,6 +154,9 @@ public:
 
   void handle(drain_link order) {
     is_leaving_ = true;
+    if (serves_another_rank()) {
+      write(wire::take_leave{});
+    }
     self_->delayed_send(self_, order.limit, drain_expired{order.limit});
     settle();
   }
@@ -167,10 +168,7 @@ public:
 
   void handle(flush_jobs /*tick*/) { flush(); }
 
-  void handle(load_report_due /*tick*/) {
-    is_load_report_due_ = false;
-    publish(job_load());
-  }
+  void handle(load_report_due /*tick*/) { publish(loads_.after_interval(tally())); }
 
   void handle(load_deadline /*tick*/) {
     if (!is_ready_) {
@@ -219,15 +217,25 @@ private:
   }
 
   void receive(wire::load_failed message) {
-    give_up({std::move(message.error), message.is_permanent});
+    give_up({.error = std::move(message.error),
+             .is_permanent = message.is_permanent,
+             .is_device_fault = message.is_device_fault});
   }
 
   void receive(wire::step_report message) {
     for (engine::addressed_letter& mail : message.letters) {
       settings_.courier.send(post_letter{settings_.replica, std::move(mail)});
     }
+    // An input may be what a kernel has faulted on, but not what has cut a rank off.
+    if (const std::optional<engine::engine_failure>& failure = message.failure) {
+      give_up({.error = failure->error,
+               .cause = failure->is_device_fault ? cluster::end_cause::crashed
+                                                 : cluster::end_cause::stopped,
+               .is_device_fault = failure->is_device_fault});
+      return;
+    }
     witness_.reported(message);
-    engine_load_ = message.load;
+    loads_.engine_load = message.load;
     if (message.kv) {
       report(cluster::worker_kv_changed{std::move(*message.kv)});
     }
@@ -256,7 +264,7 @@ private:
     witness_.felt(message.pulse);
     // A batcher reports only between batches.
     if (config::is_batched(facts_.runtime)) {
-      engine_load_.running = message.pulse.step.readouts;
+      loads_.engine_load.running = message.pulse.step.readouts;
       report_load();
     }
   }
@@ -303,6 +311,11 @@ private:
 
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
   [[nodiscard]] bool takes_jobs() const { return facts_.runtime != config::runtime_kind::troupe; }
+
+  /// It then ends with its rank 0.
+  [[nodiscard]] bool serves_another_rank() const {
+    return is_ready_ && settings_.replica.is_follower();
+  }
 
   void flush() {
     if (!outbox_.empty()) {
@@ -397,49 +410,27 @@ private:
       clearing_probe_ = probe();
     }
     report_load();
-    if (is_leaving_ && attempts_.empty() && engine_load_.transfers == 0) {
+    if (is_leaving_ && attempts_.empty() && loads_.engine_load.transfers == 0 &&
+        !serves_another_rank()) {
       give_up({"its worker was told to stop"});
     }
   }
 
+  [[nodiscard]] cluster::link_tally tally() const {
+    return {static_cast<std::uint32_t>(attempts_.size()), held_sequences_,
+            witness_.prompt_token_time()};
+  }
+
   void report_load() {
-    if (takes_jobs()) {
-      report_job_load();
-      return;
-    }
-    engine::replica_load load = engine_load_;
-    load.waiting += held_sequences_;
-    load.nanoseconds_per_prompt_token =
-        static_cast<std::uint32_t>(witness_.prompt_token_time().count());
-    // These alone are not worth a message on every step.
-    reported_load_.steps = load.steps;
-    reported_load_.nanoseconds_per_prompt_token = load.nanoseconds_per_prompt_token;
-    publish(load);
-  }
-
-  /// Only the return to idle is told at once, so that no answered job is seen counted still.
-  void report_job_load() {
-    if (attempts_.empty() && reported_load_.running + reported_load_.waiting > 0) {
-      publish(job_load());
-    } else if (!is_load_report_due_ && job_load() != reported_load_) {
-      is_load_report_due_ = true;
-      self_->delayed_send(self_, job_load_interval, load_report_due{});
+    publish(takes_jobs() ? loads_.for_jobs(tally()) : loads_.for_sequences(tally()));
+    if (takes_jobs() && loads_.starts_interval(tally())) {
+      self_->delayed_send(self_, cluster::load_reporter::job_interval, load_report_due{});
     }
   }
 
-  /// The engine's last report may be a whole batch old, but the link knows each job.
-  [[nodiscard]] engine::replica_load job_load() const {
-    const auto jobs = static_cast<std::uint32_t>(attempts_.size());
-    engine::replica_load load = engine_load_;
-    load.running = std::min(std::max(load.running, 1U), jobs - std::min(jobs, held_sequences_));
-    load.waiting = jobs - load.running;
-    return load;
-  }
-
-  void publish(const engine::replica_load& load) {
-    if (load != reported_load_) {
-      reported_load_ = load;
-      report(cluster::worker_load_changed{load});
+  void publish(const std::optional<engine::replica_load>& load) {
+    if (load) {
+      report(cluster::worker_load_changed{*load});
     }
   }
 
@@ -454,7 +445,11 @@ private:
     send_frame(message);
   }
 
+  /// What ranks send before the worker's greeting is lost, and they send it again.
   void send_frame(const wire::to_worker& message) {
+    if (!worker_) {
+      return;
+    }
     wire::frame bytes = wire::encode(message);
     bytes_written_ += bytes.size();
     self_->send(worker_, std::move(bytes));
@@ -482,9 +477,7 @@ private:
   /// Jobs that have started, and wait for `flush_jobs`.
   std::vector<wire::numbered_sequence> outbox_;
   std::size_t outbox_bytes_ = 0;
-  bool is_load_report_due_ = false;
-  engine::replica_load engine_load_;
-  engine::replica_load reported_load_;
+  cluster::load_reporter loads_;
   std::uint64_t bytes_written_ = 0;
   std::uint64_t bytes_read_ = 0;
   bool is_ready_ = false;

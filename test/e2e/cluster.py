@@ -77,7 +77,7 @@ class Node(Server):
             self.process = subprocess.Popen(
                 [
                     *self.launcher,
-                    TROUPE,
+                    self.cluster.program,
                     "node",
                     "--config",
                     self.cluster.file,
@@ -163,6 +163,7 @@ class Cluster:
     """
 
     node_type = Node
+    program = TROUPE
 
     def __init__(self, nodes, endpoints=(), tenants=(), env=None, **settings):
         self._folder = tempfile.TemporaryDirectory(prefix="troupe-test-")

@@ -48,9 +48,10 @@ def has_ended(process):
 
 
 def environment(changes=None):
-    """Keeps the user's keys and caches, and the network, out of a test. `None` unsets."""
+    """Keeps the user's keys, caches and GPUs, and the network, out of a test. `None` unsets."""
     variables = {
         **os.environ,
+        "CUDA_VISIBLE_DEVICES": "",
         "HF_HUB_OFFLINE": "1",
         "TROUPE_ADMIN_TOKEN": ADMIN_TOKEN,
         "TROUPE_API_KEY": None,
@@ -60,10 +61,10 @@ def environment(changes=None):
     return {name: str(value) for name, value in variables.items() if value is not None}
 
 
-def run_troupe(*arguments, env=None, **options):
+def run_troupe(*arguments, env=None, program=TROUPE, **options):
     """Runs a command that ends by itself."""
     return subprocess.run(
-        [TROUPE, *map(str, arguments)],
+        [program, *map(str, arguments)],
         env=environment(env),
         capture_output=True,
         text=True,
@@ -120,12 +121,12 @@ class Stream:
 class Server:
     """`troupe serve MODEL FLAGS...` on a free port. As a context manager it waits for /ready."""
 
-    def __init__(self, model, *flags, env=None, **options):
+    def __init__(self, model, *flags, env=None, program=TROUPE, **options):
         self._folder = tempfile.TemporaryDirectory(prefix="troupe-test-")
         self._log = Path(self._folder.name) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [TROUPE, "serve", str(model), "--port", "0", *map(str, flags)],
+                [program, "serve", str(model), "--port", "0", *map(str, flags)],
                 env=environment(env),
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -91,8 +91,10 @@ def test_wrong_usage(arguments, words):
 @pytest.mark.parametrize(
     "arguments",
     [
-        "serve m --device cuda",
-        "serve m --tensor-parallel 2",
+        "serve m --device tpu",
+        "serve m --tensor-parallel 0",
+        "serve m --gpus 1.5",
+        "serve m --gpus 1 --device cpu",
     ],
 )
 def test_what_is_not_built_says_so(arguments):

@@ -78,7 +78,8 @@ MISTAKES = [
     (NODE + "colour = 1", ":6: nodes.colour: unknown key; the keys here are name, address"),
     (NODE + '"a\\n\\u001b" = 1', r":6: nodes.a\?\?: unknown key"),
     (NODE + "memory = 16", ":6: nodes.memory: '16' .*4GiB"),
-    (NODE + "gpus = 1", ":6: nodes.gpus: it is not built yet"),
+    (NODE + "gpus = [1, 1]", ":6: nodes.gpus: GPU 1 is listed twice"),
+    (NODE + "gpus = 'all'", ":6: nodes.gpus: it is a string"),
     *(
         (NODE + f"transfer_ports = {ports}", ':6: nodes.transfer_ports: .*write it as "7500-7599"')
         for ports in ('"0-9"', '"1-65536"', '"7500-"', '"7500..7599"', "[1, 2, 3]", "{ from = 1 }")
@@ -120,9 +121,18 @@ MISTAKES = [
     ),
     (ENDPOINT + "min_replicas = 2", ":8: endpoints.min_replicas: .*mean 'replicas'"),
     (ENDPOINT + "max-context = 99", ":8: endpoints.max-context: .*mean 'max_context'"),
-    (ENDPOINT + "resources = { gpus = 1 }", ":8: endpoints.resources.gpus: .*not built"),
+    (ENDPOINT + "resources = { gpus = 1.5 }", ":8: endpoints.resources.gpus: .*whole number"),
     (ENDPOINT + '[[endpoints]]\nmodel = "other/model"', ":8: endpoints.name: 'model' is taken"),
-    (ENDPOINT + "tensor_parallel = 1", ":8: endpoints.tensor_parallel: it is not built yet"),
+    (ENDPOINT + "tensor_parallel = 0", ":8: endpoints.tensor_parallel: .*from 1 to 128"),
+    (
+        ENDPOINT + "tensor_parallel = 2\nresources.gpus = 4",
+        ":8: endpoints.tensor_parallel: it is 2, but",
+    ),
+    (
+        ENDPOINT + "tensor_parallel = 2\nruntime = 'onnx'",
+        ":8: endpoints.tensor_parallel: it is for runtime troupe",
+    ),
+    (ENDPOINT + "device = 'cuda'\nresources.gpus = 0", ":8: endpoints.device: it is cuda, but"),
     (ENDPOINT + 'runtime = "onyx"', ":8: endpoints.runtime: .*mean 'onnx'"),
     (ENDPOINT + 'runtime = "onnx"\nkv_blocks = 8', ":9: endpoints.kv_blocks: .*runtime is onnx"),
     (ENDPOINT + 'runtime = "remote"', ":6: endpoints.url: it is missing"),

@@ -101,6 +101,9 @@ private:
     engine_.take(engine::peer_loss{std::move(message.peer)});
   }
 
+  /// Only the ranks of a group have anyone to tell.
+  static void receive(transport::wire::take_leave /*message*/) {}
+
   void receive(transport::wire::take_pulse /*message*/) {
     write(transport::wire::pulse_report{engine_.pulse()});
   }

@@ -11,9 +11,13 @@ add_custom_target(troupe_build_name
   VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(troupe ${sources} ${build_name_source})
-target_link_libraries(troupe PRIVATE troupe_actors troupe_bench troupe_certs troupe_shell troupe_sim
-  CLI11::CLI11)
+list(FILTER sources EXCLUDE REGEX "/allocator.cpp$")
+add_library(troupe_main OBJECT ${sources} ${build_name_source})
+target_link_libraries(troupe_main PUBLIC
+  troupe_actors troupe_bench troupe_certs troupe_shell troupe_sim CLI11::CLI11)
+
+add_executable(troupe allocator.cpp)
+target_link_libraries(troupe PRIVATE troupe_main troupe_cuda_device)
 # No call names it, so a linker that drops unneeded libraries must be told to keep it.
 target_link_libraries(troupe PRIVATE -Wl,--push-state,--no-as-needed PkgConfig::jemalloc -Wl,--pop-state)
 

@@ -22,8 +22,6 @@ namespace {
 
 using config::config_error;
 
-constexpr std::array unbuilt_flags{"--tensor-parallel"};
-
 /// Adds a flag whose value `parse` checks and converts, and names the flag in what it throws.
 template <class Target, class Parser>
 void add_flag(CLI::App& app, const std::string& flag, const std::string& value_name,
@@ -65,10 +63,12 @@ bool parse_truth(const std::string& text) {
 }
 
 void add_worker_flags(CLI::App& serve, config::endpoint_settings& endpoint) {
-  add_flag(serve, "--cpus", "N", "Cores for each replica (default: a share that suits the model)",
+  add_flag(serve, "--cpus", "N", "Cores for each worker (default: a share that suits the model)",
            endpoint.resources.cpus, config::parse_cpus);
-  add_flag(serve, "--memory", "SIZE", "Memory for each replica, as in 4GiB (default: likewise)",
+  add_flag(serve, "--memory", "SIZE", "Memory for each worker, as in 4GiB (default: likewise)",
            endpoint.resources.memory_bytes, config::parse_memory);
+  add_flag(serve, "--gpus", "N", "GPUs for each replica, or a share of one as in 0.25",
+           endpoint.resources.gpus, config::parse_gpus);
   const auto store_variables = [&endpoint](const std::vector<std::string>& pairs) {
     for (const std::string& pair : pairs) {
       const std::size_t equals = pair.find('=');
@@ -156,20 +156,21 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
            endpoint.scaling.concurrency_target, config::parse_concurrency_target);
   add_flag(serve, "--scale-down-after", "TIME", "How long a needless replica is kept (default: 5m)",
            endpoint.scaling.scale_down_seconds, config::parse_scale_down_time);
-  add_flag(serve, "--device", "auto|cpu", "Where the model runs (default: auto)", endpoint.device,
+  add_flag(serve, "--device", "auto|cpu|cuda",
+           "Where the model runs (default: a GPU if there is one)", endpoint.device,
            config::parse_device);
+  add_flag(serve, "--tensor-parallel", "N",
+           "Workers for each replica (default: the fewest that fit)", endpoint.tensor_parallel,
+           config::parse_tensor_parallel);
+  add_flag(serve, "--prefill-tensor-parallel", "N",
+           "Those of a prefill replica (default: the same)", endpoint.prefill_tensor_parallel,
+           config::parse_tensor_parallel);
   add_flag(serve, "--quantize", "int8|none", "How weights are held (default: none, which is bf16)",
            endpoint.quantize, config::parse_quantize);
   add_flag(serve, "--max-context", "N", "Tokens of prompt and output (default: the model's limit)",
            endpoint.max_context, config::parse_max_context);
   add_flag(serve, "--kv-blocks", "N", "KV blocks for each replica (default: from free memory)",
            endpoint.kv_blocks, config::parse_kv_blocks);
-  for (const std::string flag : unbuilt_flags) {
-    const auto refuse = [flag](const std::string& /*value*/) {
-      throw config_error(fmt::format("{} is not built yet; leave it out", flag));
-    };
-    serve.add_option_function<std::string>(flag, refuse)->group("");
-  }
 }
 
 /// Whether the flags ask for separate prefill and decode replicas.

@@ -13,6 +13,21 @@
 namespace troupe::tools {
 namespace {
 
+/// As in "GPU 0 (NVIDIA H100), ". Empty for one worker on the CPU.
+std::string hardware_of(const cluster::assignment* order) {
+  std::string words;
+  if (order == nullptr) {
+    return words;
+  }
+  if (!order->ranks.empty()) {
+    words = fmt::format("{} ranks, the first with ", order->ranks.size());
+  }
+  for (const engine::gpu_grant& gpu : order->grant.gpus) {
+    words += fmt::format("GPU {} ({}), ", gpu.number, gpu.name);
+  }
+  return words;
+}
+
 std::string describe(const cluster::replica_view& replica) {
   if (!replica.facts) {
     return fmt::format("{}, {}", to_string(replica.state), replica.last_error.value_or("loading"));
@@ -42,7 +57,9 @@ void say_replicas(const cluster::cluster_view& view) {
     const std::string role = replica.role == cluster::replica_role::both
                                  ? ""
                                  : fmt::format("{}, ", to_string(replica.role));
-    say(fmt::format("  {}: {}{}", to_string(replica.id), role, describe(replica)));
+    say(fmt::format("  {}: {}{}{}", to_string(replica.id), role,
+                    hardware_of(view.find_assignment(replica.node, replica.id)),
+                    describe(replica)));
   }
 }
 

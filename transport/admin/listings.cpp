@@ -38,6 +38,7 @@ ordered_json describe_node(const cluster::node_view& node, const cluster::cluste
           {"labels", settings.labels},
           {"cpus", when(has_spoken, status.capacity.cores)},
           {"memory_bytes", when(has_spoken, status.capacity.memory_bytes)},
+          {"gpus", when(has_spoken, status.capacity.gpus.devices.size())},
           {"drain", to_string(record == nullptr ? cluster::drain_mode::none : record->drain)},
           {"replicas", node.is_alive() ? status.replicas.size() : 0}};
 }
@@ -163,14 +164,8 @@ struct replica_tally {
 
 /// A prefill replica reports the role `both` while it stands in for the decoders.
 replica_role assigned_role(const replica_view& replica, const cluster::cluster_view& view) {
-  if (const cluster::node_view* node = view.find_node(replica.node)) {
-    for (const cluster::assignment& each : node->status.assignments) {
-      if (each.replica == replica.id) {
-        return each.role;
-      }
-    }
-  }
-  return replica.role;
+  const cluster::assignment* order = view.find_assignment(replica.node, replica.id);
+  return order != nullptr ? order->role : replica.role;
 }
 
 replica_tally tally_of(const cluster::endpoint_record& endpoint,
@@ -275,10 +270,14 @@ std::string encode_replicas(const cluster::cluster_view& view) {
 
 std::string encode_workers(const cluster::cluster_view& view) {
   ordered_json all = ordered_json::array();
-  for (const replica_view& replica : replicas_with_workers(view)) {
+  for (const replica_view& replica : view.replicas_and_followers()) {
+    if (!replica.pid) {
+      continue;
+    }
     all.push_back({{"pid", or_null(replica.pid)},
                    {"node", replica.node},
-                   {"replica", to_string(replica.id)},
+                   {"replica", to_string(replica.id.at_rank(0))},
+                   {"rank", replica.id.rank},
                    {"endpoint", replica.id.endpoint},
                    {"state", to_string(replica.state)}});
   }
@@ -288,6 +287,7 @@ std::string encode_workers(const cluster::cluster_view& view) {
         all.push_back({{"pid", spare.pid},
                        {"node", node.name()},
                        {"replica", nullptr},
+                       {"rank", nullptr},
                        {"endpoint", spare.endpoint},
                        {"state", "spare"}});
       }

@@ -24,7 +24,9 @@ std::string encode_scaling(const cluster::scaling_report& report) {
 
 std::string encode_machines(const cluster::machine_outlook& outlook) {
   const auto describe = [](const cluster::machine_resources& resources) {
-    return ordered_json{{"cpus", resources.cores}, {"memory_bytes", resources.memory_bytes}};
+    return ordered_json{{"cpus", resources.cores},
+                        {"memory_bytes", resources.memory_bytes},
+                        {"gpus", resources.gpus}};
   };
   return to_text({{"wanted", describe(outlook.wanted)},
                   {"missing", describe(outlook.missing)},

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <string_view>
 
+#include "config/address.hpp"
 #include "transport/isolation/path_shield.hpp"
 
 namespace troupe::transport {
@@ -62,6 +63,27 @@ bool may_inherit(const std::string& name, std::string_view value, bool is_remote
          std::ranges::none_of(secret_words, is_in_name);
 }
 
+/// Our own engine finds its GPU by UUID, and NCCL is faster if it sees those of the other ranks.
+void point_at_gpus(child_command& command, const engine::replica_spec& spec) {
+  if (spec.grant.gpus.empty()) {
+    return;
+  }
+  if (spec.runtime.kind != config::runtime_kind::troupe) {
+    std::string& visible = command.variables["CUDA_VISIBLE_DEVICES"] = "";
+    for (const engine::gpu_grant& gpu : spec.grant.gpus) {
+      visible += (visible.empty() ? "" : ",") + gpu.uuid;
+    }
+    return;
+  }
+  // The node has read any numbers in CUDA_VISIBLE_DEVICES in this order.
+  command.variables["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+  // Otherwise NCCL listens on a fixed port for diagnostics, and prefers any device to loopback.
+  command.variables.try_emplace("NCCL_RAS_ENABLE", "0");
+  if (config::names_loopback(spec.site.host)) {
+    command.variables.try_emplace("NCCL_SOCKET_IFNAME", "=lo");
+  }
+}
+
 std::filesystem::path path_from(const char* variable, std::filesystem::path otherwise = {}) {
   const char* value = std::getenv(variable);
   return value != nullptr && *value != '\0' ? value : std::move(otherwise);
@@ -86,6 +108,7 @@ void scrub_environment(child_command& command, const engine::replica_spec& spec,
   for (const char* name : thread_variables) {
     command.variables[name] = std::to_string(spec.grant.threads);
   }
+  point_at_gpus(command, spec);
   for (const auto& [name, value] : env) {
     command.variables[name] = value;
   }

@@ -37,6 +37,12 @@ void add_scaling_metrics(const cluster::scaling_report& report, prometheus::Regi
   family("troupe_cluster_missing_memory_bytes", "Of the wanted memory, likewise.")
       .Add({})
       .Set(static_cast<double>(machines.missing.memory_bytes));
+  family("troupe_cluster_wanted_gpus", "GPUs that they want by then.")
+      .Add({})
+      .Set(machines.wanted.gpus);
+  family("troupe_cluster_missing_gpus", "Of the wanted GPUs, those that no node has.")
+      .Add({})
+      .Set(machines.missing.gpus);
   auto& idle = family("troupe_node_idle", "1 for each node that the cluster could do without.");
   for (const std::string& node : machines.idle_nodes) {
     idle.Add({{"node", node}}).Set(1);

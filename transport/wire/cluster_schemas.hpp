@@ -5,6 +5,7 @@
 #include "cluster/types/node_order.hpp"
 #include "cluster/types/node_status.hpp"
 #include "transport/wire/engine_schemas.hpp"
+#include "transport/wire/gpu_schemas.hpp"
 #include "transport/wire/scaling_schemas.hpp"
 
 // How the cluster's types look in a frame, and so on disk. A field that is not listed here is lost.
@@ -13,7 +14,7 @@ namespace troupe::transport::wire {
 
 template <>
 struct schema<config::device_choice> {
-  static constexpr auto last = config::device_choice::cpu;
+  static constexpr auto last = config::device_choice::cuda;
 };
 
 template <>
@@ -70,6 +71,7 @@ struct schema<config::node_settings> {
       field{"cpus", &type::cpus},
       field{"memory_bytes", &type::memory_bytes},
       field{"transfer_ports", &type::transfer_ports},
+      field{"gpus", &type::gpus},
   };
 };
 
@@ -79,6 +81,7 @@ struct schema<config::resource_settings> {
   static constexpr std::tuple fields{
       field{"cpus", &type::cpus},
       field{"memory_bytes", &type::memory_bytes},
+      field{"gpus", &type::gpus},
   };
 };
 
@@ -118,6 +121,8 @@ struct schema<config::endpoint_settings> {
       field{"targets", &type::targets},
       field{"runtime", &type::runtime},
       field{"scaling", &type::scaling},
+      field{"tensor_parallel", &type::tensor_parallel},
+      field{"prefill_tensor_parallel", &type::prefill_tensor_parallel},
   };
 };
 
@@ -249,6 +254,7 @@ struct schema<cluster::replica_id> {
   static constexpr std::tuple fields{
       field{"endpoint", &type::endpoint},
       field{"index", &type::index},
+      field{"rank", &type::rank},
   };
 };
 
@@ -299,10 +305,15 @@ template <>
 struct schema<cluster::assignment> {
   using type = cluster::assignment;
   static constexpr std::tuple fields{
-      field{"replica", &type::replica},           field{"revision", &type::revision},
-      field{"settings", &type::settings},         field{"grant", &type::grant},
-      field{"weight_bytes", &type::weight_bytes}, field{"role", &type::role},
+      field{"replica", &type::replica},
+      field{"revision", &type::revision},
+      field{"settings", &type::settings},
+      field{"grant", &type::grant},
+      field{"weight_bytes", &type::weight_bytes},
+      field{"role", &type::role},
       field{"runtime", &type::runtime},
+      field{"is_on_gpu", &type::is_on_gpu},
+      field{"ranks", &type::ranks},
   };
 };
 
@@ -324,6 +335,7 @@ struct schema<cluster::machine_capacity> {
   static constexpr std::tuple fields{
       field{"cores", &type::cores},
       field{"memory_bytes", &type::memory_bytes},
+      field{"gpus", &type::gpus},
   };
 };
 
@@ -333,7 +345,7 @@ struct schema<cluster::model_summary> {
   static constexpr std::tuple fields{
       field{"model", &type::model},           field{"parameters", &type::parameters},
       field{"error", &type::error},           field{"runtime", &type::runtime},
-      field{"file_bytes", &type::file_bytes},
+      field{"file_bytes", &type::file_bytes}, field{"outline", &type::outline},
   };
 };
 
@@ -419,6 +431,7 @@ struct schema<cluster::node_status> {
       field{"spares", &type::spares},
       field{"trials", &type::trials},
       field{"scaling", &type::scaling},
+      field{"followers", &type::followers},
   };
 };
 

@@ -68,11 +68,23 @@ struct schema<engine::model_source> {
 };
 
 template <>
+struct schema<engine::gpu_grant> {
+  using type = engine::gpu_grant;
+  static constexpr std::tuple fields{
+      field{"number", &type::number},
+      field{"uuid", &type::uuid},
+      field{"name", &type::name},
+      field{"memory_bytes", &type::memory_bytes},
+  };
+};
+
+template <>
 struct schema<engine::resource_grant> {
   using type = engine::resource_grant;
   static constexpr std::tuple fields{
       field{"threads", &type::threads},
       field{"memory_bytes", &type::memory_bytes},
+      field{"gpus", &type::gpus},
   };
 };
 
@@ -90,6 +102,8 @@ struct schema<engine::replica_spec> {
       field{"endpoint", &type::endpoint},
       field{"model", &type::model},
       field{"is_cpu_only", &type::is_cpu_only},
+      field{"ranks", &type::ranks},
+      field{"own_rank", &type::own_rank},
   };
 };
 

@@ -162,11 +162,21 @@ struct schema<engine::kv_abort> {
 };
 
 template <>
+struct schema<engine::rank_note> {
+  using type = engine::rank_note;
+  static constexpr std::tuple fields{
+      field{"addresses", &type::addresses},       field{"answers", &type::answers},
+      field{"is_leaving", &type::is_leaving},     field{"error", &type::error},
+      field{"is_permanent", &type::is_permanent},
+  };
+};
+
+template <>
 struct schema<engine::kv_letter> {
   using type = engine::kv_letter;
   static constexpr std::tuple fields{
       field{"token", &type::token},     field{"ask", &type::ask},     field{"offer", &type::offer},
-      field{"receipt", &type::receipt}, field{"abort", &type::abort},
+      field{"receipt", &type::receipt}, field{"abort", &type::abort}, field{"note", &type::note},
   };
 };
 

@@ -128,6 +128,7 @@ struct schema<cluster::machine_resources> {
   static constexpr std::tuple fields{
       field{"cores", &type::cores},
       field{"memory_bytes", &type::memory_bytes},
+      field{"gpus", &type::gpus},
   };
 };
 

@@ -7,14 +7,16 @@ namespace {
 
 using stored_record = std::variant<cluster::desired_state>;
 
-/// Whether a reader makes the same of the field's absence. A tenant's `endpoints = []` says more.
+/// Whether a reader makes the same of the field's absence. A tenant's `endpoints = []` says more,
+/// as does a node's `gpus = []`.
 bool says_nothing(const msgpack::object_kv& field) {
   const msgpack::object& value = field.val;
   const auto name = field.key.as<std::string_view>();
   return value.is_nil() ||
          (name == "weights" && value.type == msgpack::type::STR && value.via.str.size == 0) ||
          (value.type == msgpack::type::MAP && value.via.map.size == 0) ||
-         (value.type == msgpack::type::ARRAY && value.via.array.size == 0 && name != "endpoints");
+         (value.type == msgpack::type::ARRAY && value.via.array.size == 0 && name != "endpoints" &&
+          name != "gpus");
 }
 
 bool is_empty_text(const msgpack::object_kv& field) {

@@ -108,6 +108,12 @@ struct schema<lose_peer> {
 };
 
 template <>
+struct schema<take_leave> {
+  static constexpr std::string_view kind = "take_leave";
+  static constexpr std::tuple<> fields{};
+};
+
+template <>
 struct schema<hello> {
   static constexpr std::string_view kind = "hello";
   static constexpr std::tuple<> fields{};
@@ -129,6 +135,16 @@ struct schema<load_failed> {
   static constexpr std::tuple fields{
       field{"error", &type::error},
       field{"is_permanent", &type::is_permanent},
+      field{"is_device_fault", &type::is_device_fault},
+  };
+};
+
+template <>
+struct schema<engine::engine_failure> {
+  using type = engine::engine_failure;
+  static constexpr std::tuple fields{
+      field{"error", &type::error},
+      field{"is_device_fault", &type::is_device_fault},
   };
 };
 
@@ -147,6 +163,7 @@ struct schema<step_report> {
       field{"costs", &type::costs},
       field{"was_interrupted", &type::was_interrupted},
       field{"notice", &type::notice},
+      field{"failure", &type::failure},
   };
 };
 

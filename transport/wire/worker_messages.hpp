@@ -42,7 +42,7 @@ struct submit_probe {
 /// Only after `model_loaded`. The worker replies with `pulse_report` at once, even during a step.
 struct take_pulse {};
 
-/// Only after `model_loaded`, as is `lose_peer`. Answers leave in `step_report`s.
+/// Only a rank gets this or `lose_peer` before `model_loaded`. Answers leave in `step_report`s.
 struct deliver_letter {
   engine::addressed_letter mail;
 };
@@ -51,8 +51,11 @@ struct lose_peer {
   engine::kv_peer peer;
 };
 
+/// To a follower, which asks its rank 0 to finish the replica's sequences and end.
+struct take_leave {};
+
 using to_worker = std::variant<load_model, submit_sequences, cancel_sequences, submit_probe,
-                               take_pulse, deliver_letter, lose_peer>;
+                               take_pulse, deliver_letter, lose_peer, take_leave>;
 
 /// The worker's first message.
 struct hello {};
@@ -61,10 +64,12 @@ struct model_loaded {
   engine::replica_facts facts;
 };
 
-/// The worker then waits to be ended, so that its exit cannot overtake this message.
+/// A rank also sends it later, when it loses another. The worker then waits to be ended, so that
+/// its exit cannot overtake this message.
 struct load_failed {
   std::string error;
   bool is_permanent = false;
+  bool is_device_fault = false;
 };
 
 using step_report = engine::engine_report;

@@ -17,10 +17,26 @@ fragment node_role(const json& node) {
   return {at(node, "controller") == true ? "controller" : ""};
 }
 
-fragment node_memory(const json& node) {
-  constexpr double gibibyte = 1U << 30U;
-  const auto bytes = static_cast<double>(number_at(node, "memory_bytes"));
-  return {bytes == 0 ? "" : fmt::format("{:.1f} GiB", bytes / gibibyte)};
+column memory_column(std::string title, std::string_view key) {
+  const auto cell = [=](const json& entry) {
+    constexpr double gibibyte = 1U << 30U;
+    const auto bytes = static_cast<double>(number_at(entry, key));
+    return fragment{bytes == 0 ? "" : fmt::format("{:.1f} GiB", bytes / gibibyte)};
+  };
+  return {std::move(title), cell, alignment::right};
+}
+
+fragment gpu_busy(const json& gpu) {
+  const json& share = at(gpu, "busy");
+  return {share.is_number() ? fmt::format("{:.0f}%", 100 * share.get<double>()) : ""};
+}
+
+fragment gpu_workers(const json& gpu) {
+  std::string names;
+  for (const json& worker : at(gpu, "workers")) {
+    names += (names.empty() ? "" : " ") + text_of(worker);
+  }
+  return {names};
 }
 
 fragment ready_of_wanted(const json& endpoint) {
@@ -78,10 +94,22 @@ std::vector<column> node_columns() {
           {"ROLE", node_role},
           number_column("REPLICAS", "replicas"),
           number_column("CPUS", "cpus"),
-          {"MEMORY", node_memory, alignment::right},
+          memory_column("MEMORY", "memory_bytes"),
           text_column("REGION", "region"),
           text_column("RACK", "rack"),
           text_column("HTTP", "http")};
+}
+
+std::vector<column> gpu_columns() {
+  return {text_column("NODE", "node"),
+          number_column("GPU", "number"),
+          text_column("NAME", "name"),
+          state_column(),
+          memory_column("MEMORY", "memory_bytes"),
+          memory_column("GRANTED", "granted_bytes"),
+          {"BUSY", gpu_busy, alignment::right},
+          {"WORKERS", gpu_workers},
+          {"", last_error_of, alignment::below}};
 }
 
 std::vector<column> endpoint_columns() {

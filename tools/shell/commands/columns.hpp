@@ -9,6 +9,7 @@
 namespace troupe::tools::shell {
 
 std::vector<column> node_columns();
+std::vector<column> gpu_columns();
 std::vector<column> endpoint_columns();
 std::vector<column> replica_columns();
 std::vector<column> event_columns();

@@ -29,6 +29,10 @@ void nodes(session& shell, const arguments& /*given*/) {
   print_list(shell, shell.api.get("/nodes"), node_columns(), "nodes");
 }
 
+void gpus(session& shell, const arguments& /*given*/) {
+  print_list(shell, shell.api.get("/gpus"), gpu_columns(), "GPUs");
+}
+
 void endpoints(session& shell, const arguments& /*given*/) {
   print_list(shell, shell.api.get("/endpoints"), endpoint_columns(), "endpoints");
 }
@@ -51,7 +55,7 @@ void replicas(session& shell, const arguments& given) {
 void workers(session& shell, const arguments& given) {
   print_list(shell, narrowed_list(shell, given, "/workers"),
              {number_column("PID", "pid"), text_column("NODE", "node"),
-              text_column("REPLICA", "replica"), state_column()},
+              text_column("REPLICA", "replica"), state_column(), number_column("RANK", "rank")},
              "workers");
 }
 
@@ -64,6 +68,7 @@ std::vector<command> list_commands() {
   return {
       {"status", "Show the cluster, its leader and your role", status},
       {"nodes", "List the nodes", nodes},
+      {"gpus", "List the GPUs, and who has them", gpus},
       {"endpoints", "List the endpoints", endpoints},
       {"replicas", "List the replicas, with their load", replicas, filters},
       {"workers", "List the worker processes", workers, filters},

@@ -116,6 +116,7 @@ void deploy(session& shell, const arguments& given) {
     }
   }
   for (const auto& [flag, key] : {std::pair{"--device", "device"},
+                                  {"--tensor-parallel", "tensor_parallel"},
                                   {"--runtime", "runtime"},
                                   {"--quantize", "quantize"},
                                   {"--max-context", "max_context"},
@@ -146,7 +147,7 @@ void show(session& shell, const arguments& given) {
 }
 
 word_list device_names(const name_query& /*query*/) {
-  return {"auto", "cpu"};
+  return {"auto", "cpu", "cuda"};
 }
 
 word_list runtime_names(const name_query& /*query*/) {
@@ -170,7 +171,8 @@ std::vector<command> settings_commands() {
         {"--concurrency N|MIN:MAX", "Instead of --replicas: requests at once to provide for"},
         {"--prefill N|MIN:MAX", "Instead of --replicas: how many compute prompts"},
         {"--decode N|MIN:MAX", "Instead of --replicas: how many generate"},
-        {"--device auto|cpu", "Where the model runs", device_names},
+        {"--device auto|cpu|cuda", "Where the model runs", device_names},
+        {"--tensor-parallel N", "Workers for each replica (default: the fewest that fit)"},
         {"--runtime NAME", "What runs it (default: by its files)", runtime_names},
         {"--quantize int8|none", "How weights are held", quantize_names},
         {"--max-context N", "Tokens of prompt and output"},
