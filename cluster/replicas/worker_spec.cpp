@@ -25,6 +25,7 @@ std::optional<engine::replica_spec> worker_spec(const assignment& order, const c
   const config::port_range ports = node.transfer_ports.value_or(config::port_range{});
   const bool is_int8 = settings.quantize == config::quantize_choice::int8;
   std::vector<engine::kv_peer> ranks;
+  ranks.reserve(order.ranks.size());
   for (std::uint32_t rank = 0; rank < order.ranks.size(); ++rank) {
     ranks.push_back({order.ranks[rank].node, to_string(order.replica.at_rank(rank))});
   }

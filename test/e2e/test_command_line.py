@@ -73,6 +73,10 @@ def test_version_names_the_build():
         ("serve m --runtime remote --url http://127.0.0.1:1 --key-env UNSET", ["UNSET is not set"]),
         ("serve m --probe-body {}", ["--probe-body: ", "--probe is missing"]),
         ("serve m --independent-rows yes", ["--independent-rows: ", "'yes'", "true"]),
+        ("serve m --device tpu", ["--device: ", "'tpu'", "auto, cpu or cuda"]),
+        ("serve m --tensor-parallel 0", ["--tensor-parallel: ", "1 to 128"]),
+        ("serve m --gpus 1.5", ["--gpus: ", "whole number", "share of one"]),
+        ("serve m --gpus 1 --device cpu", ["--device: ", "resources.gpus is 1"]),
         ("serve m --env NAME", ["--env: ", "NAME=VALUE"]),
         ("serve m --replicas 4:2", ["--replicas", "'2'", "from 4"]),
         ("node --name a", ["--config", "troupe node --help"]),
@@ -86,19 +90,6 @@ def test_version_names_the_build():
 )
 def test_wrong_usage(arguments, words):
     assert_refused(run_troupe(*arguments.split()), WRONG_USAGE, *words)
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "serve m --device tpu",
-        "serve m --tensor-parallel 0",
-        "serve m --gpus 1.5",
-        "serve m --gpus 1 --device cpu",
-    ],
-)
-def test_what_is_not_built_says_so(arguments):
-    assert_refused(run_troupe(*arguments.split()), WRONG_USAGE, "not built yet")
 
 
 def test_model_flags_reach_the_replica(serve):

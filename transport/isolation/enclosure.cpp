@@ -38,7 +38,7 @@ std::uint64_t in_mebibytes(std::uint64_t bytes) {
 
 } // namespace
 
-enclosure::enclosure(child_command command, engine::resource_grant grant,
+enclosure::enclosure(child_command command, const engine::resource_grant& grant,
                      const cgroup_parents& parents, file_descriptor link,
                      child_process::output_listener on_output, child_process::exit_listener on_exit)
     : grant_(grant), cores_(grant.threads), scratch_(std::filesystem::temp_directory_path()) {

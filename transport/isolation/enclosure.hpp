@@ -27,9 +27,9 @@ public:
   static constexpr std::uint64_t overhead_bytes = std::uint64_t{48} << 20U;
 
   /// Throws `std::system_error`.
-  enclosure(child_command command, engine::resource_grant grant, const cgroup_parents& parents,
-            file_descriptor link, child_process::output_listener on_output,
-            child_process::exit_listener on_exit);
+  enclosure(child_command command, const engine::resource_grant& grant,
+            const cgroup_parents& parents, file_descriptor link,
+            child_process::output_listener on_output, child_process::exit_listener on_exit);
   enclosure(const enclosure&) = delete;
   enclosure& operator=(const enclosure&) = delete;
   ~enclosure() = default;

@@ -88,7 +88,7 @@ TEST_CASE("a replica has the fewest ranks that fit") {
       GENERATE(table<std::uint64_t, std::string>({{192, "a0?"},
                                                   {80, "a0? a0.1"},
                                                   {48, "a0? a0.1 a0.2 a0.3"},
-{24, "a0? a0.1 a0.2 a0.3 a0.4 a0.5 a0.6 a0.7"},
+                                                  {24, "a0? a0.1 a0.2 a0.3 a0.4 a0.5 a0.6 a0.7"},
                                                   {16, "pending0"}}));
   gpu_world run({"a"}, 1, 70.6);
   run.give_gpus('a', 8, gibibytes);

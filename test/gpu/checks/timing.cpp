@@ -80,7 +80,10 @@ model_timing time_model(const cuda::gpu& device, const engine::architecture& sha
   const auto step = [&](std::uint32_t first, std::uint32_t count) {
     const std::span history = std::span(tokens).first(first + count);
     // As in a real stream, or each step that is started ahead would be wasted.
-    tokens[first + count] = runner.run({{{first, history.last(count), blocks}}, {{count - 1, &sampling, history}}}).at(0).token;
+    tokens[first + count] =
+        runner.run({{{first, history.last(count), blocks}}, {{count - 1, &sampling, history}}})
+            .at(0)
+            .token;
   };
 
   // No other check has these sizes. A decode has to score a token as the prefill did.

@@ -188,7 +188,8 @@ TEST_CASE_METHOD(sound_gpu, "the timing counts the work of its shape") {
   constexpr double layer_weights = (256 + 128 + 128 + 64) * 64;
   CHECK(timing.product_operations == 2 * 2 * layer_weights * 10);
   CHECK(timing.decode_bytes == 2 * ((2 * (layer_weights + (2 * 64 * 10))) + (210 * 64)));
-  // One for the check of a decode, one for each that is timed, and the one started ahead at the end.
+  // One for the check of a decode, one for each that is timed, and the one started ahead at the
+  // end.
   CHECK(the_gpu.graph_launches == 33);
 }
 
