@@ -7,6 +7,7 @@ find_package(yaml-cpp REQUIRED)
 add_subdirectory(types)
 add_subdirectory(cache)
 add_subdirectory(cpu/kernels)
+include(grammar/xgrammar.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/engine/(types/|cache/|cuda/|cpu/kernels/(isa/|packing))")
@@ -31,13 +32,13 @@ add_library(troupe_engine STATIC ${sources})
 target_link_libraries(troupe_engine PUBLIC
   troupe_config troupe_types troupe_cpu_kernels Threads::Threads spdlog::spdlog
   nlohmann_json::nlohmann_json simdjson::simdjson yaml-cpp
-  PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash troupe_cache ${CMAKE_DL_LIBS})
+  PkgConfig::pcre2 PkgConfig::utf8proc PkgConfig::xxhash troupe_cache xgrammar ${CMAKE_DL_LIBS})
 
 # A program links troupe_cuda_executor, and then troupe_cuda_device or an emulation of it.
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)
 else()
-  add_library(troupe_cuda_executor STATIC cuda/no_toolkit.cpp)
+  add_library(troupe_cuda_executor STATIC cuda/absent/no_toolkit.cpp)
   target_link_libraries(troupe_cuda_executor PUBLIC troupe_engine)
   add_library(troupe_cuda_device INTERFACE)
 endif()

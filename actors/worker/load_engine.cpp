@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "actors/worker/grammar_process.hpp"
 #include "engine/cpu/cpu_executor.hpp"
 #include "engine/cuda/cuda_executor.hpp"
 #include "engine/encoder/encoder_model.hpp"
@@ -13,6 +14,7 @@
 #include "engine/predict/batching_engine.hpp"
 #include "engine/ranks/follower.hpp"
 #include "engine/ranks/group_executor.hpp"
+#include "transport/download/variables.hpp"
 #include "transport/kv/ucx_mover.hpp"
 #include "transport/outside/outside_engine.hpp"
 #include "transport/python/interpreter.hpp"
@@ -31,6 +33,14 @@ std::unique_ptr<engine::executor> load_device(const engine::replica_spec& spec,
                              faults);
 }
 
+bool wants_speculation() {
+  const std::string wish = transport::first_variable({"TROUPE_SPECULATION"}).value_or("auto");
+  if (wish != "auto" && wish != "off") {
+    throw engine::model_error("TROUPE_SPECULATION must be auto or off");
+  }
+  return wish == "auto";
+}
+
 std::unique_ptr<engine::replica_engine> start_llm(std::unique_ptr<engine::executor> device,
                                                   const engine::replica_spec& spec,
                                                   const engine::fault_plan& faults,
@@ -40,9 +50,13 @@ std::unique_ptr<engine::replica_engine> start_llm(std::unique_ptr<engine::execut
   if (faults.slows()) {
     calibration.folder.reset();
   }
-  return std::make_unique<engine::llm_engine>(
-      std::move(device), transport::kv::ucx_movers(spec.site), std::move(on_report),
-      engine::transfer_faults(faults), std::move(calibration));
+  const auto make = [&](engine::report_listener listener) {
+    return std::make_unique<engine::llm_engine>(
+        std::move(device), transport::kv::ucx_movers(spec.site), std::move(listener),
+        engine::transfer_faults(faults), std::move(calibration),
+        wants_speculation() && !faults.slows());
+  };
+  return engine::with_grammars(make, grammars_from_process(spec.source), std::move(on_report));
 }
 
 std::unique_ptr<engine::predictor> load_predictor(const engine::replica_spec& spec,

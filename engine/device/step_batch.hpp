@@ -7,10 +7,12 @@
 
 #include "engine/types/ids.hpp"
 #include "engine/types/sequence.hpp"
+#include "engine/types/token_guide.hpp"
 
 namespace troupe::engine {
 
-/// A run of one sequence's tokens: a prefill chunk, or the single token of a decode.
+/// A run of one sequence's tokens: a prefill chunk, or the token of a decode and the guesses after
+/// it.
 struct segment {
   /// Position of the first token. All earlier positions are in the blocks already.
   std::uint32_t first_position = 0;
@@ -31,6 +33,13 @@ struct readout {
   /// Present: score this token instead of drawing one.
   std::optional<token_id> given;
   std::optional<std::uint32_t> top_logprobs;
+  /// May be null. No two readouts of a step have the same.
+  token_guide* guide = nullptr;
+
+  /// Empty: any may be drawn. Ask once the device is busy, since it takes some time.
+  [[nodiscard]] token_mask allowed_tokens() const {
+    return guide != nullptr ? guide->allowed_after(history.subspan(prompt_tokens)) : token_mask();
+  }
 };
 
 /// One step's work. It owns nothing that it points to; all of that outlives the step.

@@ -36,6 +36,18 @@ std::size_t find_in_tile(std::span<const float> row, std::size_t tile, float val
   return tile * tile_kernels::tile_size + static_cast<std::size_t>(found - values.begin());
 }
 
+/// An allowed token is likelier than any other, whatever the model gave it.
+void keep_allowed(std::span<float> logits, token_mask allowed) {
+  for (std::size_t word = 0; word < allowed.size(); ++word) {
+    const auto rest = logits.subspan(word * tokens_per_mask_word);
+    std::uint32_t bits = allowed[word];
+    for (float& logit : rest.first(std::min(tokens_per_mask_word, rest.size()))) {
+      logit = (bits & 1U) != 0 ? finite(logit) : -limits::infinity();
+      bits >>= 1U;
+    }
+  }
+}
+
 double total(std::span<const float> sums) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
@@ -76,6 +88,7 @@ token_id sampler::choose(std::span<float> logits, const readout& request) {
   invariant(request.sampling != nullptr, "a readout that draws says how");
   const auto& params = *request.sampling;
   adjust(logits, request);
+  keep_allowed(logits, request.allowed_tokens());
   const bool random = params.temperature > 0;
   if (!random) {
     return static_cast<token_id>(find_peak(logits));

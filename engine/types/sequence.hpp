@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,8 @@
 #include "engine/types/kv_transfer.hpp"
 
 namespace troupe::engine {
+
+class token_guide;
 
 struct token_bias {
   token_id token = 0;
@@ -75,6 +78,10 @@ struct sequence_request {
   bool is_guaranteed = false;
   /// Present: this is the work, and `prompt` is empty.
   std::optional<opaque_job> job;
+  /// What the output must be, as a structural tag of XGrammar. Empty: anything.
+  std::string grammar;
+  /// The worker makes it from `grammar`. It is never sent.
+  std::shared_ptr<token_guide> guide;
 
   bool operator==(const sequence_request&) const = default;
 };

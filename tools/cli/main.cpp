@@ -13,6 +13,7 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include "actors/worker/grammar_process.hpp"
 #include "actors/worker/worker_process.hpp"
 #include "config/config_file.hpp"
 #include "tools/bench/bench_command.hpp"
@@ -94,6 +95,11 @@ int run(const shell_arguments& command) {
 int run(worker_command /*command*/) {
   prepare_to_serve();
   actors::run_worker_process();
+  return done;
+}
+
+int run(grammar_command /*command*/) {
+  actors::run_grammar_process();
   return done;
 }
 

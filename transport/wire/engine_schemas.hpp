@@ -211,6 +211,7 @@ struct schema<engine::sequence_request> {
       field{"source", &type::source},
       field{"is_guaranteed", &type::is_guaranteed},
       field{"job", &type::job},
+      field{"grammar", &type::grammar},
   };
 };
 

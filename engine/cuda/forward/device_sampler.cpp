@@ -19,6 +19,7 @@ device_sampler::device_sampler(int vocabulary, int most_rows, allocations& memor
       staged_orders_(memory, most_rows),
       staged_changes_(memory, vocabulary + (most_rows * usual_changes)),
       staged_picks_(memory, vocabulary + (most_rows * usual_picks)),
+      staged_masks_(memory, most_rows * mask_words(vocabulary)),
       logits_(memory.on_device<float>(static_cast<std::size_t>(most_rows) * width_of(vocabulary))) {
 }
 
@@ -26,14 +27,20 @@ int device_sampler::begin(const gpu& device, std::span<const readout> readouts) 
   rows_.clear();
   orders_.clear();
   changes_.clear();
+  masks_.clear();
   picks_ = 0;
   for (const readout& request :
        readouts.first(std::min(readouts.size(), staged_rows_.capacity()))) {
-    const sample_order order = order_for(request);
+    sample_order order = order_for(request);
     const std::size_t picks = picks_ + 1 + order.alternatives;
     if (changes_.size() > staged_changes_.capacity() || picks > staged_picks_.capacity()) {
       changes_.resize(order.first_change);
       break;
+    }
+    if (const token_mask allowed = request.allowed_tokens(); !allowed.empty()) {
+      invariant(allowed.size() == mask_words(vocabulary_), "a mask covers the vocabulary");
+      order.mask = static_cast<int>(masks_.size() / allowed.size());
+      masks_.insert(masks_.end(), allowed.begin(), allowed.end());
     }
     picks_ = picks;
     rows_.push_back(static_cast<int>(request.row));
@@ -42,12 +49,13 @@ int device_sampler::begin(const gpu& device, std::span<const readout> readouts) 
   staged_rows_.send(device, rows_);
   staged_orders_.send(device, orders_);
   staged_changes_.send(device, changes_);
+  staged_masks_.send(device, masks_);
   return static_cast<int>(orders_.size());
 }
 
 void device_sampler::finish(const gpu& device, std::vector<scored_token>& tokens) const {
   sample({logits_, vocabulary_, staged_orders_.on_device(), staged_changes_.on_device(),
-          staged_picks_.on_device()},
+          staged_picks_.on_device(), staged_masks_.on_device()},
          static_cast<int>(orders_.size()), device.stream());
   const std::span picks = staged_picks_.fetch(device, picks_);
   device.finish();

@@ -35,6 +35,7 @@ private:
   std::vector<int> rows_;
   std::vector<sample_order> orders_;
   std::vector<logit_change> changes_;
+  std::vector<std::uint32_t> masks_;
   std::size_t picks_ = 0;
   /// By token: one more than its place in `changes_`. All zero between readouts.
   std::vector<std::uint32_t> places_;
@@ -42,6 +43,7 @@ private:
   staged<sample_order> staged_orders_;
   staged<logit_change> staged_changes_;
   staged<token_pick> staged_picks_;
+  staged<std::uint32_t> staged_masks_;
   float* logits_;
 };
 

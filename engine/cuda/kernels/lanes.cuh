@@ -143,8 +143,8 @@ __device__ inline int index_of(rank ranked) {
 }
 
 /// Of `values[first]`, `values[first + stride]` and so on. 0 if none is below `bound`.
-__device__ inline rank best_below(rank bound, const float* values, int count, int first,
-                                  int stride) {
+template <class Values>
+__device__ rank best_below(rank bound, const Values& values, int count, int first, int stride) {
   rank best = 0;
   TROUPE_UNROLL_BY_4
   for (int index = first; index < count; index += stride) {

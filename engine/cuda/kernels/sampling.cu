@@ -10,6 +10,7 @@ namespace {
 
 constexpr float largest_float = std::numeric_limits<float>::max();
 constexpr float least_weight = 0x1p-64F;
+constexpr int mask_bits = tokens_per_mask_word;
 constexpr int digit_bits = 8;
 constexpr int digit_values = 1 << digit_bits;
 
@@ -33,10 +34,25 @@ struct token_span {
   int end;
 };
 
+/// An allowed token is likelier than any other, whatever the model gave it.
+struct masked_logits {
+  const float* logits;
+  /// Null: all are allowed, and read as they are.
+  const std::uint32_t* mask = nullptr;
+
+  __device__ float operator[](int token) const {
+    if (mask == nullptr) {
+      return logits[token];
+    }
+    const bool is_allowed = ((mask[token / mask_bits] >> (token % mask_bits)) & 1U) != 0;
+    return is_allowed ? fminf(fmaxf(logits[token], -largest_float), largest_float) : -INFINITY;
+  }
+};
+
 /// One row of logits, for the whole block: every thread makes each call, and gets the same answer.
 class logit_row {
 public:
-  __device__ logit_row(const float* logits, int count)
+  __device__ logit_row(masked_logits logits, int count)
       : logits_(logits), count_(count), scratch_(*shared_memory<sampling_scratch>()) {}
 
   __device__ rank likeliest_below(rank bound) {
@@ -149,7 +165,7 @@ private:
     return across_block(sum, sum_of{}, scratch_.sums);
   }
 
-  const float* logits_;
+  masked_logits logits_;
   int count_;
   sampling_scratch& scratch_;
 };
@@ -219,7 +235,9 @@ __global__ void __launch_bounds__(most_threads) sample_row(sample_work work) {
   }
   __syncthreads();
 
-  logit_row row(logits, work.vocabulary);
+  const int words = divide_up(work.vocabulary, mask_bits);
+  logit_row row({logits, order.mask == no_mask ? nullptr : row_of(work.masks, order.mask, words)},
+                work.vocabulary);
   token_pick* picks = work.picks + order.first_pick;
   const token_id token = order.given != no_token ? order.given : choose(row, order);
   if (thread_index() == 0) {
@@ -234,7 +252,8 @@ __global__ void __launch_bounds__(most_threads) sample_row(sample_work work) {
     logits[changes[index].token] = changes[index].original;
   }
   __syncthreads();
-  score(row, logits, order.alternatives, picks);
+  logit_row whole({logits}, work.vocabulary);
+  score(whole, logits, order.alternatives, picks);
 }
 
 } // namespace

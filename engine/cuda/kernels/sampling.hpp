@@ -17,6 +17,7 @@ struct logit_change {
 };
 
 inline constexpr token_id no_token = -1;
+inline constexpr int no_mask = -1;
 
 /// A `readout` without pointers.
 struct sample_order {
@@ -31,6 +32,8 @@ struct sample_order {
   /// No two of an order's changes have the same token.
   int first_change = 0;
   int changes = 0;
+  /// Which of the masks says what may be drawn, if any does.
+  int mask = no_mask;
   bool is_scored = false;
   /// Its token is at this place in the picks, and its alternatives follow.
   int first_pick = 0;
@@ -50,6 +53,8 @@ struct sample_work {
   const sample_order* orders = nullptr;
   logit_change* changes = nullptr;
   token_pick* picks = nullptr;
+  /// [masks][words of vocabulary], as in `token_mask`.
+  const std::uint32_t* masks = nullptr;
 };
 
 void sample(const sample_work& work, int rows, cudaStream_t stream);

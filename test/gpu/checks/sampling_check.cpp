@@ -1,4 +1,5 @@
 #include <cmath>
+#include <deque>
 #include <limits>
 
 #include "engine/cuda/forward/device_sampler.hpp"
@@ -48,6 +49,24 @@ std::vector<float> varied_logits(workbench& bench, int rows, int vocabulary) {
   return logits;
 }
 
+/// Allows every so many tokens.
+class sparse_guide final : public engine::token_guide {
+public:
+  sparse_guide(int vocabulary, int stride) : mask_(engine::mask_words(vocabulary)) {
+    for (int token = vocabulary - 1; token >= 0; token -= stride) {
+      mask_[token / engine::tokens_per_mask_word] |= 1U << (token % engine::tokens_per_mask_word);
+    }
+  }
+
+  engine::token_mask allowed_after(std::span<const engine::token_id> /*output*/) override {
+    return mask_;
+  }
+  [[nodiscard]] bool has_given_up() const override { return false; }
+
+private:
+  std::vector<std::uint32_t> mask_;
+};
+
 void compare_scores(const scored_token& found, const scored_token& expected) {
   expect(found.logprob.has_value() == expected.logprob.has_value() &&
              found.alternatives.size() == expected.alternatives.size(),
@@ -71,6 +90,7 @@ int check_vocabulary(const cuda::gpu& device, int vocabulary, int rows) {
   const std::vector kinds = varied_params(vocabulary);
   std::vector<sampling_params> params(rows);
   std::vector<engine::readout> readouts;
+  std::deque<sparse_guide> guides;
   for (std::uint32_t row = 0; std::cmp_less(row, rows); ++row) {
     params[row] = kinds[row % kinds.size()];
     params[row].seed = row;
@@ -81,6 +101,8 @@ int check_vocabulary(const cuda::gpu& device, int vocabulary, int rows) {
     }
     if (row % 17 == 16) {
       readouts.back().given = bench.below(vocabulary);
+    } else if (row % 5 == 3) {
+      readouts.back().guide = &guides.emplace_back(vocabulary, row);
     }
   }
 
@@ -100,6 +122,9 @@ int check_vocabulary(const cuda::gpu& device, int vocabulary, int rows) {
   for (const engine::readout& request : readouts) {
     const std::span own(cuda::row_of(logits.data(), request.row, width), vocabulary);
     const scored_token expected = engine::sampler().read(own, request);
+    expect(
+        request.guide == nullptr || (vocabulary - 1 - found[request.row].token) % request.row == 0,
+        "a guided draw is of an allowed token");
     if (found[request.row].token == expected.token) {
       compare_scores(found[request.row], expected);
     } else {
