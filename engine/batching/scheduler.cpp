@@ -246,7 +246,12 @@ void scheduler::fill_batch() {
     --short_steps_;
     prompt_room = std::min<std::size_t>(prompt_room, (limits_.step_tokens + 3) / 4);
   }
-  add_in_full(running_.end(), prompt_room);
+  if (is_guessing_ && streams > 0 && std::cmp_equal(streams, running_.size()) && waiting_.empty() &&
+      !is_rationed_) {
+    add_with_guesses(prompt_room);
+  } else {
+    add_in_full(running_.end(), prompt_room);
+  }
 }
 
 std::size_t scheduler::add_in_full(ranking::iterator end, std::size_t prompt_room) {

@@ -49,6 +49,10 @@ public:
   /// For predicting steps. Only their proportions matter, and until it is told it takes usual ones.
   void set_costs(const step_costs& costs) { costs_ = costs; }
 
+  /// From now on, a step in which best-effort streams only decode also tries the guesses of
+  /// `prompt_lookup` that pay. An update may then have several tokens, but never other ones.
+  void start_guessing() { is_guessing_ = true; }
+
   /// Returns the last update of a sequence that ends at once. That is this one, if it is refused or
   /// has nothing left to do, or one of a worse precedence whose place it takes in a full queue.
   [[nodiscard]] std::optional<sequence_update> submit(sequence_id id, sequence_request&& request);
@@ -156,6 +160,7 @@ private:
   /// Adds the running sequences before `end`. Returns what is left of `prompt_room`.
   std::size_t add_in_full(ranking::iterator end, std::size_t prompt_room);
   void add_within_allowance(ranking::iterator first, std::size_t prompt_room);
+  void add_with_guesses(std::size_t room);
   void add_chunk(rank place, const sequence_state& sequence, std::size_t tokens);
   std::vector<chunk> leave_step();
   void note_newcomer(rank place, sequence_state& sequence);
@@ -197,6 +202,7 @@ private:
   sampling_params probe_sampling_{.temperature = 0};
 
   step_costs costs_;
+  bool is_guessing_ = false;
   /// Of best effort's allowance in the last step.
   double saved_seconds_ = 0;
   /// The streams from this rank on have the next turns, and then the prompts.

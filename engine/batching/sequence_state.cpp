@@ -1,6 +1,7 @@
 #include "engine/batching/sequence_state.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "engine/batching/step_size.hpp"
@@ -22,7 +23,7 @@ std::optional<finish_reason> sequence_state::finished() const {
   if (output > 0 && std::ranges::count(request_.end_tokens, tokens_.back()) > 0) {
     return finish_reason::end_token;
   }
-  if (output >= request_.max_tokens) {
+  if (output >= request_.max_tokens || has_lost_its_way()) {
     return finish_reason::length;
   }
   return std::nullopt;
@@ -95,6 +96,32 @@ void sequence_state::lend(block_pool& pool, block_table& loan, std::size_t token
   pool.share(loan, table_, blocks_for(tokens));
 }
 
+// Admission has left room for a block's worth of output, so guesses take no other sequence's.
+std::size_t sequence_state::guess(block_pool& pool, std::size_t most, double least_chance) {
+  const std::size_t output = tokens_.size() - prompt_tokens_;
+  if (request_.guide || !reported_ || output >= request_.max_tokens) {
+    return 0;
+  }
+  lookup_.follow(tokens_);
+  const std::span<const token_id> guesses = lookup_.guesses(tokens_);
+  most = std::min(
+      {most, guesses.size(), std::size_t{block_tokens} - 1, request_.max_tokens - output - 1});
+  std::size_t count = 0;
+  double chance = 1;
+  for (; count < most; ++count) {
+    chance *= lookup_.chance_of(count);
+    if (chance < least_chance) {
+      break;
+    }
+  }
+  if (count == 0 || !pool.grow(table_, tokens_.size() + count)) {
+    return 0;
+  }
+  with_guesses_ = tokens_;
+  std::ranges::copy(guesses.first(count), std::back_inserter(with_guesses_));
+  return count;
+}
+
 step_size sequence_state::size_of_next(std::size_t count) const {
   const auto end = computed_ + count;
   const auto scores = std::clamp(end, scored_, scored_ + unscored()) - scored_;
@@ -104,7 +131,7 @@ step_size sequence_state::size_of_next(std::size_t count) const {
 }
 
 void sequence_state::plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const {
-  const std::span<const token_id> tokens = tokens_;
+  const std::span<const token_id> tokens = count > uncomputed() ? with_guesses_ : tokens_;
   const auto end = computed_ + count;
   batch.segments.push_back({
       .first_position = static_cast<std::uint32_t>(computed_),
@@ -119,13 +146,14 @@ void sequence_state::plan(step_batch& batch, std::uint32_t first_row, std::size_
         .prompt_tokens = static_cast<std::uint32_t>(std::min(prompt_tokens_, position + 1)),
         .given = given,
         .top_logprobs = request_.top_logprobs,
+        .guide = given ? nullptr : request_.guide.get(),
     });
   };
   for (auto position = scored_; position < std::min(end, scored_ + unscored()); ++position) {
     read(position, tokens[position + 1]);
   }
-  if (end == tokens.size() && !finished()) {
-    read(end - 1, std::nullopt);
+  for (auto position = tokens_.size() - 1; position < end && !finished(); ++position) {
+    read(position, std::nullopt);
   }
 }
 
@@ -133,7 +161,7 @@ std::optional<sequence_update> sequence_state::advance(block_pool& pool, std::si
                                                        std::span<scored_token> results) {
   const auto skipped_to = std::min(computed_, prompt_tokens_);
   cached_tokens_ += skipped_to - std::min(skipped_to, reached_);
-  computed_ += count;
+  computed_ += std::min(count, uncomputed());
   reached_ = std::max(reached_, computed_);
   pool.publish(table_, first(computed_));
 
@@ -152,14 +180,33 @@ std::optional<sequence_update> sequence_state::advance(block_pool& pool, std::si
     update.prompt_scores = std::exchange(prompt_scores_, {});
   }
   if (!finished()) {
-    invariant(results.size() == 1, "a sequence that has caught up draws one token");
-    tokens_.push_back(results.front().token);
-    update.tokens.push_back(std::move(results.front()));
+    take_draws(results, update);
+    pool.publish(table_, first(computed_));
   }
   if (const auto reason = finished()) {
     update.end = sequence_end{.reason = *reason};
   }
   return update;
+}
+
+// A draw depends only on the tokens before it, so one after guesses that were right is the very
+// one that a later step would have made.
+void sequence_state::take_draws(std::span<scored_token> draws, sequence_update& update) {
+  invariant(!draws.empty(), "a sequence that has caught up draws a token");
+  for (scored_token& draw : draws) {
+    const token_id token = draw.token;
+    const bool is_last = &draw == &draws.back();
+    tokens_.push_back(token);
+    update.tokens.push_back(std::move(draw));
+    if (is_last || finished() || token != with_guesses_[tokens_.size() - 1]) {
+      break;
+    }
+    reached_ = std::max(reached_, ++computed_);
+  }
+}
+
+bool sequence_state::has_lost_its_way() const {
+  return request_.guide && request_.guide->has_given_up();
 }
 
 prefix sequence_state::first(std::size_t count) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/batching/block_pool.hpp"
+#include "engine/batching/prompt_lookup.hpp"
 #include "engine/device/step_batch.hpp"
 #include "engine/types/precedence.hpp"
 #include "engine/types/pulse.hpp"
@@ -83,6 +84,10 @@ public:
   [[nodiscard]] std::size_t holds(prefix wanted) const;
   void lend(block_pool& pool, block_table& loan, std::size_t tokens) const;
 
+  /// For one that is decoding. Reserves room for up to `most` guesses, each at least that likely to
+  /// be reached and right, and returns their number. The next `plan` may count them as tokens.
+  [[nodiscard]] std::size_t guess(block_pool& pool, std::size_t most, double least_chance);
+
   /// What its next `count` tokens add to a step.
   [[nodiscard]] step_size size_of_next(std::size_t count) const;
   /// Appends its next `count` tokens as the rows from `first_row` on.
@@ -92,6 +97,8 @@ public:
                                          std::span<scored_token> results);
 
 private:
+  void take_draws(std::span<scored_token> draws, sequence_update& update);
+  [[nodiscard]] bool has_lost_its_way() const;
   [[nodiscard]] prefix first(std::size_t count) const;
   /// The first position whose logits are still needed, or else the last position.
   [[nodiscard]] std::size_t next_readout() const;
@@ -103,6 +110,9 @@ private:
   sequence_request request_;
   std::size_t prompt_tokens_;
   std::vector<token_id> tokens_;
+  prompt_lookup lookup_;
+  /// `tokens_`, and the latest guesses.
+  std::vector<token_id> with_guesses_;
   block_table table_;
   std::size_t computed_ = 0;
   /// The highest `computed_` after any step. Finding its own work again is no cache hit.

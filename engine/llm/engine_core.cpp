@@ -19,7 +19,8 @@ kv_layout layout_of(const replica_facts& facts) {
 } // namespace
 
 engine_core::engine_core(core_settings settings, block_mover& mover)
-    : limits_(limits_for(settings.facts, settings.step_tokens)),
+    : speculates_(settings.speculates),
+      limits_(limits_for(settings.facts, settings.step_tokens)),
       scheduler_(limits_),
       terms_{scheduler_, mover, layout_of(settings.facts), std::move(settings.random),
              std::move(settings.on_stage)} {}
@@ -68,6 +69,9 @@ void engine_core::abandon_step() {
 
 void engine_core::set_costs(const step_costs& costs) {
   scheduler_.set_costs(costs);
+  if (speculates_) {
+    scheduler_.start_guessing();
+  }
   report_.costs = costs;
 }
 

@@ -39,6 +39,8 @@ struct core_settings {
   /// For transfer tokens, which nobody must be able to guess.
   std::function<std::uint64_t()> random;
   stage_listener on_stage;
+  /// See `scheduler::start_guessing`. It waits for measured costs.
+  bool speculates = false;
 };
 
 /// All of an engine's decisions: its scheduler and its transfers. It knows no tensor, clock or
@@ -87,6 +89,7 @@ private:
   void gather(std::vector<sequence_update> updates);
   [[nodiscard]] std::size_t transfers() const { return inbound_.size() + outbound_.size(); }
 
+  bool speculates_;
   scheduler_limits limits_;
   scheduler scheduler_;
   transfer_terms terms_;

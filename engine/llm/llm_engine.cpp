@@ -38,13 +38,14 @@ public:
   enum class urgency : std::uint8_t { next_step, at_once };
 
   loop(std::unique_ptr<executor> device, const mover_factory& make_mover, listener on_report,
-       stage_listener on_stage, std::optional<calibration_site> calibration)
+       stage_listener on_stage, std::optional<calibration_site> calibration, bool speculates)
       : device_(std::move(device)),
         facts_(device_->facts()),
         on_report_(std::move(on_report)),
         mover_(make_mover(device_->pool(),
                           [this](mover_event event) { post(std::move(event), urgency::at_once); })),
-        core_({facts_, device_->step_tokens(), unguessable_number, std::move(on_stage)}, *mover_),
+        core_({facts_, device_->step_tokens(), unguessable_number, std::move(on_stage), speculates},
+              *mover_),
         calibrator_(calibration ? std::make_unique<calibrator>(*device_, std::move(*calibration))
                                 : nullptr),
         stepper_([this](const std::stop_token& stop) { run_steps(stop); }),
@@ -231,9 +232,9 @@ private:
 
 llm_engine::llm_engine(std::unique_ptr<executor> device, const mover_factory& make_mover,
                        listener on_report, stage_listener on_stage,
-                       std::optional<calibration_site> calibration)
+                       std::optional<calibration_site> calibration, bool speculates)
     : loop_(std::make_unique<loop>(std::move(device), make_mover, std::move(on_report),
-                                   std::move(on_stage), std::move(calibration))) {}
+                                   std::move(on_stage), std::move(calibration), speculates)) {}
 
 llm_engine::~llm_engine() = default;
 

@@ -26,9 +26,10 @@ public:
   using listener = report_listener;
 
   /// With a `calibration` it reports its step costs. Unless they are stored there, it measures them
-  /// in pauses, from the first after a step.
+  /// in pauses, from the first after a step. One that `speculates` begins to once it has them.
   llm_engine(std::unique_ptr<executor> device, const mover_factory& make_mover, listener on_report,
-             stage_listener on_stage = {}, std::optional<calibration_site> calibration = {});
+             stage_listener on_stage = {}, std::optional<calibration_site> calibration = {},
+             bool speculates = false);
   llm_engine(const llm_engine&) = delete;
   llm_engine& operator=(const llm_engine&) = delete;
   /// Waits for the current step and drops all sequences.
