@@ -32,7 +32,7 @@ std::optional<choice_delta> choice_progress::apply(const sequence_update& update
     end(update.end->reason == finish_reason::end_token ? choice_end::end_token : choice_end::length,
         delta);
   }
-  if (!delta.opens && !delta.end && delta.text.empty() && delta.tokens.empty()) {
+  if (delta == choice_delta{.choice = index_}) {
     return std::nullopt;
   }
   return delta;
@@ -69,11 +69,14 @@ void choice_progress::open(const sequence_update& update, choice_delta& delta) {
 void choice_progress::add(const scored_token& token, choice_delta& delta) {
   const sequence_request& sequence = prompt_.sequence;
   generated_.push_back(token.token);
+  reasoning_tokens_ += splitter_.is_thinking() ? 1 : 0;
   if (std::ranges::find(sequence.end_tokens, token.token) != sequence.end_tokens.end()) {
     end(choice_end::end_token, delta);
     return;
   }
-  const std::string piece = decoder_.push(token.token);
+  const std::string piece = std::ranges::count(prompt_.spelled_specials, token.token) > 0
+                                ? std::string(tokenizer_.spelling(token.token))
+                                : decoder_.push(token.token);
   if (sequence.top_logprobs) {
     held_.push_back(
         {spell(token, decoded_characters_), decoded_bytes_, decoded_bytes_ + piece.size()});
@@ -83,13 +86,15 @@ void choice_progress::add(const scored_token& token, choice_delta& delta) {
   release(stops_.push(piece), delta);
   if (stops_.match()) {
     end(choice_end::stop_string, delta);
+  } else if (splitter_.is_full()) {
+    end(choice_end::end_token, delta);
   } else if (generated_.size() >= sequence.max_tokens) {
     end(choice_end::length, delta);
   }
 }
 
 void choice_progress::release(const std::string& text, choice_delta& delta) {
-  delta.text += text;
+  splitter_.push(text, delta);
   released_bytes_ += text.size();
   while (!held_.empty() && held_.front().begin < released_bytes_ &&
          held_.front().end <= released_bytes_) {
@@ -102,8 +107,9 @@ void choice_progress::end(choice_end reason, choice_delta& delta) {
   if (!stops_.match()) {
     release(stops_.push(decoder_.finish()), delta);
   }
-  const bool stopped = stops_.match().has_value();
+  const std::optional<std::size_t> stopped = stops_.match();
   release(stops_.finish(), delta);
+  splitter_.finish(delta);
   for (held_token& held : held_) {
     if (!stopped || held.begin < released_bytes_) {
       delta.tokens.push_back(std::move(held.token));
@@ -111,7 +117,13 @@ void choice_progress::end(choice_end reason, choice_delta& delta) {
   }
   held_.clear();
   ended_ = true;
-  delta.end = stopped ? choice_end::stop_string : reason;
+  if (stopped) {
+    delta.end = choice_end::stop_string;
+    delta.stop_string = stop_strings_[*stopped];
+  } else {
+    const bool has_called = reason == choice_end::end_token && splitter_.calls() > 0;
+    delta.end = has_called ? choice_end::tool_calls : reason;
+  }
 }
 
 spelled_token choice_progress::spell(const scored_token& token, std::size_t text_offset) const {

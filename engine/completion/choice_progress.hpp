@@ -30,6 +30,7 @@ public:
   [[nodiscard]] bool has_begun() const { return opened_; }
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] std::size_t generated_tokens() const { return generated_.size(); }
+  [[nodiscard]] std::size_t reasoning_tokens() const { return reasoning_tokens_; }
   /// As its first replica reported them: a later one's cache holds this choice's own work.
   [[nodiscard]] std::uint32_t cached_tokens() const { return cached_tokens_; }
 
@@ -56,8 +57,10 @@ private:
   std::span<const std::string> stop_strings_;
   /// Its tables are several times the size of the strings, so a choice that waits has none.
   stop_matcher stops_{std::span<const std::string>()};
+  reply_splitter splitter_{prompt_.markup};
   std::vector<token_id> generated_;
   std::deque<held_token> held_;
+  std::size_t reasoning_tokens_ = 0;
   std::size_t decoded_bytes_ = 0;
   std::size_t released_bytes_ = 0;
   /// Counts an echoed prompt too.

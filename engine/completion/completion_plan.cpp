@@ -1,11 +1,13 @@
 #include "engine/completion/completion_plan.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <iterator>
 #include <limits>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include "engine/completion/reply_grammar.hpp"
 #include "engine/text/incremental_decoder.hpp"
 #include "engine/types/request_error.hpp"
 
@@ -21,9 +23,11 @@ std::string field_of(const prompt_source& prompt) {
 
 text_prompt render(const text_model& model, const chat_prompt& chat) {
   return {.text = model.render_chat({.messages = chat.messages,
+                                     .tools = chat.tools,
                                      .variables = chat.variables,
                                      .add_generation_prompt = chat.add_generation_prompt,
-                                     .continue_final_message = chat.continue_final_message}),
+                                     .continue_final_message = chat.continue_final_message,
+                                     .calls = model.habits().calls}),
           .add_special_tokens = chat.add_special_tokens};
 }
 
@@ -47,6 +51,17 @@ prompt_echo echo_of(const tokenizer& source, const prompt_source& prompt,
     }
   }
   return echo;
+}
+
+thought_state thought_after(const tokenizer& source, std::span<const token_id> prompt) {
+  constexpr std::size_t tokens_in_a_mark = 12;
+  std::string end =
+      source.decode(prompt.last(std::min(prompt.size(), tokens_in_a_mark)), special_tokens::keep);
+  end.erase(end.find_last_not_of(" \n") + 1);
+  if (end.ends_with(marks::open_thought)) {
+    return thought_state::begun;
+  }
+  return end.ends_with(marks::close_thought) ? thought_state::ruled_out : thought_state::possible;
 }
 
 void check_logprob_entries(const completion_plan& plan, std::uint32_t alternatives) {
@@ -96,6 +111,9 @@ completion_plan completion_planner::plan(const completion_request& request,
     sequence_request& sequence = planned.sequence;
     sequence.prompt = prompt_tokens(prompt);
     sequence.max_tokens = max_tokens(request, prompt, sequence.prompt.size(), conditions);
+    // Only plain prompts come several at a time, and those have no markup.
+    sequence.grammar = result.prompts.empty() ? "" : result.prompts.front().sequence.grammar;
+    shape_reply(request, chat != nullptr, planned);
     if (request.echo) {
       planned.echo = echo_of(model_.tokenizer(), prompt, sequence);
     }
@@ -105,6 +123,31 @@ completion_plan completion_planner::plan(const completion_request& request,
     check_logprob_entries(result, *request.top_logprobs);
   }
   return result;
+}
+
+void completion_planner::shape_reply(const completion_request& request, bool is_chat,
+                                     planned_prompt& planned) const {
+  sequence_request& sequence = planned.sequence;
+  reply_markup& markup = planned.markup;
+  if (is_chat && model_.habits().reasons && !planned.continues_text) {
+    markup.thought = thought_after(model_.tokenizer(), sequence.prompt);
+  }
+  markup.format = model_.habits().calls;
+  markup.allows_several_calls = request.tools.allows_several;
+  for (const callable_tool& tool : request.tools.callable) {
+    markup.tools.push_back(tool.name);
+  }
+  if (sequence.grammar.empty()) {
+    sequence.grammar = reply_grammar(request, markup);
+  }
+  const bool has_markup = markup.thought != thought_state::ruled_out || !markup.tools.empty();
+  if (request.skip_special_tokens && (has_markup || !sequence.grammar.empty())) {
+    planned.spelled_specials = model_.mark_tokens();
+  }
+  // Nothing else can follow the end of a grammar.
+  if (!sequence.grammar.empty() && request.ignore_end_tokens) {
+    std::ranges::copy(model_.end_tokens(), std::back_inserter(sequence.end_tokens));
+  }
 }
 
 std::vector<token_id> completion_planner::tokenize(const prompt_source& prompt) const {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/completion/reply_splitter.hpp"
 #include "engine/text/text_model.hpp"
 #include "engine/types/completion_request.hpp"
 #include "engine/types/sequence.hpp"
@@ -31,6 +32,9 @@ struct planned_prompt {
   std::optional<prompt_echo> echo;
   /// False for a new chat message, whose first word has no space before it.
   bool continues_text = true;
+  reply_markup markup;
+  /// Special tokens that are read as text, because the markup or the grammar may have them.
+  std::vector<token_id> spelled_specials;
 };
 
 /// A request with nothing left open: its tokens, its seed and how to turn its output into text.
@@ -71,6 +75,7 @@ public:
 private:
   [[nodiscard]] std::vector<token_id> encode(const prompt_source& prompt,
                                              std::size_t max_text_bytes) const;
+  void shape_reply(const completion_request& request, bool is_chat, planned_prompt& planned) const;
   [[nodiscard]] std::vector<token_id> prompt_tokens(const prompt_source& prompt) const;
   [[nodiscard]] std::uint32_t max_tokens(const completion_request& request,
                                          const prompt_source& prompt, std::size_t prompt_size,

@@ -55,6 +55,7 @@ token_usage completion_progress::usage() const {
     for (std::uint32_t count = 0; count < plan_.choices_per_prompt; ++count, ++choice) {
       cached = std::min<std::uint64_t>(cached, choice->cached_tokens());
       total.completion_tokens += choice->generated_tokens();
+      total.reasoning_tokens += choice->reasoning_tokens();
     }
     total.prompt_tokens += prompt.sequence.prompt.size();
     total.cached_tokens += cached;

@@ -7,6 +7,7 @@
 #include "engine/text/jinja/json_reader.hpp"
 #include "engine/text/jinja/program.hpp"
 #include "engine/text/jinja/strings.hpp"
+#include "engine/text/tool_messages.hpp"
 #include "engine/text/unicode.hpp"
 
 namespace troupe::engine {
@@ -76,13 +77,16 @@ value mark_end(const value& content, std::string& open_text) {
   throw text_error("continue_final_message needs a last message with text in its content");
 }
 
-value read_messages(const chat_input& chat, std::string& open_text) {
+value read_messages(const chat_input& chat, const list& tools, std::string& open_text) {
   list messages = jinja::read_json(chat.messages).items();
   if (messages.empty()) {
     throw text_error("messages is empty; send at least one");
   }
   for (value& message : messages) {
     message = prepare_message(message.fields());
+  }
+  if (chat.calls) {
+    messages = fit_to_format(std::move(messages), tools, *chat.calls);
   }
   if (chat.continue_final_message) {
     value& last = messages.back();
@@ -119,15 +123,18 @@ std::string chat_template::render(const chat_input& chat) const {
   if (chat.continue_final_message && chat.add_generation_prompt) {
     throw text_error("continue_final_message needs add_generation_prompt to be false");
   }
+  const list tools = reading("tools", [&] {
+    return chat.tools.empty() ? list() : list(jinja::read_json(chat.tools).items());
+  });
+  const bool shows_tools = !chat.tools.empty() && chat.calls != call_format::taught;
   std::string open_text;
   // The first of a name counts, so a request's variables can replace only those after them.
   dict variables;
   variables.emplace_back("add_generation_prompt", chat.add_generation_prompt);
-  variables.emplace_back("messages",
-                         reading("messages", [&] { return read_messages(chat, open_text); }));
-  if (!chat.tools.empty()) {
-    variables.emplace_back(
-        "tools", reading("tools", [&] { return value(jinja::read_json(chat.tools).items()); }));
+  variables.emplace_back(
+      "messages", reading("messages", [&] { return read_messages(chat, tools, open_text); }));
+  if (shows_tools) {
+    variables.emplace_back("tools", tools);
   }
   if (!chat.variables.empty()) {
     const dict further = reading("chat_template_kwargs", [&]() -> dict {
@@ -139,7 +146,7 @@ std::string chat_template::render(const chat_input& chat) const {
   variables.emplace_back("documents", nullptr);
   variables.insert(variables.end(), tokens_.begin(), tokens_.end());
 
-  const jinja::program& program = chat.tools.empty() ? *program_ : *tool_program_;
+  const jinja::program& program = shows_tools ? *tool_program_ : *program_;
   std::string text;
   try {
     text =

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "engine/text/chat_habits.hpp"
 #include "engine/text/text_error.hpp"
 
 namespace troupe::engine {
@@ -28,6 +29,8 @@ struct chat_input {
   bool add_generation_prompt = true;
   /// Leaves the last message open for the model to go on with. Excludes `add_generation_prompt`.
   bool continue_final_message = false;
+  /// Present: tools, calls and results are first fitted to it. See `fit_to_format`.
+  std::optional<call_format> calls;
   /// For `strftime_now`. Absent: the time of the call.
   std::optional<std::chrono::system_clock::time_point> now;
 };

@@ -253,8 +253,15 @@ text_model::text_model(const model_source& source) : tokenizer_(tokenizer_file(s
     start_token_ = starts.front();
   }
 
+  for (const std::string_view mark : marks::all) {
+    if (const auto token = tokenizer_.find(mark); token && tokenizer_.is_special(*token)) {
+      mark_tokens_.push_back(*token);
+    }
+  }
+
   try {
     chat_template_ = read_chat_template(source, names);
+    habits_ = find_habits(*chat_template_, tokenizer_);
   } catch (const text_error& reason) {
     why_no_chat_ = fmt::format(
         "{}; send a prompt to /v1/completions, or put a chat_template.jinja in the model's folder",

@@ -35,6 +35,11 @@ public:
   /// write, so the result is to be encoded with `framing::none`.
   [[nodiscard]] std::string render_chat(const chat_input& chat) const;
 
+  [[nodiscard]] const chat_habits& habits() const { return habits_; }
+
+  /// The special tokens among `marks::all`.
+  [[nodiscard]] const std::vector<token_id>& mark_tokens() const { return mark_tokens_; }
+
   /// Every end token that the config, the generation config or the tokenizer names, ascending.
   [[nodiscard]] const std::vector<token_id>& end_tokens() const { return end_tokens_; }
 
@@ -51,6 +56,8 @@ private:
   engine::tokenizer tokenizer_;
   std::optional<chat_template> chat_template_;
   std::optional<std::string> why_no_chat_;
+  chat_habits habits_;
+  std::vector<token_id> mark_tokens_;
   std::vector<token_id> end_tokens_;
   std::optional<token_id> start_token_;
   generation_defaults defaults_;

@@ -12,8 +12,10 @@ namespace troupe::engine {
 
 /// A conversation for the model's chat template.
 struct chat_prompt {
-  /// A JSON array of objects, each with `role` and `content` as strings.
+  /// A JSON array of objects, each with `role` and `content` as strings, and perhaps `tool_calls`.
   std::string messages;
+  /// A JSON array in the form of OpenAI's chat API, or empty for none.
+  std::string tools;
   /// A JSON object of further template variables, or empty for none.
   std::string variables;
   bool add_generation_prompt = true;
@@ -52,6 +54,32 @@ struct sampling_wishes {
   bool operator==(const sampling_wishes&) const = default;
 };
 
+/// A JSON Schema, and the field of the request that it came in.
+struct json_schema {
+  std::string text;
+  std::string field;
+
+  bool operator==(const json_schema&) const = default;
+};
+
+struct callable_tool {
+  /// Safe in JSON as it is.
+  std::string name;
+  json_schema parameters;
+  /// Its arguments must fit its parameters, even if the model chooses to call it.
+  bool is_strict = false;
+
+  bool operator==(const callable_tool&) const = default;
+};
+
+struct tool_wishes {
+  std::vector<callable_tool> callable;
+  bool needs_call = false;
+  bool allows_several = true;
+
+  bool operator==(const tool_wishes&) const = default;
+};
+
 /// A request for text, in whatever dialect it came. Its codec has checked all that can be checked
 /// without the model.
 struct completion_request {
@@ -75,6 +103,9 @@ struct completion_request {
   std::string cache_scope;
   /// Requests of one session start alike, and are best served by one replica.
   std::string session;
+  tool_wishes tools;
+  /// Present: an answer that is no call is JSON that fits it.
+  std::optional<json_schema> format;
 
   bool operator==(const completion_request&) const = default;
 };

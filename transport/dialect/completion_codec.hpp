@@ -21,6 +21,8 @@ struct reply_identity {
   std::string model;
   /// Seconds since 1970.
   std::int64_t created = 0;
+  /// Of the first prompt.
+  std::uint64_t prompt_tokens = 0;
 };
 
 /// Words one reply. A streamed reply is what the calls return, in order. For a whole reply `add`
@@ -40,6 +42,11 @@ public:
   /// In place of the whole reply.
   [[nodiscard]] virtual http::response refuse(const engine::request_error& error) const = 0;
 };
+
+/// Unique among all replies.
+inline std::string call_id(const reply_identity& reply, std::uint32_t choice, std::uint32_t index) {
+  return "call_" + reply.id + '_' + std::to_string(choice) + '_' + std::to_string(index);
+}
 
 struct decoded_completion {
   std::optional<std::string> model;

@@ -1,27 +1,11 @@
 #include "transport/openai/chat_messages.hpp"
 
-#include <fmt/core.h>
-
-#include "transport/json/json_text.hpp"
 #include "transport/openai/shared_fields.hpp"
+#include "transport/openai/tool_fields.hpp"
 #include "transport/openai/unbuilt_fields.hpp"
 
 namespace troupe::transport::openai {
 namespace {
-
-std::string_view read_role(const json::field& role) {
-  const std::string_view name = role.text();
-  if (name == "developer") {
-    return "system";
-  }
-  if (name == "tool" || name == "function") {
-    refuse_unbuilt(role, "send the result as a user message");
-  }
-  if (name != "system" && name != "user" && name != "assistant") {
-    role.reject(R"("system", "developer", "user" or "assistant")");
-  }
-  return name;
-}
 
 std::string_view read_part(const json::field& part) {
   if (part.type() == json::kind::string) {
@@ -32,10 +16,66 @@ std::string_view read_part(const json::field& part) {
   if (name == "refusal") {
     return part.require("refusal").text();
   }
-  if (name != "text" && name != "input_text" && name != "output_text") {
+  if (name != "text" && name != "input_text" && name != "output_text" && name != "reasoning_text" &&
+      name != "summary_text") {
     refuse_unbuilt(type, "send only text parts");
   }
   return part.require("text").text();
+}
+
+void add_calls(chat_builder& chat, const json::field& calls) {
+  for (const json::field& call : calls.items(max_tools)) {
+    const json::field function = call.require("function");
+    const std::optional<json::field> id = call.find("id");
+    chat.add_call(id ? id->text() : "", function.require("name").text(),
+                  read_arguments(function.find("arguments")));
+  }
+}
+
+void add_message(chat_builder& chat, const json::field& message) {
+  const json::field role = message.require("role");
+  if (role.text() == "tool") {
+    chat.add_result(message.require("tool_call_id").text(),
+                    read_content(message.require("content")));
+    return;
+  }
+  for (const std::string_view name : {"function_call", "audio"}) {
+    if (const auto value = message.find(name); value && value->dump() != "[]") {
+      refuse_unbuilt(*value, "leave it out");
+    }
+  }
+  const bool is_assistant = read_role(role) == "assistant";
+  const std::optional<json::field> name = message.find("name");
+  chat.add(read_role(role),
+           is_assistant && !message.find("content") ? "" : read_content(message.require("content")),
+           name ? name->text() : "");
+  const std::optional<json::field> reasoning =
+      message.find(message.find("reasoning_content") ? "reasoning_content" : "reasoning");
+  if (is_assistant && reasoning && reasoning->type() == json::kind::string) {
+    chat.add_reasoning(reasoning->text());
+  }
+  if (const auto calls = message.find("tool_calls"); calls && calls->first_item()) {
+    if (!is_assistant) {
+      role.reject(R"("assistant" in a message with 'tool_calls')");
+    }
+    add_calls(chat, *calls);
+  }
+}
+
+} // namespace
+
+std::string_view read_role(const json::field& role) {
+  const std::string_view name = role.text();
+  if (name == "developer") {
+    return "system";
+  }
+  if (name == "function") {
+    refuse_unbuilt(role, R"(use 'tools', and the role "tool")");
+  }
+  if (name != "system" && name != "user" && name != "assistant") {
+    role.reject(R"("system", "developer", "user" or "assistant")");
+  }
+  return name;
 }
 
 std::string read_content(const json::field& content) {
@@ -52,46 +92,24 @@ std::string read_content(const json::field& content) {
   return text;
 }
 
-void append_message(std::string& out, const json::field& message) {
-  const std::string_view role = read_role(message.require("role"));
-  for (const std::string_view name : {"tool_calls", "function_call", "audio"}) {
-    if (const auto value = message.find(name); value && value->dump() != "[]") {
-      refuse_unbuilt(*value, "leave it out");
-    }
-  }
-  const bool says_nothing = role == "assistant" && !message.find("content");
-  out += fmt::format(R"({{"role":"{}","content":)", role);
-  json::append_quoted(out, says_nothing ? "" : read_content(message.require("content")));
-  for (const std::string_view name : {"name", "reasoning_content"}) {
-    if (const auto value = message.find(name)) {
-      out += fmt::format(R"(,"{}":)", name);
-      json::append_quoted(out, value->text());
-    }
-  }
-  out += '}';
-}
-
-} // namespace
-
-engine::chat_prompt read_chat_prompt(const json::field& request) {
+decoded_chat read_chat(const json::field& request) {
   const json::field messages = request.require("messages");
   if (!messages.first_item()) {
     messages.reject("an array of at least one message");
   }
-  engine::chat_prompt chat{.messages = "["};
+  chat_builder builder;
   for (const json::field& message : messages.items(max_messages)) {
-    json::append_separator(chat.messages);
-    append_message(chat.messages, message);
+    add_message(builder, message);
   }
-  chat.messages += ']';
+  read_tools(request, builder);
+  if (const auto variables = request.find("chat_template_kwargs")) {
+    builder.set_variables(*variables);
+  }
+  if (const auto effort = request.find("reasoning_effort")) {
+    builder.set_effort(*effort);
+  }
 
-  if (const auto variables = request.find("chat_template_kwargs");
-      variables && variables->dump() != "[]") {
-    if (variables->type() != json::kind::object) {
-      variables->reject("an object");
-    }
-    chat.variables = variables->dump();
-  }
+  engine::chat_prompt chat = builder.prompt();
   chat.continue_final_message = read_flag(request, "continue_final_message");
   chat.add_generation_prompt =
       read_flag(request, "add_generation_prompt", !chat.continue_final_message);
@@ -99,7 +117,7 @@ engine::chat_prompt read_chat_prompt(const json::field& request) {
     request.require("add_generation_prompt").reject("false with 'continue_final_message'");
   }
   chat.add_special_tokens = read_flag(request, "add_special_tokens");
-  return chat;
+  return {std::move(chat), builder.wishes()};
 }
 
 } // namespace troupe::transport::openai

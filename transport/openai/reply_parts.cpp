@@ -46,6 +46,9 @@ std::string_view finish_reason(std::optional<engine::choice_end> end) {
   if (!end) {
     return "null";
   }
+  if (*end == engine::choice_end::tool_calls) {
+    return R"("tool_calls")";
+  }
   return *end == engine::choice_end::length ? R"("length")" : R"("stop")";
 }
 

@@ -75,22 +75,6 @@ engine::sampling_wishes read_sampling(const json::field& request) {
   return wishes;
 }
 
-std::vector<std::string> read_stop_strings(const json::field& stop) {
-  if (stop.type() == json::kind::string) {
-    return {read_short_text(stop, max_stop_string_bytes)};
-  }
-  if (stop.type() != json::kind::array) {
-    stop.reject("a string or an array of strings");
-  }
-  std::vector<std::string> strings;
-  for (const json::field& item : stop.items(max_stop_strings)) {
-    if (item.type() != json::kind::null) {
-      strings.push_back(read_short_text(item, max_stop_string_bytes));
-    }
-  }
-  return strings;
-}
-
 void read_endings(const json::field& request, std::uint32_t least_max_tokens,
                   engine::completion_request& into) {
   // The newer name comes last, and so wins.
@@ -113,7 +97,6 @@ void read_endings(const json::field& request, std::uint32_t least_max_tokens,
 } // namespace
 
 decoded_completion read_shared_fields(const json::field& request, std::uint32_t least_max_tokens) {
-  refuse_unbuilt_fields(request);
   decoded_completion decoded{.model = read_model(request), .stream = read_flag(request, "stream")};
   engine::completion_request& into = decoded.request;
   into.sampling = read_sampling(request);
@@ -136,6 +119,46 @@ decoded_completion read_shared_fields(const json::field& request, std::uint32_t 
     into.session = key->type() == json::kind::string ? std::string(key->text()) : key->dump();
   }
   return decoded;
+}
+
+decoded_completion read_fields_of_one_choice(const json::field& request) {
+  decoded_completion decoded = read_shared_fields(request, 1);
+  if (decoded.request.choices_per_prompt > 1) {
+    refuse_unbuilt(request.require("n"), "use it with /v1/chat/completions");
+  }
+  return decoded;
+}
+
+std::vector<std::string> read_stop_strings(const json::field& stop) {
+  if (stop.type() == json::kind::string) {
+    return {read_short_text(stop, max_stop_string_bytes)};
+  }
+  if (stop.type() != json::kind::array) {
+    stop.reject("a string or an array of strings");
+  }
+  std::vector<std::string> strings;
+  for (const json::field& item : stop.items(max_stop_strings)) {
+    if (item.type() != json::kind::null) {
+      strings.push_back(read_short_text(item, max_stop_string_bytes));
+    }
+  }
+  return strings;
+}
+
+std::optional<engine::json_schema> read_format(const std::optional<json::field>& format) {
+  const std::optional<json::field> type = format ? format->find("type") : std::nullopt;
+  if (!format || !type || type->text() == "text") {
+    return std::nullopt;
+  }
+  if (type->text() != "json_object" && type->text() != "json_schema") {
+    type->reject(R"("text", "json_object" or "json_schema")");
+  }
+  const json::field holder = format->find("json_schema").value_or(*format);
+  if (type->text() == "json_object" && !holder.find("schema")) {
+    return engine::json_schema{R"({"type":"object"})", format->path()};
+  }
+  const json::field schema = holder.require("schema");
+  return engine::json_schema{schema.dump(), schema.path()};
 }
 
 std::optional<std::string> read_model(const json::field& request) {

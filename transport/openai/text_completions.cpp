@@ -9,6 +9,7 @@
 #include "transport/json/json_text.hpp"
 #include "transport/openai/reply_parts.hpp"
 #include "transport/openai/shared_fields.hpp"
+#include "transport/openai/unbuilt_fields.hpp"
 
 namespace troupe::transport::openai {
 namespace {
@@ -162,6 +163,8 @@ std::optional<std::uint32_t> read_logprobs(const json::field& request) {
 decoded_completion decode_text_completion(std::string body) {
   const json::document document(std::move(body));
   const json::field request = document.root();
+  refuse_unbuilt_fields(request);
+  refuse_fields_of_chats(request);
   decoded_completion decoded = read_shared_fields(request, 0);
   engine::completion_request& into = decoded.request;
   into.prompts = read_prompts(request);
@@ -173,6 +176,7 @@ decoded_completion decode_text_completion(std::string body) {
                     into.prompts.size(), into.choices_per_prompt, choices, max_choices));
   }
   into.fallback_max_tokens = default_max_tokens;
+  into.format = read_format(request.find("response_format"));
   into.echo = read_flag(request, "echo");
   into.top_logprobs = read_logprobs(request);
   const reply_options options{.stream = decoded.stream,

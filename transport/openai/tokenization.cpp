@@ -18,7 +18,7 @@ tokenize_request decode_tokenize(std::string body) {
   tokenize_request decoded{.model = read_model(request),
                            .with_spellings = read_flag(request, "return_token_strs")};
   if (request.find("messages")) {
-    decoded.prompt = read_chat_prompt(request);
+    decoded.prompt = read_chat(request).prompt;
   } else {
     decoded.prompt = engine::text_prompt{std::string(request.require("prompt").text()),
                                          read_flag(request, "add_special_tokens", true)};

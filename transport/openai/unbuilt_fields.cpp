@@ -11,23 +11,14 @@
 namespace troupe::transport::openai {
 namespace {
 
-struct unbuilt_field {
-  std::string_view name;
-  /// Values that ask for nothing, as compact JSON. Null always is one.
-  std::array<std::string_view, 2> harmless;
-};
-
 constexpr auto unbuilt_fields = std::to_array<unbuilt_field>({
     // OpenAI
-    {"tools", {"[]"}},
-    {"tool_choice", {R"("none")", R"("auto")"}},
     {"functions", {"[]"}},
     {"function_call", {R"("none")", R"("auto")"}},
     {"modalities", {R"(["text"])", "[]"}},
     {"audio"},
     {"web_search_options"},
     {"moderation"},
-    {"reasoning_effort", {R"("none")"}},
     {"verbosity", {R"("medium")"}},
     {"suffix", {R"("")"}},
     // vLLM and SGLang
@@ -88,21 +79,29 @@ constexpr auto unbuilt_fields = std::to_array<unbuilt_field>({
     {"thinking"},
 });
 
+constexpr auto fields_of_chats = std::to_array<unbuilt_field>({
+    {"tools", {"[]"}},
+    {"tool_choice", {R"("none")", R"("auto")"}},
+    {"reasoning_effort", {R"("none")"}},
+});
+
 } // namespace
 
 void refuse_unbuilt_fields(const json::field& request) {
-  for (const auto& [name, harmless] : unbuilt_fields) {
+  refuse_fields(request, unbuilt_fields);
+}
+
+void refuse_fields_of_chats(const json::field& request) {
+  refuse_fields(request, fields_of_chats);
+}
+
+void refuse_fields(const json::field& request, std::span<const unbuilt_field> fields) {
+  for (const auto& [name, harmless] : fields) {
     const std::optional<json::field> value = request.find(name);
     if (value && std::ranges::find(harmless, value->dump()) == harmless.end()) {
       refuse_unbuilt(*value, harmless[0].empty()
                                  ? "leave it out"
                                  : fmt::format("leave it out or send {}", harmless[0]));
-    }
-  }
-  if (const std::optional<json::field> format = request.find("response_format")) {
-    const std::optional<json::field> type = format->find("type");
-    if (type && type->text() != "text") {
-      refuse_unbuilt(*format, R"(leave it out or send {"type":"text"})");
     }
   }
 }
