@@ -1,12 +1,12 @@
 #include "config/address.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <limits>
 #include <optional>
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
@@ -114,6 +114,25 @@ bool names_loopback(const std::string& host) {
 
 bool names_every_address(const std::string& host) {
   return host == "0.0.0.0" || host == "::";
+}
+
+std::string parse_origin(const std::string& text) {
+  std::string origin = text.substr(0, text.find_last_not_of('/') + 1);
+  std::ranges::transform(origin, origin.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::size_t scheme = origin.find("://");
+  const bool is_origin =
+      scheme != std::string::npos && scheme > 0 && origin.rfind('/') == scheme + 2 &&
+      origin.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+-._:/[]") == std::string::npos;
+  if (!is_origin && origin != "*") {
+    throw config_error(fmt::format(
+        "'{}' is not an origin; write it as in \"https://app.example.com\", with no path, or \"*\" "
+        "for all",
+        text));
+  }
+  const std::string_view usual_port = origin.starts_with("https:") ? ":443" : ":80";
+  origin.resize(origin.size() - (origin.ends_with(usual_port) ? usual_port.size() : 0));
+  return origin;
 }
 
 } // namespace troupe::config

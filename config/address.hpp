@@ -13,6 +13,9 @@ namespace troupe::config {
 /// spelling and a name in lower case. Throws `config_error`.
 host_port parse_host_port(std::string_view text);
 
+/// Reads `*`, or `SCHEME://HOST[:PORT]`, and returns it as browsers send it. Throws `config_error`.
+std::string parse_origin(const std::string& text);
+
 /// Reads `http://HOST:PORT` or `https://HOST:PORT`. Throws `config_error`.
 host_port parse_server_url(std::string_view text);
 

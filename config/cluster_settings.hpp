@@ -121,6 +121,8 @@ struct cluster_settings {
   /// It answers `/invocations`. Empty: the first that is deployed.
   std::string default_endpoint;
   machine_settings machines;
+  /// Web pages of these may call the inference routes. "*" stands for all.
+  std::vector<std::string> cors_origins;
 };
 
 } // namespace troupe::config

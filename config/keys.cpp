@@ -231,6 +231,14 @@ key_rule etcd_urls_key(std::vector<std::string>& target) {
           [read_one](const entry& list) { list.for_each(value::kind::list, read_one); }};
 }
 
+key_rule cors_origins_key(std::vector<std::string>& target) {
+  const auto read_one = [&target](const entry& item) {
+    target.push_back(parse_origin(item.string()));
+  };
+  return {"cors_origins",
+          [read_one](const entry& list) { list.for_each(value::kind::list, read_one); }};
+}
+
 } // namespace
 
 std::filesystem::path path_from(const std::filesystem::path& folder, const std::string& text) {
@@ -264,6 +272,7 @@ key_rules cluster_keys(cluster_settings& cluster, const std::filesystem::path& f
       etcd_urls_key(cluster.etcd_urls),
       string_key("default_endpoint", cluster.default_endpoint, parse_endpoint_name),
       machines_key(cluster.machines, folder),
+      cors_origins_key(cluster.cors_origins),
   };
 }
 

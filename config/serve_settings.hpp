@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "config/endpoint_settings.hpp"
 
@@ -23,6 +24,7 @@ struct serve_settings {
   std::optional<std::string> api_key;
   /// Absent: the one in the state folder.
   std::optional<std::string> admin_token;
+  std::vector<std::string> cors_origins;
 };
 
 /// `troupe` under `XDG_STATE_HOME`, or else under `~/.local/state`. Throws `config_error` if the

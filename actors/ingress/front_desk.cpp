@@ -11,6 +11,7 @@
 #include "transport/admin/requests.hpp"
 #include "transport/http/charset.hpp"
 #include "transport/http/content_coding.hpp"
+#include "transport/http/cross_origin.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/openai/errors.hpp"
 
@@ -98,13 +99,15 @@ engine::request_error queue_is_full(std::size_t capacity_bytes) {
 } // namespace
 
 front_desk::front_desk(route_context context, admin_context admin, credentials secrets,
-                       node_books& books, trial_book& trials, std::size_t max_body_bytes)
+                       node_books& books, trial_book& trials, std::size_t max_body_bytes,
+                       std::vector<std::string> cors_origins)
     : context_(std::move(context)),
       admin_(std::move(admin)),
       secrets_(std::move(secrets)),
       books_(books),
       trials_(trials),
       max_body_bytes_(max_body_bytes),
+      cors_origins_(std::move(cors_origins)),
       random_(seeded_generator()),
       last_id_(random_()),
       small_bodies_(queue_settings("troupe-prepare", 0)),
@@ -140,7 +143,12 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
     } else if (is_admin) {
       handle_admin(std::move(request), client);
     } else {
-      handle_inference(find_route(path), std::move(request), id, client);
+      client.headers = http::cross_origin_headers(request, cors_origins_);
+      if (auto permission = http::answer_preflight(request, cors_origins_)) {
+        client.send(std::move(*permission));
+      } else {
+        handle_inference(find_route(path), std::move(request), id, client);
+      }
     }
   });
 }

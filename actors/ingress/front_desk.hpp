@@ -9,6 +9,7 @@
 #include <random>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "actors/accounts/node_books.hpp"
 #include "actors/framework/work_queue.hpp"
@@ -28,7 +29,7 @@ enum class port_use : std::uint8_t { both, inference, admin };
 class front_desk {
 public:
   front_desk(route_context context, admin_context admin, credentials secrets, node_books& books,
-             trial_book& trials, std::size_t max_body_bytes);
+             trial_book& trials, std::size_t max_body_bytes, std::vector<std::string> cors_origins);
   front_desk(const front_desk&) = delete;
   front_desk& operator=(const front_desk&) = delete;
   ~front_desk();
@@ -62,6 +63,7 @@ private:
   trial_book& trials_;
   std::shared_ptr<way_back> way_back_ = std::make_shared<way_back>();
   std::size_t max_body_bytes_;
+  std::vector<std::string> cors_origins_;
   /// For the one thread that takes inference requests.
   std::mt19937_64 random_;
   std::atomic<std::uint64_t> last_id_;

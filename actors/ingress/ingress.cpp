@@ -78,7 +78,7 @@ public:
         desk_({directory_, intake_, {books_, &books_->meter()}, large_replies_},
               {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
                settings.accounts},
-              settings.secrets, *books_, trials_, http::limits().body_bytes),
+              settings.secrets, *books_, trials_, http::limits().body_bytes, settings.cors_origins),
         server_(settings.listener->socket.get(),
                 service(settings.admin_listener ? port_use::inference : port_use::both), {},
                 settings.https) {

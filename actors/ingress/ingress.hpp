@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "actors/accounts/node_books.hpp"
 #include "actors/accounts/protocol.hpp"
@@ -35,6 +36,7 @@ struct ingress_settings {
   std::shared_ptr<const shard_board> shards;
   address<inquiry_desk> accounts;
   address<accepts<report_trials>> membership;
+  std::vector<std::string> cors_origins;
 };
 
 /// Starts answering HTTP at once, with no endpoints and not yet ready.

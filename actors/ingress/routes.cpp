@@ -8,6 +8,7 @@
 
 #include "actors/ingress/completion_exchange.hpp"
 #include "actors/ingress/jobs/job_routes.hpp"
+#include "transport/anthropic/messages.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/mlflow/scoring_reply.hpp"
 #include "transport/open_inference/errors.hpp"
@@ -15,6 +16,7 @@
 #include "transport/openai/models.hpp"
 #include "transport/openai/text_completions.hpp"
 #include "transport/openai/tokenization.hpp"
+#include "transport/responses/responses.hpp"
 #include "transport/text_tasks/rerank.hpp"
 
 namespace troupe::actors {
@@ -44,11 +46,8 @@ const engine::completion_planner& planner_of(const served_endpoint& llm) {
   return std::get<engine::completion_planner>(llm.reader);
 }
 
-template <transport::completion_decoder Decode, transport::openai_route Route>
+template <transport::completion_decoder Decode>
 void complete(const route_context& context, call& incoming) {
-  if (pass_if_outside(context, incoming, Route)) {
-    return;
-  }
   transport::decoded_completion decoded = Decode(std::move(incoming.request.body));
   // No tenant's name has a colon, so no client's salt leads into another's scope.
   decoded.request.cache_scope.insert(0, incoming.tenant + ":");
@@ -58,8 +57,11 @@ void complete(const route_context& context, call& incoming) {
   engine::completion_plan plan = planner_of(*endpoint).plan(
       decoded.request, {.random_seed = incoming.random_seed,
                         .pool_tokens = context.directory.pool_tokens(endpoint->view)});
-  auto encoder = decoded.make_encoder(
-      {.id = to_text(incoming.id), .model = name, .created = std::time(nullptr)});
+  auto encoder =
+      decoded.make_encoder({.id = to_text(incoming.id),
+                            .model = name,
+                            .created = std::time(nullptr),
+                            .prompt_tokens = plan.prompts.front().sequence.prompt.size()});
   cluster::request_claim claim =
       incoming.tab.claim(plan, incoming.session(decoded.request.session));
   auto progress = std::make_unique<engine::completion_progress>(
@@ -74,6 +76,28 @@ void complete(const route_context& context, call& incoming) {
            std::move(progress), client_stream(incoming.client, std::move(encoder), decoded.stream),
            incoming.tab),
        .can_switch = incoming.can_switch()});
+}
+
+template <transport::completion_decoder Decode, transport::openai_route Route>
+void pass_or_complete(const route_context& context, call& incoming) {
+  if (!pass_if_outside(context, incoming, Route)) {
+    complete<Decode>(context, incoming);
+  }
+}
+
+void recall_response(const route_context& /*context*/, call& incoming) {
+  throw transport::http::protocol_error(
+      transport::http::status::not_found,
+      fmt::format("There is no response '{}': {}.", transport::json::excerpt(incoming.name),
+                  transport::responses::nothing_is_stored));
+}
+
+void count_tokens(const route_context& context, call& incoming) {
+  const auto request = transport::anthropic::decode_count(std::move(incoming.request.body));
+  const std::size_t tokens =
+      planner_of(*admit(context, incoming, request.model)).tokenize(request.prompt).size();
+  incoming.tab.complete(nullptr);
+  incoming.client.send(json_response(transport::anthropic::encode_count(tokens)));
 }
 
 std::uint32_t context_of(const route_context& context, const served_endpoint& llm) {
@@ -164,6 +188,7 @@ void endpoint_ready(const route_context& context, call& incoming) {
 
 using enum audience;
 using transport::openai_route;
+constexpr transport::error_wording as_anthropic = transport::anthropic::error_body;
 constexpr transport::error_wording as_mlflow = transport::mlflow::error_body;
 constexpr transport::error_wording as_open_inference = transport::open_inference::error_body;
 
@@ -185,14 +210,18 @@ constexpr route binary(route other) {
 /// The first that matches is taken.
 constexpr auto routes = std::to_array<route>({
     model_route("/v1/chat/completions",
-                complete<openai::decode_chat_completion, openai_route::chat_completions>),
+                pass_or_complete<openai::decode_chat_completion, openai_route::chat_completions>),
     model_route("/v1/completions",
-                complete<openai::decode_text_completion, openai_route::completions>),
+                pass_or_complete<openai::decode_text_completion, openai_route::completions>),
+    model_route("/v1/responses", complete<transport::responses::decode_request>),
+    model_route("/v1/messages", complete<transport::anthropic::decode_request>, as_anthropic),
     model_route("/v1/embeddings", embed),
     model_route("/v1/rerank", rerank, transport::text_tasks::rerank_error_body),
     quick(model_route("/invocations", invoke, as_mlflow)),
     quick(model_route("/serving-endpoints/*/invocations", invoke, as_mlflow)),
     quick(binary(model_route("/v2/models/*/infer", infer, as_open_inference))),
+    {"POST", "/v1/messages/count_tokens", count_tokens, key_holders, as_anthropic},
+    {"GET", "/v1/responses/*", recall_response},
     {"POST", "/tokenize", tokenize},
     {"POST", "/detokenize", detokenize},
     {"GET", "/v1/models", list_models},
@@ -255,6 +284,9 @@ route_match find_route(std::string_view path) {
 }
 
 transport::error_wording wording_for(std::string_view path) {
+  if (path.starts_with("/v1/messages")) {
+    return as_anthropic;
+  }
   if (path.starts_with("/v2/")) {
     return as_open_inference;
   }

@@ -83,7 +83,9 @@ std::pair<std::string_view, std::string> describe(const served_endpoint& endpoin
   if (endpoint.signature() != nullptr) {
     return {"a model of tensors or tables", tensors};
   }
-  return {"an LLM", "/v1/chat/completions, /v1/completions, /tokenize or /detokenize"};
+  return {"an LLM",
+          "/v1/chat/completions, /v1/completions, /v1/responses, /v1/messages, /tokenize or "
+          "/detokenize"};
 }
 
 } // namespace

@@ -227,7 +227,8 @@ private:
          .books = books_,
          .shards = shards_,
          .accounts = accounts_,
-         .membership = membership_});
+         .membership = membership_,
+         .cors_origins = setup_.cluster.cors_origins});
   }
 
   /// A controller acts on an election that only its own keeper has won, and on the advice of

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import pytest
+from agents import TOOLS
 from api import CHAT, answer, chat, chunks, completion
 from jsonschema import Draft202012Validator
 
@@ -75,3 +76,20 @@ def test_models(tiny, validate):
 def test_errors(tiny, validate):
     for reply in (tiny.post(CHAT, chat(n=0)), tiny.post(CHAT, b"{"), tiny.get("/nothing")):
         validate("ErrorResponse", reply.json())
+
+
+def test_calls_of_tools_follow_it(tiny, validate):
+    body = chat(tools=TOOLS, tool_choice="required", max_tokens=300)
+    validate("CreateChatCompletionResponse", answer(tiny, body))
+    for chunk in chunks(tiny, body):
+        validate("CreateChatCompletionStreamResponse", chunk)
+
+
+@pytest.mark.parametrize("choice", ["none", "required"])
+def test_responses_follow_it(tiny, validate, choice):
+    tools = [{"type": "function", "strict": False} | TOOLS[0]["function"]]
+    body = {"input": "Hello", "tools": tools, "tool_choice": choice, "max_output_tokens": 100}
+    validate("Response", answer(tiny, body, "/v1/responses"))
+    with tiny.stream("/v1/responses", body) as events:
+        for event in events:
+            validate("ResponseStreamEvent", event)

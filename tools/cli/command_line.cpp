@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <iterator>
 #include <limits>
 
 #include <fmt/format.h>
 #include <CLI/CLI.hpp>
 
+#include "actors/worker/grammar_process.hpp"
+#include "config/address.hpp"
 #include "config/config_error.hpp"
 #include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
@@ -139,6 +142,19 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
            settings.port, parse_port);
   add_flag(serve, "--api-key", "KEY", "The key that requests must carry (or set TROUPE_API_KEY)",
            settings.api_key, config::parse_secret);
+  const auto store_origins = [&settings](const std::vector<std::string>& origins) {
+    try {
+      std::ranges::transform(origins, std::back_inserter(settings.cors_origins),
+                             config::parse_origin);
+    } catch (const config_error& error) {
+      throw config_error(fmt::format("--cors-origin: {}", error.what()));
+    }
+  };
+  serve
+      .add_option_function<std::vector<std::string>>(
+          "--cors-origin", store_origins, "Lets its web pages call the model; may be repeated")
+      ->type_name("ORIGIN")
+      ->allow_extra_args(false);
   add_flag(serve, "--state-dir", "DIR", "Holds the admin token (default: ~/.local/state/troupe)",
            settings.state_dir, parse_text);
   add_flag(serve, "--replicas", "N|MIN:MAX",
@@ -291,6 +307,9 @@ command parse_command_line(std::vector<std::string> arguments) {
   const std::string& name = arguments.front();
   if (name == worker_command_name) {
     return worker_command{};
+  }
+  if (name == actors::grammar_command_name) {
+    return grammar_command{};
   }
   if (name == "shell") {
     return shell_arguments{{arguments.begin() + 1, arguments.end()}};

@@ -76,7 +76,10 @@ void run_serve(const config::serve_settings& settings) {
       .name = "local", .http = config::host_port{settings.host, settings.port}, .controller = true};
   say(fmt::format("Loading {}, listening on {}", settings.endpoint.name, listener->url));
   actors::run_node_process({
-      .cluster = {.name = "serve", .nodes = {self}, .endpoints = {settings.endpoint}},
+      .cluster = {.name = "serve",
+                  .nodes = {self},
+                  .endpoints = {settings.endpoint},
+                  .cors_origins = settings.cors_origins},
       .self = self,
       .load_dir = settings.state_dir ? std::optional(*settings.state_dir / "load") : std::nullopt,
       .http_listener = listener,
