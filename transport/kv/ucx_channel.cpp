@@ -66,20 +66,30 @@ void ucx_channel::connect(const std::string& peer, bool speaks_first) {
   }
 }
 
-// TCP may keep a part of a message that counts as sent, until this worker's next turn.
+// TCP may keep a part of a message that counts as sent, until this worker's next turn. So a sender
+// stays until it has a receipt. A flush would not do: it can wait for a turn that the receiver only
+// takes after it has heard from the sender on another channel.
 void ucx_channel::send(std::span<const std::byte> message) {
-  require_open();
-  const ucp_request_param_t request = in_host_memory();
-  await(ucx().tag_send_nbx(endpoint_, message.data(), message.size(), peer_tag_, &request));
-  const ucp_request_param_t plain{};
-  await(ucx().ep_flush_nbx(endpoint_, &plain));
+  put(message, peer_tag_);
+  take({}, ~own_tag_);
 }
 
 void ucx_channel::receive(std::span<std::byte> message) {
+  take(message, own_tag_);
+  put({}, ~peer_tag_);
+}
+
+void ucx_channel::put(std::span<const std::byte> message, std::uint64_t tag) {
   require_open();
   const ucp_request_param_t request = in_host_memory();
-  await(ucx().tag_recv_nbx(worker_->handle(), message.data(), message.size(), own_tag_,
-                           ~ucp_tag_t{0}, &request));
+  await(ucx().tag_send_nbx(endpoint_, message.data(), message.size(), tag, &request));
+}
+
+void ucx_channel::take(std::span<std::byte> message, std::uint64_t tag) {
+  require_open();
+  const ucp_request_param_t request = in_host_memory();
+  await(ucx().tag_recv_nbx(worker_->handle(), message.data(), message.size(), tag, ~ucp_tag_t{0},
+                           &request));
 }
 
 void ucx_channel::require_open() const {

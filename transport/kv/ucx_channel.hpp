@@ -28,6 +28,8 @@ public:
   void close() override { is_closed_ = true; }
 
 private:
+  void put(std::span<const std::byte> message, std::uint64_t tag);
+  void take(std::span<std::byte> message, std::uint64_t tag);
   void require_open() const;
   /// `request` is what a call of UCX has returned.
   void await(void* request);
