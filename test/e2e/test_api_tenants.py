@@ -250,6 +250,9 @@ def test_why_finds_a_request_by_each_of_its_ids_and_keeps_no_secret(cluster):
     own_id = "job/7 ?#%41"
     headers = {"x-request-id": own_id, "x-troupe-session": "secret-session"}
     first = ask(a, "traced", headers).json()["id"]
+    # Each node knows the time of day only to the millisecond.
+    began = a.list(f"requests/{first}")["unix_ms"]
+    wait_until(lambda: time.time() * 1000 > began + 5, "the next request is clearly later")
     second = ask(b, "traced", headers, prompt="secret-prompt").json()["id"]
     record = a.list(f"requests/{second}")
     assert (record["node"], record["tenant"], record["endpoint"]) == ("b", "traced", "chat")

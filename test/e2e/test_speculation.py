@@ -16,7 +16,8 @@ def test_speculation_saves_steps_and_changes_no_token_or_score(serve, smollm2):
         wait_until(lambda: server.replicas()[0]["running"] == 0, "its load has been reported")
         return server.replicas()[0]["steps"] - before
 
-    wait_until(lambda: 0 < steps_for(smollm2) < 36, "its costs are known, and guesses are tried")
+    # It measures its costs while the other has its turn.
+    wait_until(lambda: 0 < 1.3 * steps_for(smollm2) < steps_for(plain), "guesses save steps")
     for sampling in ({"temperature": 0}, {"temperature": 0.7, "seed": 3, "frequency_penalty": 0.1}):
         one, other = (answer(each, body | sampling)["choices"] for each in (smollm2, plain))
         assert one == other
