@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <xgrammar/xgrammar.h>
+#include <array>
 #include <atomic>
 
 namespace troupe::engine {
@@ -87,9 +88,14 @@ private:
   /// XGrammar takes surrogates and overlong forms for characters. Each would reach the client as
   /// several U+FFFD.
   void keep_utf8_after(unsigned char lead) {
-    const unsigned least = lead == 0xE0 ? 0xA0 : (lead == 0xF0 ? 0x90 : 0);
-    const unsigned most = lead == 0xED ? 0x9F : (lead == 0xF4 ? 0x8F : 0xFF);
-    for (std::size_t token = 0; (least > 0 || most < 0xFF) && token < texts_.size(); ++token) {
+    static constexpr std::array<std::array<unsigned char, 3>, 4> second_bytes{
+        {{0xE0, 0xA0, 0xBF}, {0xED, 0x80, 0x9F}, {0xF0, 0x90, 0xBF}, {0xF4, 0x80, 0x8F}}};
+    const auto* rule = std::ranges::find(second_bytes, lead, [](auto row) { return row[0]; });
+    if (rule == second_bytes.end()) {
+      return;
+    }
+    const auto [first, least, most] = *rule;
+    for (std::size_t token = 0; token < texts_.size(); ++token) {
       if (const auto next = static_cast<unsigned char>(texts_[token][0]);
           next < least || next > most) {
         mask_[token / tokens_per_mask_word] &= ~(1U << (token % tokens_per_mask_word));
