@@ -13,6 +13,7 @@
 #include "config/runtime_rules.hpp"
 #include "config/serve_settings.hpp"
 #include "config/sha256.hpp"
+#include "config/stage_keys.hpp"
 #include "config/tenant_rules.hpp"
 
 namespace troupe::config {
@@ -208,6 +209,16 @@ void check_default_endpoint(const cluster_settings& cluster, const cluster_entri
   }
 }
 
+void check_guards(const cluster_settings& cluster, const cluster_entries& entries) {
+  std::vector<std::string> names;
+  std::ranges::transform(cluster.endpoints, std::back_inserter(names), &endpoint_settings::name);
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (auto fault = fault_of_guards(cluster.endpoints[index], names)) {
+      entries.endpoints[index]["guards"].report(std::move(*fault));
+    }
+  }
+}
+
 config_file load(const fs::path& path, bool needs_nodes) {
   findings found{.homes = homes_of_keys()};
   config_file file;
@@ -222,6 +233,7 @@ config_file load(const fs::path& path, bool needs_nodes) {
     if (needs_nodes) {
       check_sales(file.cluster, reader.entries());
       check_default_endpoint(file.cluster, reader.entries());
+      check_guards(file.cluster, reader.entries());
     }
     if (needs_nodes || !file.cluster.nodes.empty()) {
       check_nodes(file.cluster, reader.entries());

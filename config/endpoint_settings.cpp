@@ -50,6 +50,9 @@ endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_setti
   const std::optional<replica_range> concurrency = workers.scaling.concurrency;
   workers.targets = live.targets;
   workers.scaling = live.scaling;
+  workers.guards = live.guards;
+  workers.media.replicas = live.media.replicas;
+  workers.media.hosts = live.media.hosts;
   if (workers.split.has_value() == live.split.has_value()) {
     workers.replicas = live.replicas;
     workers.split = live.split;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "config/runtime_settings.hpp"
 
@@ -64,6 +65,36 @@ struct scaling_settings {
   bool operator==(const scaling_settings&) const = default;
 };
 
+/// Of an endpoint whose model takes pictures.
+struct media_settings {
+  /// Of its pool. Absent: the usual range.
+  std::optional<replica_range> replicas;
+  /// What each worker of the pool is granted, and where.
+  resource_settings resources;
+  label_set node_labels;
+  /// Pictures may be fetched from these. See `lists_host`.
+  std::vector<std::string> hosts;
+
+  bool operator==(const media_settings&) const = default;
+};
+
+enum class guard_side : std::uint8_t { input, output, both };
+
+/// A classifier that reads what goes into an LLM or comes out of it.
+struct guard_settings {
+  std::string endpoint;
+  guard_side on = guard_side::both;
+  /// A text is blocked if its score for this label is `threshold` or more.
+  std::string label;
+  double threshold = 0.5;
+  /// A text passes if the classifier gives no verdict within `timeout_seconds`.
+  bool fails_open = false;
+  double timeout_seconds = 10;
+
+  [[nodiscard]] bool reads(guard_side side) const { return on == side || on == guard_side::both; }
+  bool operator==(const guard_settings&) const = default;
+};
+
 /// One model, served under one name.
 struct endpoint_settings {
   std::string name;
@@ -91,12 +122,15 @@ struct endpoint_settings {
   std::optional<std::uint32_t> tensor_parallel;
   /// Those of a prefill replica. Absent: the same.
   std::optional<std::uint32_t> prefill_tensor_parallel;
+  media_settings media;
+  std::vector<guard_settings> guards;
 
   bool operator==(const endpoint_settings&) const = default;
 };
 
-/// `workers`, with those settings of `live` that running workers can take on: counts, targets and
-/// scaling. A replica keeps its role, so counts stay if only one of the two is split.
+/// `workers`, with those settings of `live` that running workers can take on: counts, targets,
+/// scaling, guards and media hosts. A replica keeps its role, so counts stay if only one of the two
+/// is split.
 endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_settings& live);
 
 std::string_view to_string(device_choice device);

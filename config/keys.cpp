@@ -13,6 +13,7 @@
 #include "config/runtime_rules.hpp"
 #include "config/scaling_keys.hpp"
 #include "config/sha256.hpp"
+#include "config/stage_keys.hpp"
 #include "config/terms_keys.hpp"
 #include "config/values.hpp"
 
@@ -297,6 +298,7 @@ key_rules node_keys(node_settings& node) {
 
 key_rules endpoint_keys(endpoint_settings& endpoint) {
   resource_settings& resources = endpoint.resources;
+  media_settings& media = endpoint.media;
   key_rules rules{
       string_key("name", endpoint.name, parse_endpoint_name, to_value(endpoint.name)),
       required(string_key("model", endpoint.model, parse_model, to_value(endpoint.model)),
@@ -315,6 +317,11 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
       targets_key(endpoint.targets),
       count_key("tensor_parallel", endpoint.tensor_parallel, parse_tensor_parallel),
       count_key("prefill_tensor_parallel", endpoint.prefill_tensor_parallel, parse_tensor_parallel),
+      table_key("media",
+                {replicas_key(media.replicas), cpus_key(media.resources.cpus),
+                 memory_key(media.resources.memory_bytes),
+                 labels_key("node_labels", media.node_labels), media_hosts_key(media.hosts)}),
+      guards_key(endpoint.guards),
   };
   std::ranges::move(scaling_keys(endpoint), std::back_inserter(rules));
   std::ranges::move(runtime_keys(endpoint.runtime), std::back_inserter(rules));

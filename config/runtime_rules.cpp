@@ -24,6 +24,8 @@ std::vector<key_scope> scopes_of(const endpoint_settings& endpoint) {
       {"kv_blocks", endpoint.kv_blocks.has_value(), {troupe}},
       {"tensor_parallel", endpoint.tensor_parallel.value_or(1) > 1, {troupe}},
       {"max_context", endpoint.max_context.has_value(), {troupe, onnx, llama_cpp, vllm}},
+      {"media", endpoint.media != media_settings{}, {troupe, onnx}},
+      {"guards", !endpoint.guards.empty(), {troupe}},
       {"independent_rows", runtime.independent_rows.has_value(), {onnx, mlflow}},
       {"hang_timeout",
        runtime.hang_timeout_seconds.has_value(),

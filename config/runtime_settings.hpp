@@ -23,6 +23,8 @@ enum class runtime_kind : std::uint8_t {
   triton,
   command,
   remote,
+  /// Turns pictures into a model's input. No user names it: see `cluster::media_pool_of`.
+  media,
 };
 
 /// As users write them, in the order of `runtime_kind`.
@@ -30,12 +32,12 @@ inline constexpr std::array<std::string_view, 8> runtime_names{
     "troupe", "onnx", "mlflow", "llama.cpp", "vllm", "triton", "command", "remote"};
 
 constexpr std::string_view to_string(runtime_kind kind) {
-  return runtime_names.at(static_cast<std::size_t>(kind));
+  return kind == runtime_kind::media ? "media" : runtime_names.at(static_cast<std::size_t>(kind));
 }
 
 /// Whether our batcher runs it, as an `engine::predictor`.
 constexpr bool is_batched(runtime_kind kind) {
-  return kind == runtime_kind::onnx || kind == runtime_kind::mlflow;
+  return kind == runtime_kind::onnx || kind == runtime_kind::mlflow || kind == runtime_kind::media;
 }
 
 constexpr bool is_outside(runtime_kind kind) {

@@ -103,6 +103,12 @@ key_rules scaling_keys(endpoint_settings& endpoint) {
   };
 }
 
+key_rule replicas_key(std::optional<replica_range>& replicas) {
+  return {"replicas",
+          [&replicas](const entry& item) { replicas = read_range(item, parse_replicas); },
+          written_range(replicas)};
+}
+
 void finish_counts(const entry& table, endpoint_settings& endpoint) {
   const bool has_prefill = table["prefill"].is_present();
   const bool has_decode = table["decode"].is_present();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string_view>
 
 #include "config/cluster_settings.hpp"
@@ -12,6 +13,8 @@
 namespace troupe::config {
 
 key_rules scaling_keys(endpoint_settings& endpoint);
+/// `replicas`, where it may be left out.
+key_rule replicas_key(std::optional<replica_range>& replicas);
 /// Checks that the table counts replicas in only one way.
 void finish_counts(const entry& table, endpoint_settings& endpoint);
 

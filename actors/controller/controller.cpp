@@ -8,6 +8,7 @@
 #include "actors/framework/spawn.hpp"
 #include "cluster/admin/calibration.hpp"
 #include "cluster/membership/seed_state.hpp"
+#include "cluster/placement/media_pools.hpp"
 #include "cluster/placement/reign.hpp"
 #include "cluster/rollout/revisions.hpp"
 #include "cluster/rollout/rollout_judge.hpp"
@@ -141,7 +142,7 @@ private:
       return claim(held);
     }
     cluster::desired_state next = held.state;
-    if (cluster::enrol_live_nodes(next, *view_)) {
+    if (cluster::enrol_live_nodes(next, *view_) || derives_pools(next)) {
       begin(held, {std::move(next)});
     } else if (!held.proposals.empty()) {
       propose_change proposal = std::move(held.proposals.front());
@@ -163,6 +164,15 @@ private:
       return false;
     }
     return true;
+  }
+
+  [[nodiscard]] bool derives_pools(cluster::desired_state& state) const {
+    const bool has_changed = cluster::derive_media_pools(state, *view_);
+    if (has_changed && !fits_in_store(state)) {
+      state = office_.value().state;
+      return false;
+    }
+    return has_changed;
   }
 
   std::vector<cluster::event> judge_rollouts(office& held, cluster::desired_state& state) const {

@@ -25,13 +25,18 @@ constexpr std::chrono::minutes drain_timeout{10};
 /// Programs such as `timeout` signal a process and then its group, and mean it once.
 constexpr std::chrono::seconds same_signal_window{1};
 
-/// Why no replica has got ready. Absent if one has.
+/// Why the endpoint, or its media pool, has no replica that has got ready. Absent if each has.
 std::optional<std::string> failure_to_start(const cluster::cluster_view& view) {
   const std::vector<cluster::replica_view> replicas = view.replicas();
-  if (std::ranges::any_of(replicas, [](const auto& each) { return each.facts.has_value(); })) {
-    return std::nullopt;
+  for (const cluster::replica_view& replica : replicas) {
+    const auto has_loaded = [&](const cluster::replica_view& each) {
+      return each.id.endpoint == replica.id.endpoint && each.facts;
+    };
+    if (replica.last_error && std::ranges::none_of(replicas, has_loaded)) {
+      return replica.last_error;
+    }
   }
-  return replicas.empty() ? std::nullopt : replicas.front().last_error;
+  return std::nullopt;
 }
 
 /// A node stops in steps: it tells its peers and resigns, finishes its own clients' requests, and

@@ -1,6 +1,6 @@
 #include "cluster/admin/difference.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cluster/admin/calibration.hpp"
 #include "cluster/admin/tenant_words.hpp"
@@ -36,6 +36,25 @@ std::string scaling_change(const config::scaling_settings& before,
   }
   if (traffic != before.traffic) {
     text += traffic ? fmt::format(", with {}% of the requests", *traffic) : ", in steps";
+  }
+  return text;
+}
+
+/// The same for its guards and its media pool.
+std::string stage_change(const config::endpoint_settings& before,
+                         const config::endpoint_settings& after) {
+  std::string text;
+  if (after.guards != before.guards) {
+    text += after.guards.empty() ? ", no guards" : ", guarded by";
+    for (const config::guard_settings& guard : after.guards) {
+      text += " " + guard.endpoint;
+    }
+  }
+  if (const auto& range = after.media.replicas; range != before.media.replicas) {
+    text += ", media replicas " + (range ? to_string(*range) : "as usual");
+  }
+  if (after.media.hosts != before.media.hosts) {
+    text += fmt::format(", media hosts [{}]", fmt::join(after.media.hosts, " "));
   }
   return text;
 }
@@ -92,8 +111,9 @@ wording word(const endpoint_record* before, const endpoint_record* after) {
             fmt::format("is updated: {}, targets: {}", facts, targets_of(settings.targets))};
   }
   if (before->revision == after->revision && counts_of(before->settings) == counts_of(settings)) {
-    return {"updated",
-            "is updated: " + facts + scaling_change(before->settings.scaling, settings.scaling)};
+    return {"updated", "is updated: " + facts +
+                           scaling_change(before->settings.scaling, settings.scaling) +
+                           stage_change(before->settings, settings)};
   }
   if (before->previous && before->previous->revision == after->revision) {
     return {"rolled_back",

@@ -10,8 +10,11 @@
 #include "cluster/admin/drain_check.hpp"
 #include "cluster/admin/sales_check.hpp"
 #include "cluster/admin/tenant_edits.hpp"
+#include "cluster/placement/media_pools.hpp"
 #include "cluster/rollout/revisions.hpp"
+#include "cluster/types/media_pool.hpp"
 #include "config/replica_counts.hpp"
+#include "config/stage_keys.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -218,6 +221,9 @@ public:
     state_.term = std::max(state_.term, backup.term) + 1;
     state_.version = std::max({state_.version, backup.version + 1, highest_revision() + 1});
     for (const endpoint_record& endpoint : backup.endpoints) {
+      if (is_media_pool(endpoint.settings.name)) {
+        continue;
+      }
       put(endpoint.settings);
       if (endpoint.reference) {
         endpoint_record& restored = *find_named(state_.endpoints, endpoint.settings.name);
@@ -240,6 +246,12 @@ public:
 
 private:
   void check(const precondition& wanted, const std::string& name) const {
+    if (is_media_pool(name)) {
+      throw admin_error(admin_fault::conflict,
+                        fmt::format("{0} is the media pool of endpoint {1}, and follows it; change "
+                                    "{1}, whose key `media` has the pool's settings.",
+                                    name, owner_of(name)));
+    }
     const endpoint_record* endpoint = find_named(state_.endpoints, name);
     if (endpoint == nullptr) {
       if (wanted.must_exist) {
@@ -322,6 +334,17 @@ void keep_a_default_endpoint(desired_state& state) {
   }
 }
 
+void check_guards(const desired_state& state) {
+  std::vector<std::string> names;
+  std::ranges::transform(state.endpoints, std::back_inserter(names), record_name<endpoint_record>);
+  for (const endpoint_record& endpoint : state.endpoints) {
+    if (const auto fault = config::fault_of_guards(endpoint.settings, names)) {
+      throw admin_error(admin_fault::conflict, fmt::format("For the guards of endpoint {}, {}.",
+                                                           endpoint.settings.name, *fault));
+    }
+  }
+}
+
 void check_not_revoked(const admin_caller& caller, const desired_state& state) {
   const token_record* token = find_named(state.tokens, caller.name);
   if (caller.sha256 && (token == nullptr || token->sha256 != *caller.sha256)) {
@@ -355,13 +378,16 @@ std::string summary_of(std::size_t count, const std::vector<event>& events, bool
 } // namespace
 
 edit_result edit_state(const state_command& command, const admin_caller& caller,
-                       const desired_state& state, const cluster_view& view) {
+                       const desired_state& stored, const cluster_view& view) {
+  desired_state state = stored;
+  std::vector<endpoint_record> pools = take_media_pools(state);
   desired_state next = state;
   try {
     check_not_revoked(caller, state);
     keep_a_default_endpoint(next);
     std::visit(state_editor(next, view), command);
     keep_a_default_endpoint(next);
+    check_guards(next);
     if (must_honour_sales(command)) {
       check_sales(state, next, view);
     }
@@ -386,6 +412,7 @@ edit_result edit_state(const state_command& command, const admin_caller& caller,
     each.by = caller.name;
   }
   outcome.mark = {next.term, next.version};
+  return_media_pools(std::move(pools), next);
   return {std::move(outcome), std::move(next), std::move(events)};
 }
 

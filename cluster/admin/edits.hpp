@@ -20,6 +20,6 @@ struct edit_result {
 /// Works out what an operator's command does. `state` is the latest, with its version raised by one
 /// already.
 edit_result edit_state(const state_command& command, const admin_caller& caller,
-                       const desired_state& state, const cluster_view& view);
+                       const desired_state& stored, const cluster_view& view);
 
 } // namespace troupe::cluster

@@ -68,7 +68,8 @@ std::optional<admin_outcome> refusal_for_older_nodes(const state_command& comman
   constexpr std::array<std::string_view, latest_format - 1> news_by_format{
       "targets or of a tenant's further keys, endpoints, limits and provisioning",
       "runtimes, of models at an address or of a default endpoint",
-      "scaling to zero, of the keys for scaling or of rollouts", "GPUs or of tensor parallelism"};
+      "scaling to zero, of the keys for scaling or of rollouts", "GPUs or of tensor parallelism",
+      "media pools or of guards"};
   const std::string_view unknown = news_by_format.at(format - 2);
   return admin_outcome{
       admin_fault::conflict,

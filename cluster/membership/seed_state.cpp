@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cluster/types/media_pool.hpp"
+
 namespace troupe::cluster {
 namespace {
 
@@ -30,7 +32,9 @@ std::vector<config::endpoint_settings> endpoint_settings_of(const desired_state&
   std::vector<config::endpoint_settings> all;
   all.reserve(state.endpoints.size());
   for (const endpoint_record& each : state.endpoints) {
-    all.push_back(each.settings);
+    if (!is_media_pool(each.settings.name)) {
+      all.push_back(each.settings);
+    }
   }
   return all;
 }

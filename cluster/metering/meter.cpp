@@ -121,9 +121,10 @@ void meter::open(request_arrival arrival, time_point now) {
                                           .label = std::move(arrival.label),
                                           .unix_time = unix_time_at(now),
                                           .tenant = std::move(arrival.tenant)});
-  open_.emplace(
-      arrival.id,
-      open_request{.record = record, .is_completion = arrival.is_completion, .arrived = now});
+  open_.emplace(arrival.id, open_request{.record = record,
+                                         .is_completion = arrival.is_completion,
+                                         .arrived = now,
+                                         .is_errand = arrival.is_errand});
 }
 
 admission meter::admit(request_id id, const std::string& endpoint, const request_size& guess,
@@ -133,7 +134,8 @@ admission meter::admit(request_id id, const std::string& endpoint, const request
   record.endpoint = endpoint;
   predict(record, guess);
   const amounts due = amounts_of(record, record.expected);
-  std::optional<engine::request_error> refusal = check_limits(leases_, record.tenant, due, now);
+  std::optional<engine::request_error> refusal =
+      request.is_errand ? std::nullopt : check_limits(leases_, record.tenant, due, now);
   if (!refusal) {
     charge(request, due, now);
   }
@@ -318,7 +320,8 @@ void meter::charge(open_request& request, const amounts& due, time_point now) {
   for (std::size_t index = 0; index < due.size(); ++index) {
     const auto kind = static_cast<allowance_kind>(index);
     const double more = due[index] - std::exchange(request.charged[index], due[index]);
-    if (more != 0) {
+    const bool is_count = kind == allowance_kind::requests || kind == allowance_kind::tokens;
+    if (more != 0 && !(request.is_errand && is_count)) {
       const bool is_limit = kind != allowance_kind::provisioned;
       leases_.spend({record.tenant, kind, is_limit ? "" : record.endpoint}, more, now);
     }

@@ -30,6 +30,8 @@ struct request_arrival {
   std::string tenant;
   /// Otherwise it runs no model: it counts against the limits, and stays out of the ledger.
   bool is_completion = true;
+  /// It serves a request that has been let in: no limit refuses it, and only its model units count.
+  bool is_errand = false;
 };
 
 /// How much a request asks for: guessed before it is tokenized, and known afterwards.
@@ -104,6 +106,7 @@ private:
     std::optional<time_point> first_output;
     std::uint64_t longest_choice = 0;
     amounts charged{};
+    bool is_errand = false;
   };
 
   open_request* find_open(request_id id);

@@ -225,7 +225,7 @@ model_shelf::model_shelf(const cluster_view& view) : node_(view.self) {
         .source = source->second, .version = claim.version, .is_original = is_path(claim.edition)};
     for (const model_summary& summary : known) {
       if (summary.model == claim.edition.model && summary.runtime == model.source.runtime) {
-        if (summary.parameters > model.parameters) {
+        if (summary.parameters >= model.parameters) {
           model.parameters = summary.parameters;
           model.outline = summary.outline;
         }

@@ -2,16 +2,28 @@
 
 #include <algorithm>
 
+#include "cluster/types/media_pool.hpp"
 #include "config/runtime_rules.hpp"
 
 namespace troupe::cluster {
+namespace {
+
+edition_wish first_wish(const config::endpoint_settings& settings) {
+  if (is_media_pool(settings.name)) {
+    return {std::nullopt, true};
+  }
+  return {settings.runtime.kind, config::needs_model_files(settings)};
+}
+
+} // namespace
 
 std::map<model_edition, edition_wish> wanted_editions(const cluster_view& view) {
   std::map<model_edition, edition_wish> wishes;
-  const auto add = [&](const config::endpoint_settings& settings, const model_edition& edition,
+  const auto add = [&](const config::endpoint_settings& settings, model_edition edition,
                        model_need need) -> edition_wish& {
-    const edition_wish first{settings.runtime.kind, config::needs_model_files(settings)};
-    edition_wish& wish = wishes.try_emplace(edition, first).first->second;
+    // A media pool runs on the very files of its owner.
+    edition.endpoint = owner_of(edition.endpoint);
+    edition_wish& wish = wishes.try_emplace(edition, first_wish(settings)).first->second;
     wish.need = std::max(wish.need, need);
     return wish;
   };
@@ -30,6 +42,9 @@ std::map<model_edition, edition_wish> wanted_editions(const cluster_view& view) 
     wish.pinned = record.weights;
   };
   for (const endpoint_record& each : view.desired().endpoints) {
+    if (is_media_pool(each.settings.name)) {
+      continue;
+    }
     add_deployed(each);
     if (each.previous && each.rollout) {
       add_deployed(*each.previous);

@@ -68,6 +68,8 @@ memory_need need_of(const assignment& replica) {
       return {(2 * files) + (64 * mebibyte), (4 * files) + (512 * mebibyte)};
     case config::runtime_kind::mlflow:
       return {(2 * files) + (256 * mebibyte), (4 * files) + (2048 * mebibyte)};
+    case config::runtime_kind::media:
+      return {files + (384 * mebibyte), files + (2048 * mebibyte)};
     case config::runtime_kind::remote:
       return {64 * mebibyte, 256 * mebibyte};
     default:

@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "cluster/placement/gpu_room.hpp"
+#include "cluster/placement/media_pools.hpp"
 #include "cluster/placement/replica_fit.hpp"
+#include "cluster/types/media_pool.hpp"
 #include "config/runtime_rules.hpp"
 
 namespace troupe::cluster {
@@ -71,6 +73,16 @@ assignment in_fewest_ranks(const assignment& draft, const model_summary& model,
 std::variant<assignment, obstacle> draft_for(const endpoint_record& endpoint, replica_role role,
                                              const model_summary& model, const cluster_view& view) {
   const config::endpoint_settings& settings = endpoint.settings;
+  if (is_media_pool(settings.name)) {
+    return assignment{.revision = endpoint.revision,
+                      .settings = settings,
+                      .weight_bytes = model.outline.media_bytes.value_or(0),
+                      .role = role,
+                      .runtime = config::runtime_kind::media};
+  }
+  if (awaits_media_pool(endpoint, view)) {
+    return obstacle{hindrance::passing, "its media pool is being set up"};
+  }
   if (const auto misfits = config::misfits_of(settings, model.runtime); !misfits.empty()) {
     return obstacle{hindrance::model,
                     fmt::format("{}: {}", misfits.front().key, misfits.front().reason)};

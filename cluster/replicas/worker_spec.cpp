@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cluster/models/fetch_order.hpp"
+#include "cluster/types/media_pool.hpp"
 #include "config/address.hpp"
 #include "config/runtime_rules.hpp"
 
@@ -10,8 +11,8 @@ namespace troupe::cluster {
 
 std::optional<engine::replica_spec> worker_spec(const assignment& order, const cluster_view& view) {
   const config::endpoint_settings& settings = order.settings;
-  const auto found =
-      view.sources.find(source_key({order.replica.endpoint, order.revision, settings.model}));
+  const auto found = view.sources.find(
+      source_key({owner_of(order.replica.endpoint), order.revision, settings.model}));
   // A node builds a Python environment only once it has a replica to run in it.
   if (found == view.sources.end() || lacks_python(found->second) ||
       (order.is_on_gpu && order.grant.gpus.empty())) {

@@ -13,6 +13,7 @@
 #include "cluster/rollout/comparison.hpp"
 #include "cluster/rollout/computation_id.hpp"
 #include "cluster/rollout/revisions.hpp"
+#include "cluster/types/media_pool.hpp"
 #include "config/runtime_rules.hpp"
 
 namespace troupe::cluster {
@@ -325,6 +326,9 @@ std::vector<event> rollout_judge::advance(desired_state& state, const cluster_vi
   std::vector<event> events;
   for (endpoint_record& endpoint : state.endpoints) {
     const std::string& name = endpoint.settings.name;
+    if (is_media_pool(name)) {
+      continue;
+    }
     if (endpoint.probation != 0 && endpoint.previous) {
       if (std::optional<event> verdict = review_probation(endpoint, state, view)) {
         events.push_back(std::move(*verdict));

@@ -47,8 +47,8 @@ std::optional<prompt_help> find_help(const route_request& request, const route_t
     }
   };
   for (const auto& [sender, match] : senders) {
-    const bool may_compute =
-        sender->is_prefill() && !receiver.is_prefill() && !request.wishes.is_suspect;
+    const bool may_compute = sender->is_prefill() && !receiver.is_prefill() &&
+                             !request.wishes.is_suspect && !request.has_pictures;
     if (!may_compute && match.ready <= own.cached) {
       continue;
     }

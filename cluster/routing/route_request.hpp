@@ -43,6 +43,8 @@ struct route_request {
   std::int32_t priority = 0;
   /// It is a job, whose size stands in for the prompt's tokens.
   bool is_job = false;
+  /// Only its own replica gets their rows, so no other can compute its prompt.
+  bool has_pictures = false;
 
   /// What its client waits for.
   [[nodiscard]] std::string_view awaited() const { return is_job ? "answer" : "first token"; }

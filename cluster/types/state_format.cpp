@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cluster/types/media_pool.hpp"
 #include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
 
@@ -13,9 +14,21 @@ bool names_gpus_or_ranks(const config::endpoint_settings& settings) {
          settings.tensor_parallel || settings.prefill_tensor_parallel;
 }
 
+bool names_stages(const config::endpoint_settings& settings) {
+  return is_media_pool(settings.name) || settings.media != config::media_settings{} ||
+         !settings.guards.empty();
+}
+
 } // namespace
 
 std::uint32_t format_of(const desired_state& state) {
+  const auto has_stages = [](const endpoint_record& endpoint) {
+    return names_stages(endpoint.settings) ||
+           (endpoint.previous && names_stages(endpoint.previous->settings));
+  };
+  if (std::ranges::any_of(state.endpoints, has_stages)) {
+    return stage_format;
+  }
   const auto has_gpus_or_ranks = [](const endpoint_record& endpoint) {
     return names_gpus_or_ranks(endpoint.settings) ||
            (endpoint.previous && names_gpus_or_ranks(endpoint.previous->settings));

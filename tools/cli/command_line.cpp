@@ -17,6 +17,7 @@
 #include "config/runtime_keys.hpp"
 #include "config/runtime_rules.hpp"
 #include "config/scaling_keys.hpp"
+#include "config/stage_keys.hpp"
 #include "config/values.hpp"
 #include "tools/cli/build_name.hpp"
 
@@ -89,6 +90,26 @@ void add_worker_flags(CLI::App& serve, config::endpoint_settings& endpoint) {
       .add_option_function<std::vector<std::string>>("--env", store_variables,
                                                      "A variable for the workers; may be repeated")
       ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+}
+
+void add_media_flags(CLI::App& serve, config::media_settings& media) {
+  add_flag(serve, "--media-replicas", "N|MIN:MAX",
+           "Workers that prepare images and videos (default: 1:8)", media.replicas,
+           config::parse_replicas);
+  add_flag(serve, "--media-cpus", "N", "Cores for each of those (default: a share)",
+           media.resources.cpus, config::parse_cpus);
+  const auto store_hosts = [&media](const std::vector<std::string>& hosts) {
+    try {
+      std::ranges::transform(hosts, std::back_inserter(media.hosts), config::parse_media_host);
+    } catch (const config_error& error) {
+      throw config_error(fmt::format("--media-host: {}", error.what()));
+    }
+  };
+  serve
+      .add_option_function<std::vector<std::string>>(
+          "--media-host", store_hosts, "Images and videos may be fetched from it; may be repeated")
+      ->type_name("HOST")
       ->allow_extra_args(false);
 }
 
@@ -233,6 +254,7 @@ command parse_flags(std::vector<std::string> arguments) {
   config::split_replicas split;
   add_serve_flags(serve, settings, split);
   add_worker_flags(serve, settings.endpoint);
+  add_media_flags(serve, settings.endpoint.media);
   config::probe_settings probe;
   add_runtime_flags(serve, settings.endpoint.runtime, probe);
   node_command node;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "cluster/types/admin_outcome.hpp"
+#include "cluster/types/media_pool.hpp"
 #include "cluster/types/tenant_keys.hpp"
 #include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
@@ -362,6 +363,9 @@ std::string encode_endpoints(const cluster::cluster_view& view, cluster::admin_r
         {"previous", endpoint.previous ? describe_previous(*endpoint.previous) : ordered_json()},
         {"rollout", endpoint.rollout ? describe_rollout(*endpoint.rollout) : ordered_json()},
         {"on_probation", endpoint.probation != 0},
+        {"pool_of", cluster::is_media_pool(settings.name)
+                        ? ordered_json(cluster::owner_of(settings.name))
+                        : ordered_json()},
         {"last_error", or_null(tally.last_error)},
         {"settings", visible_settings(settings, reader)}};
   });

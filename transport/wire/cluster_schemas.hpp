@@ -104,6 +104,33 @@ struct schema<config::target_settings> {
 };
 
 template <>
+struct schema<config::media_settings> {
+  using type = config::media_settings;
+  static constexpr bool is_sparse = true;
+  static constexpr std::tuple fields{
+      field{"replicas", &type::replicas},
+      field{"resources", &type::resources},
+      field{"node_labels", &type::node_labels},
+      field{"hosts", &type::hosts},
+  };
+};
+
+template <>
+struct schema<config::guard_side> {
+  static constexpr auto last = config::guard_side::both;
+};
+
+template <>
+struct schema<config::guard_settings> {
+  using type = config::guard_settings;
+  static constexpr std::tuple fields{
+      field{"endpoint", &type::endpoint},     field{"on", &type::on},
+      field{"label", &type::label},           field{"threshold", &type::threshold},
+      field{"fails_open", &type::fails_open}, field{"timeout_seconds", &type::timeout_seconds},
+  };
+};
+
+template <>
 struct schema<config::endpoint_settings> {
   using type = config::endpoint_settings;
   static constexpr std::tuple fields{
@@ -123,6 +150,8 @@ struct schema<config::endpoint_settings> {
       field{"scaling", &type::scaling},
       field{"tensor_parallel", &type::tensor_parallel},
       field{"prefill_tensor_parallel", &type::prefill_tensor_parallel},
+      field{"media", &type::media},
+      field{"guards", &type::guards},
   };
 };
 

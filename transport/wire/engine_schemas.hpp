@@ -24,7 +24,7 @@ struct schema<engine::finish_reason> {
 
 template <>
 struct schema<config::runtime_kind> {
-  static constexpr auto last = config::runtime_kind::remote;
+  static constexpr auto last = config::runtime_kind::media;
 };
 
 template <>
@@ -123,6 +123,7 @@ struct schema<engine::replica_facts> {
       field{"runtime", &type::runtime},
       field{"slots", &type::slots},
       field{"counts_rows", &type::counts_rows},
+      field{"picture_row_bytes", &type::picture_row_bytes},
   };
 };
 
@@ -212,6 +213,7 @@ struct schema<engine::sequence_request> {
       field{"is_guaranteed", &type::is_guaranteed},
       field{"job", &type::job},
       field{"grammar", &type::grammar},
+      field{"picture_rows", &type::picture_rows},
   };
 };
 

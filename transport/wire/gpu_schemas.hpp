@@ -47,6 +47,7 @@ struct schema<engine::model_outline> {
       field{"query_parameters", &type::query_parameters},
       field{"kv_parameters", &type::kv_parameters},
       field{"table_parameters", &type::table_parameters},
+      field{"media_bytes", &type::media_bytes},
   };
 };
 

@@ -105,4 +105,18 @@ inline cluster::desired_state format_5_state() {
   return state;
 }
 
+inline const fs::path format_6 = format_1.parent_path() / "format-6";
+
+inline cluster::desired_state format_6_state() {
+  cluster::desired_state state = format_5_state();
+  config::endpoint_settings& settings = state.endpoints[0].settings;
+  settings.media = {config::replica_range{0, 4}, {2, 1U << 30U}, {{"pool", "a"}}, {"*.example"}};
+  settings.guards = {{"toxicity", config::guard_side::output, "toxic", 0.75, true, 2.5}};
+  const config::endpoint_settings pool{.name = settings.name + "+media",
+                                       .model = settings.model,
+                                       .runtime = {.kind = config::runtime_kind::media}};
+  state.endpoints.insert(state.endpoints.begin() + 1, {pool, 5, 5});
+  return state;
+}
+
 } // namespace troupe::transport::store
