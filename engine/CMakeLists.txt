@@ -1,6 +1,8 @@
 pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
 pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+# Only their headers: a worker of a media pool loads the libraries.
+pkg_check_modules(media REQUIRED vips>=8.12 libavformat libavcodec libavutil libswscale)
 find_package(simdjson REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
@@ -27,6 +29,12 @@ else()
   set_source_files_properties(${onnxruntime_callers} PROPERTIES
     COMPILE_OPTIONS "-isystem;${onnxruntime_headers}")
 endif()
+
+list(TRANSFORM media_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE media_headers)
+list(FILTER media_headers EXCLUDE REGEX "^-isystem/usr/include(/[^/]*-linux-gnu)?$")
+set_source_files_properties(media/image_file.cpp media/video_file.cpp PROPERTIES
+  COMPILE_OPTIONS "${media_headers}")
+set_source_files_properties(media/resample.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 add_library(troupe_engine STATIC ${sources})
 target_link_libraries(troupe_engine PUBLIC

@@ -43,7 +43,7 @@ std::optional<std::string> find_token_fault(const sequence_request& request,
                        token, vocabulary_size - 1);
   };
   for (const auto token : request.prompt) {
-    if (unknown(token)) {
+    if (unknown(token) && (request.picture_rows.empty() || !is_picture_token(token))) {
       return fault("the prompt", token);
     }
   }
@@ -60,6 +60,23 @@ std::optional<std::string> find_token_fault(const sequence_request& request,
   return std::nullopt;
 }
 
+std::optional<std::string> find_picture_fault(const sequence_request& request,
+                                              std::uint32_t row_bytes) {
+  if (request.picture_rows.empty()) {
+    return std::nullopt;
+  }
+  if (request.score_prompt) {
+    return "a prompt with pictures cannot be scored";
+  }
+  const auto tokens =
+      static_cast<std::size_t>(std::ranges::count_if(request.prompt, is_picture_token));
+  if (request.picture_rows.size() != tokens * row_bytes) {
+    return fmt::format("its {} picture tokens come with {} bytes, but this model takes {} for each",
+                       tokens, request.picture_rows.size(), row_bytes);
+  }
+  return std::nullopt;
+}
+
 } // namespace
 
 scheduler_limits limits_for(const replica_facts& facts, std::uint32_t step_tokens) {
@@ -72,12 +89,16 @@ scheduler_limits limits_for(const replica_facts& facts, std::uint32_t step_token
       // However many streams run, half of each step is left for prompts.
       .max_running = step_tokens / 2,
       .max_waiting = max_waiting,
+      .picture_row_bytes = facts.picture_row_bytes,
   };
 }
 
 std::optional<std::string> find_fault(const sequence_request& request,
                                       const scheduler_limits& limits) {
   if (auto fault = find_size_fault(request, limits)) {
+    return fault;
+  }
+  if (auto fault = find_picture_fault(request, limits.picture_row_bytes)) {
     return fault;
   }
   return find_token_fault(request, limits.vocabulary_size);

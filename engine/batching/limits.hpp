@@ -19,6 +19,7 @@ struct scheduler_limits {
   std::uint32_t max_running = 0;
   /// Preempted sequences return to the queue even if it is full.
   std::uint32_t max_waiting = 0;
+  std::uint32_t picture_row_bytes = 0;
 };
 
 scheduler_limits limits_for(const replica_facts& facts, std::uint32_t step_tokens);

@@ -108,7 +108,7 @@ std::size_t sequence_state::guess(block_pool& pool, std::size_t most, double lea
       {most, guesses.size(), std::size_t{block_tokens} - 1, request_.max_tokens - output - 1});
   std::size_t count = 0;
   double chance = 1;
-  for (; count < most; ++count) {
+  for (; count < most && !is_picture_token(guesses[count]); ++count) {
     chance *= lookup_.chance_of(count);
     if (chance < least_chance) {
       break;
@@ -130,6 +130,20 @@ step_size sequence_state::size_of_next(std::size_t count) const {
   return size;
 }
 
+std::string_view sequence_state::picture_rows_of_next(std::size_t count) const {
+  const std::string_view rows = request_.picture_rows;
+  if (rows.empty() || computed_ >= prompt_tokens_) {
+    return {};
+  }
+  const auto before = [&](std::size_t position) {
+    const auto tokens = std::span(tokens_).first(std::min(position, prompt_tokens_));
+    return static_cast<std::size_t>(std::ranges::count_if(tokens, is_picture_token));
+  };
+  const std::size_t row_bytes = rows.size() / before(prompt_tokens_);
+  return rows.substr(0, before(computed_ + count) * row_bytes)
+      .substr(before(computed_) * row_bytes);
+}
+
 void sequence_state::plan(step_batch& batch, std::uint32_t first_row, std::size_t count) const {
   const std::span<const token_id> tokens = count > uncomputed() ? with_guesses_ : tokens_;
   const auto end = computed_ + count;
@@ -137,6 +151,7 @@ void sequence_state::plan(step_batch& batch, std::uint32_t first_row, std::size_
       .first_position = static_cast<std::uint32_t>(computed_),
       .tokens = tokens.subspan(computed_, count),
       .blocks = blocks().first(blocks_for(end)),
+      .picture_rows = picture_rows_of_next(count),
   });
   const auto read = [&](std::size_t position, std::optional<token_id> given) {
     batch.readouts.push_back({

@@ -99,6 +99,7 @@ public:
 private:
   void take_draws(std::span<scored_token> draws, sequence_update& update);
   [[nodiscard]] bool has_lost_its_way() const;
+  [[nodiscard]] std::string_view picture_rows_of_next(std::size_t count) const;
   [[nodiscard]] prefix first(std::size_t count) const;
   /// The first position whose logits are still needed, or else the last position.
   [[nodiscard]] std::size_t next_readout() const;

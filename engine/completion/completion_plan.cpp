@@ -21,16 +21,6 @@ std::string field_of(const prompt_source& prompt) {
   return std::holds_alternative<chat_prompt>(prompt) ? "messages" : "prompt";
 }
 
-text_prompt render(const text_model& model, const chat_prompt& chat) {
-  return {.text = model.render_chat({.messages = chat.messages,
-                                     .tools = chat.tools,
-                                     .variables = chat.variables,
-                                     .add_generation_prompt = chat.add_generation_prompt,
-                                     .continue_final_message = chat.continue_final_message,
-                                     .calls = model.habits().calls}),
-          .add_special_tokens = chat.add_special_tokens};
-}
-
 prompt_echo echo_of(const tokenizer& source, const prompt_source& prompt,
                     const sequence_request& sequence) {
   const auto* typed = std::get_if<text_prompt>(&prompt);
@@ -78,14 +68,34 @@ void check_logprob_entries(const completion_plan& plan, std::uint32_t alternativ
   }
 }
 
+/// Each choice takes them to its worker.
+void check_picture_bytes(const sequence_request& sequence, std::uint32_t choices) {
+  if (const std::size_t bytes = sequence.picture_rows.size() * choices;
+      bytes > max_prepared_bytes) {
+    throw request_error(request_fault::invalid, "n",
+                        fmt::format("The pictures take {} bytes for {} choices, and the limit is "
+                                    "{}; ask for fewer choices.",
+                                    bytes, choices, max_prepared_bytes));
+  }
+}
+
 } // namespace
 
 std::size_t count_characters(std::string_view text) {
   return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
 }
 
-completion_planner::completion_planner(text_model model, std::uint32_t max_context)
-    : model_(std::move(model)), max_context_(max_context) {
+completion_planner::completion_planner(text_model model, std::uint32_t max_context,
+                                       std::optional<tile_recipe> tiles)
+    : model_(std::move(model)), max_context_(max_context), tiles_(tiles) {
+  if (tiles_) {
+    const std::optional<token_id> token = model_.tokenizer().find(image_token);
+    if (!token) {
+      throw model_error(
+          fmt::format("tokenizer.json has no token {}, which pictures need", image_token));
+    }
+    placeholder_ = *token;
+  }
   for (std::uint32_t token = 0; token < model_.tokenizer().size(); ++token) {
     longest_token_bytes_ = std::max(longest_token_bytes_,
                                     model_.tokenizer().bytes(static_cast<token_id>(token)).size());
@@ -109,13 +119,19 @@ completion_plan completion_planner::plan(const completion_request& request,
     planned_prompt planned{.sequence = shared,
                            .continues_text = chat == nullptr || chat->continue_final_message};
     sequence_request& sequence = planned.sequence;
-    sequence.prompt = prompt_tokens(prompt);
+    encoded_prompt encoded = prompt_tokens(prompt);
+    sequence.prompt = std::move(encoded.tokens);
     sequence.max_tokens = max_tokens(request, prompt, sequence.prompt.size(), conditions);
     // Only plain prompts come several at a time, and those have no markup.
     sequence.grammar = result.prompts.empty() ? "" : result.prompts.front().sequence.grammar;
     shape_reply(request, chat != nullptr, planned);
     if (request.echo) {
       planned.echo = echo_of(model_.tokenizer(), prompt, sequence);
+    }
+    // Last, since picture tokens cannot be turned back into text.
+    if (chat != nullptr && !chat->pictures.empty()) {
+      attach_pictures(sequence, placeholder_, encoded.is_row, chat->pictures);
+      check_picture_bytes(sequence, request.choices_per_prompt);
     }
     result.prompts.push_back(std::move(planned));
   }
@@ -151,7 +167,7 @@ void completion_planner::shape_reply(const completion_request& request, bool is_
 }
 
 std::vector<token_id> completion_planner::tokenize(const prompt_source& prompt) const {
-  return encode(prompt, std::numeric_limits<std::size_t>::max());
+  return encode(prompt, std::numeric_limits<std::size_t>::max()).tokens;
 }
 
 std::string completion_planner::detokenize(std::span<const token_id> tokens) const {
@@ -164,14 +180,29 @@ std::string completion_planner::detokenize(std::span<const token_id> tokens) con
   return model_.tokenizer().decode(tokens, special_tokens::keep);
 }
 
-std::vector<token_id> completion_planner::encode(const prompt_source& prompt,
-                                                 std::size_t max_text_bytes) const {
+worded_pictures completion_planner::render(const chat_prompt& chat) const {
+  const content_form parts =
+      chat.pictures.empty() ? content_form::parts : content_form::parts_with_images;
+  std::string text = model_.render_chat({.messages = chat.messages,
+                                         .tools = chat.tools,
+                                         .variables = chat.variables,
+                                         .add_generation_prompt = chat.add_generation_prompt,
+                                         .continue_final_message = chat.continue_final_message,
+                                         .calls = model_.habits().calls,
+                                         .contents = tiles_ ? parts : content_form::as_given});
+  return chat.pictures.empty() ? worded_pictures{std::move(text)}
+                               : word_pictures(text, chat.pictures);
+}
+
+completion_planner::encoded_prompt completion_planner::encode(const prompt_source& prompt,
+                                                              std::size_t max_text_bytes) const {
   if (const auto* tokens = std::get_if<token_prompt>(&prompt)) {
-    return *tokens;
+    return {*tokens};
   }
   try {
     const auto* chat = std::get_if<chat_prompt>(&prompt);
-    const text_prompt rendered = chat != nullptr ? render(model_, *chat) : text_prompt{};
+    worded_pictures worded = chat != nullptr ? render(*chat) : worded_pictures{};
+    const text_prompt rendered{std::move(worded.text), chat != nullptr && chat->add_special_tokens};
     const text_prompt& source = chat != nullptr ? rendered : std::get<text_prompt>(prompt);
     if (source.text.size() > max_text_bytes) {
       throw request_error(
@@ -181,16 +212,19 @@ std::vector<token_id> completion_planner::encode(const prompt_source& prompt,
                       max_context_, source.text.size(),
                       (source.text.size() + longest_token_bytes_ - 1) / longest_token_bytes_));
     }
-    return model_.tokenizer().encode(
-        source.text, source.add_special_tokens ? framing::special_tokens : framing::none);
+    return {model_.tokenizer().encode(
+                source.text, source.add_special_tokens ? framing::special_tokens : framing::none),
+            std::move(worded.is_row)};
   } catch (const text_error& error) {
     throw request_error(request_fault::invalid, field_of(prompt), error.what());
   }
 }
 
-std::vector<token_id> completion_planner::prompt_tokens(const prompt_source& prompt) const {
-  std::vector<token_id> tokens =
+completion_planner::encoded_prompt completion_planner::prompt_tokens(
+    const prompt_source& prompt) const {
+  encoded_prompt encoded =
       encode(prompt, std::max(always_counted_bytes, max_context_ * longest_token_bytes_));
+  std::vector<token_id>& tokens = encoded.tokens;
   const std::string field = field_of(prompt);
   if (tokens.empty()) {
     const std::optional<token_id> start = model_.start_token();
@@ -204,7 +238,7 @@ std::vector<token_id> completion_planner::prompt_tokens(const prompt_source& pro
   for (const token_id token : tokens) {
     check_token(token, field);
   }
-  return tokens;
+  return encoded;
 }
 
 // Clients and frameworks recognize these refusals by the words "maximum context length".

@@ -9,10 +9,12 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/completion/picture_prompt.hpp"
 #include "engine/completion/reply_splitter.hpp"
 #include "engine/text/text_model.hpp"
 #include "engine/types/completion_request.hpp"
 #include "engine/types/sequence.hpp"
+#include "engine/vision/tile_recipe.hpp"
 
 namespace troupe::engine {
 
@@ -57,7 +59,9 @@ struct plan_conditions {
 /// in proportion to the text, and throw `request_error`.
 class completion_planner {
 public:
-  completion_planner(text_model model, std::uint32_t max_context);
+  /// With `tiles` it takes pictures, which must have been prepared. Throws `model_error`.
+  completion_planner(text_model model, std::uint32_t max_context,
+                     std::optional<tile_recipe> tiles = std::nullopt);
 
   [[nodiscard]] completion_plan plan(const completion_request& request,
                                      const plan_conditions& conditions) const;
@@ -67,16 +71,24 @@ public:
   [[nodiscard]] std::string detokenize(std::span<const token_id> tokens) const;
 
   [[nodiscard]] const text_model& model() const { return model_; }
+  [[nodiscard]] const std::optional<tile_recipe>& tiles() const { return tiles_; }
   /// The context that a request can really have.
   [[nodiscard]] std::uint32_t max_context(std::optional<std::uint64_t> pool_tokens) const {
     return std::min<std::uint64_t>(max_context_, pool_tokens.value_or(max_context_));
   }
 
 private:
-  [[nodiscard]] std::vector<token_id> encode(const prompt_source& prompt,
-                                             std::size_t max_text_bytes) const;
+  struct encoded_prompt {
+    std::vector<token_id> tokens;
+    /// As in `worded_pictures`.
+    std::vector<bool> is_row;
+  };
+
+  [[nodiscard]] encoded_prompt encode(const prompt_source& prompt,
+                                      std::size_t max_text_bytes) const;
+  [[nodiscard]] worded_pictures render(const chat_prompt& chat) const;
   void shape_reply(const completion_request& request, bool is_chat, planned_prompt& planned) const;
-  [[nodiscard]] std::vector<token_id> prompt_tokens(const prompt_source& prompt) const;
+  [[nodiscard]] encoded_prompt prompt_tokens(const prompt_source& prompt) const;
   [[nodiscard]] std::uint32_t max_tokens(const completion_request& request,
                                          const prompt_source& prompt, std::size_t prompt_size,
                                          const plan_conditions& conditions) const;
@@ -88,6 +100,8 @@ private:
   text_model model_;
   std::uint32_t max_context_;
   std::size_t longest_token_bytes_ = 1;
+  std::optional<tile_recipe> tiles_;
+  token_id placeholder_ = 0;
 };
 
 /// Counts the characters of UTF-8 text.

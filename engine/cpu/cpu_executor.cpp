@@ -1,7 +1,6 @@
 #include "engine/cpu/cpu_executor.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <fmt/core.h>
 
@@ -24,11 +23,6 @@ constexpr std::size_t max_logit_rows = 48;
 
 std::string_view name_of(quantization format) {
   return format == quantization::int8 ? "int8" : "bf16";
-}
-
-std::optional<std::string> wanted_kernels() {
-  const char* name = std::getenv("TROUPE_CPU_KERNELS");
-  return name != nullptr && *name != '\0' ? std::optional<std::string>(name) : std::nullopt;
 }
 
 weight_key key_of(const replica_spec& spec, const checkpoint& source) {
@@ -71,7 +65,7 @@ class cpu_executor final : public executor {
 public:
   cpu_executor(const replica_spec& spec, rank_group* group)
       : is_follower_(spec.rank().is_follower()),
-        cpu_(choose_kernels(supported_kernels(), wanted_kernels()), spec.grant.threads),
+        cpu_(choose_kernels(), spec.grant.threads),
         weights_(load_weights(spec, group)),
         pool_(model_, facts_.kv_blocks + 1 + scratch_count(facts_)),
         forward_(model_, pool_, cpu_, group),
@@ -144,6 +138,7 @@ private:
         .kv_block_bytes = footprint.block_bytes,
         .weight_bytes = footprint.weight_bytes,
         .threads = static_cast<std::uint32_t>(cpu_.threads.size()),
+        .picture_row_bytes = source.shape.picture_row_bytes(),
     };
     mapped_weights weights = map_weights(plan, key_of(spec, source), cpu_.threads);
     plan.bind(weights.bytes.data());

@@ -60,7 +60,8 @@ public:
               .weight_bytes = bytes.weights,
               .threads = 1,
               .weights_id = cpu::read_weights_id(whole, group, threads),
-              .step_tokens = gpu_step_tokens};
+              .step_tokens = gpu_step_tokens,
+              .picture_row_bytes = source.shape.picture_row_bytes()};
     agree_on_facts(group, facts_);
     if (ranks_) {
       ranks_->set_patience(step_patience);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "engine/types/ids.hpp"
@@ -19,6 +20,8 @@ struct segment {
   std::span<const token_id> tokens;
   /// Position p is in `blocks[p / block_tokens]`. Reaches at least to the last token.
   std::span<const block_id> blocks;
+  /// Those of `sequence_request::picture_rows` that go with `tokens`.
+  std::string_view picture_rows;
 };
 
 /// What to make of the logits of one row.

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/encoder/class_head.hpp"
 #include "engine/model/files/mapped_file.hpp"
 #include "engine/model/files/settings.hpp"
 #include "engine/model/refusal.hpp"
@@ -256,18 +257,8 @@ private:
   }
 
   void read_labels() {
-    const settings names = model_.section("id2label");
-    const std::size_t named = names.keys().size();
-    const std::size_t count =
-        named > 0 ? named : model_.whole("num_labels", 1, max_size).value_or(2);
-    for (std::size_t id = 0; id < count; ++id) {
-      const auto label = names.text(std::to_string(id));
-      if (named > 0 && !label) {
-        names.refuse(std::to_string(id), "each id from 0 on needs a label");
-      }
-      config_.labels.push_back(label.value_or(fmt::format("LABEL_{}", id)));
-    }
-    config_.task = count == 1 ? encoder_task::score : encoder_task::classify;
+    config_.labels = read_class_labels(model_);
+    config_.task = config_.labels.size() == 1 ? encoder_task::score : encoder_task::classify;
     config_.activation = read_score_activation();
   }
 
@@ -281,13 +272,7 @@ private:
         return *named;
       }
     }
-    const auto problem = model_.text("problem_type");
-    if (problem == "regression") {
-      return activation::identity;
-    }
-    const bool are_independent =
-        config_.labels.size() == 1 || problem == "multi_label_classification";
-    return are_independent ? activation::sigmoid : activation::softmax;
+    return usual_activation(model_, config_.labels.size());
   }
 
   fs::path folder_;

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "engine/encoder/class_head.hpp"
 #include "engine/encoder/encoder_config.hpp"
 #include "engine/encoder/token_rows.hpp"
 #include "engine/model/files/mapped_file.hpp"
@@ -109,9 +110,7 @@ signature signature_of(const encoder_config& config) {
         {.name = "text_pair", .type = element_type::text, .shape = rows, .is_required = false});
   }
   if (config.task == encoder_task::classify) {
-    outputs.fields = {{.name = "label", .type = element_type::text, .shape = rows},
-                      {.name = "score", .shape = rows},
-                      {.name = "scores", .shape = shape_spec{std::nullopt, config.labels.size()}}};
+    outputs = class_outputs(config.labels.size());
   }
   return {.inputs = inputs,
           .outputs = outputs,
@@ -261,6 +260,24 @@ encoded_rows encoder_model::rerank(std::string_view query, std::span<const std::
     rows.add(place, parts_->words.frames().pair, asked, document);
   }
   return std::move(rows).finish(field);
+}
+
+prediction_request encoder_model::windows(std::span<const std::string> texts) const {
+  const text_frame& frame = parts_->words.frames().single;
+  const std::size_t specials = frame.count(text_frame::filling::special);
+  const std::size_t whole = std::max<std::size_t>(max_tokens(), specials + 1) - specials;
+  // In a window as long as the context, a harmless start outweighs whatever follows.
+  constexpr std::size_t window_tokens = 128;
+  prediction_request rows;
+  for (const std::string& text : texts) {
+    const std::vector<token_id> tokens = parts_->opening_tokens_of(text, {"the text"});
+    const std::size_t room = tokens.size() <= whole ? whole : std::min(whole, window_tokens);
+    for (token_span rest = tokens; !rest.empty();) {
+      add_token_row(rows, frame.around(rest.first(std::min(room, rest.size()))));
+      rest = rest.subspan(rest.size() <= room ? rest.size() : room - (room / 4));
+    }
+  }
+  return rows;
 }
 
 encoded_rows encoder_model::encode(const prediction_request& columns) const {

@@ -69,6 +69,10 @@ public:
                                     const length_policy& lengths,
                                     std::string_view field = "documents") const;
 
+  /// A row for each text that fits, and for any other short ones that overlap by a quarter. There
+  /// may be none.
+  [[nodiscard]] prediction_request windows(std::span<const std::string> texts) const;
+
   /// For any task, from a request that is typed by `signature`. Its `params` may set `truncate`.
   [[nodiscard]] encoded_rows encode(const prediction_request& columns) const;
 

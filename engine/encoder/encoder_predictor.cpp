@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "engine/encoder/class_head.hpp"
 #include "engine/encoder/embedding_head.hpp"
 #include "engine/encoder/encoder_config.hpp"
 #include "engine/encoder/encoder_graph.hpp"
@@ -117,27 +118,22 @@ private:
   [[nodiscard]] prediction score(std::span<const typed_tokens> rows,
                                  const graph_output& logits) const {
     const std::vector<std::string>& labels = config_.labels;
-    tensor best_labels{.name = "label", .type = element_type::text, .shape = {rows.size()}};
-    tensor best_scores{.name = "score", .shape = {rows.size()}};
-    tensor all_scores{.name = "scores", .shape = {rows.size(), labels.size()}};
+    std::vector<float> all;
     for (std::size_t row = 0; row < rows.size(); ++row) {
-      std::vector<float> scores = logits.row(row, rows[row].ids.size());
+      const std::vector<float> scores = logits.row(row, rows[row].ids.size());
       if (scores.size() != labels.size()) {
         throw model_error(
             fmt::format("the graph gives {} logits a row, but config.json has {} "
                         "labels; correct its id2label",
                         scores.size(), labels.size()));
       }
-      activate(config_.activation, scores);
-      const auto best = std::ranges::max_element(scores);
-      best_labels.strings.push_back(labels[best - scores.begin()]);
-      append_number(best_scores, *best);
-      append_floats(all_scores, scores);
+      all.insert(all.end(), scores.begin(), scores.end());
     }
+    prediction answer = name_best_classes(labels, config_.activation, std::move(all));
     if (config_.task == encoder_task::score) {
-      return {.outputs = {best_scores}};
+      std::erase_if(answer.outputs, [](const tensor& output) { return output.name != "score"; });
     }
-    return {.outputs = {best_labels, best_scores, all_scores}};
+    return answer;
   }
 
   encoder_config config_;

@@ -59,6 +59,13 @@ struct architecture {
   /// Absent: positions are learned embeddings.
   std::optional<rotary_positions> rotary;
   std::vector<layer_shape> layers;
+  bool takes_pictures = false;
+  /// False for a vision tower, where each token sees its whole segment. Only the CPU runs those.
+  bool is_causal = true;
+
+  [[nodiscard]] std::uint32_t picture_row_bytes() const {
+    return takes_pictures ? 2 * hidden_size : 0;
+  }
 };
 
 } // namespace troupe::engine

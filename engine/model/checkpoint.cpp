@@ -20,11 +20,13 @@ struct family {
 
 constexpr auto families = std::to_array<family>({
     {"gpt2", open_gpt2},
+    {"idefics3", open_smolvlm},
     {"llama", open_llama},
     {"mistral", open_mistral},
     {"qwen2", open_qwen2},
     {"qwen3", open_qwen3},
     {"qwen3_moe", open_qwen3_moe},
+    {"smolvlm", open_smolvlm},
 });
 
 const family& family_of(const settings& config) {
@@ -43,8 +45,9 @@ const family& family_of(const settings& config) {
 /// The fields that change a model of any family.
 void refuse_other_kinds_of_model(const settings& config) {
   const std::vector<std::string> classes = config.texts("architectures");
-  const auto generates_text = [](const std::string& name) {
-    return name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel");
+  const auto generates_text = [&](const std::string& name) {
+    return name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel") ||
+           (name.ends_with("ForConditionalGeneration") && config.is_set("vision_config"));
   };
   if (!classes.empty() && std::ranges::none_of(classes, generates_text)) {
     config.refuse("architectures", "only models that generate text are supported");
@@ -73,6 +76,10 @@ std::optional<std::string> why_engine_lacks(const std::filesystem::path& config_
   const auto name = config.text("model_type");
   if (name && std::ranges::find(families, *name, &family::name) == families.end()) {
     return fmt::format("Troupe's own engine lacks the family '{}'", abridged(*name));
+  }
+  if (const auto inner = config.section("text_config").text("model_type");
+      config.is_set("vision_config") && inner.value_or("llama") != "llama") {
+    return fmt::format("Troupe's own engine lacks pictures for the family '{}'", abridged(*inner));
   }
   for (const char* key : {"quantization_config", "compression_config"}) {
     if (config.is_set(key)) {

@@ -19,10 +19,12 @@ digest digest_of(std::span<const std::byte> bytes, std::uint64_t place) {
 // The bindings name every field, so that a new one does not compile until it is considered here.
 digest digest_of(const architecture& shape) {
   const auto& [family, vocabulary_size, max_context, hidden_size, heads, kv_heads, head_size,
-               attention_scale, norm, norm_epsilon, feed_forward, rotary, layers] = shape;
+               attention_scale, norm, norm_epsilon, feed_forward, rotary, layers, takes_pictures,
+               is_causal] = shape;
   std::string text = fmt::format(
       "{} {} {} {} {} {:a} {} {:a} {}", vocabulary_size, hidden_size, heads, kv_heads, head_size,
       attention_scale, static_cast<int>(norm), norm_epsilon, static_cast<int>(feed_forward));
+  text += is_causal ? "" : " acausal";
   if (rotary) {
     const auto& [inverse_frequencies, magnitude] = *rotary;
     text += fmt::format(" rotary {:a} {:a}", magnitude, fmt::join(inverse_frequencies, " "));

@@ -68,6 +68,12 @@ weight_tensor weight_store::stacked_matrices(const std::string& name, std::uint3
                         columns);
 }
 
+weight_tensor weight_store::filters(const std::string& module, std::uint32_t count,
+                                    std::uint32_t channels, std::uint32_t edge) {
+  return read_as_stored(take_base(module + ".weight", {count, channels, edge, edge}), count,
+                        channels * edge * edge);
+}
+
 void weight_store::read_embeddings(const std::string& module, bool tied, checkpoint& model) {
   const std::string head = "lm_head";
   const std::uint32_t rows = model.shape.vocabulary_size;

@@ -32,8 +32,15 @@ public:
   weight_tensor stacked_matrices(const std::string& name, std::uint32_t count, std::uint32_t rows,
                                  std::uint32_t columns);
 
+  /// MODULE.weight, of [count][channels][edge][edge], as one row for each filter.
+  weight_tensor filters(const std::string& module, std::uint32_t count, std::uint32_t channels,
+                        std::uint32_t edge);
+
   /// Sets the model's token embedding from `module`, and its output matrix unless that is the same.
   void read_embeddings(const std::string& module, bool tied, checkpoint& model);
+
+  /// The tensors whose names start so belong to another part of the model.
+  void leave_out(std::string_view prefix) { base_.leave_out(prefix); }
 
   /// Call it last. Throws `model_error` for a weight that nobody asked for.
   void refuse_leftovers(const std::vector<std::string_view>& harmless_endings) const;

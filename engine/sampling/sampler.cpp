@@ -6,6 +6,7 @@
 #include <limits>
 #include <numbers>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 #include "engine/sampling/random_draws.hpp"
@@ -139,10 +140,11 @@ void sampler::adjust(std::span<float> logits, const readout& request) {
 
   occurrences_.resize(logits.size());
   const auto for_each_distinct = [&](std::span<const token_id> tokens, auto penalize) {
-    for (const auto token : tokens) {
+    auto words = tokens | std::views::filter(std::not_fn(is_picture_token));
+    for (const auto token : words) {
       ++occurrences_[index_of(token)];
     }
-    for (const auto token : tokens) {
+    for (const auto token : words) {
       if (const auto count = std::exchange(occurrences_[index_of(token)], 0); count > 0) {
         penalize(logits[index_of(token)], static_cast<float>(count));
       }

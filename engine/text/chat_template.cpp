@@ -9,6 +9,7 @@
 #include "engine/text/jinja/strings.hpp"
 #include "engine/text/tool_messages.hpp"
 #include "engine/text/unicode.hpp"
+#include "engine/types/picture.hpp"
 
 namespace troupe::engine {
 namespace {
@@ -77,6 +78,21 @@ value mark_end(const value& content, std::string& open_text) {
   throw text_error("continue_final_message needs a last message with text in its content");
 }
 
+list in_parts(std::string_view text, content_form form) {
+  list parts;
+  do {
+    const bool has_images = form == content_form::parts_with_images;
+    if (has_images && text.starts_with(image_mark)) {
+      parts.emplace_back(dict{{"type", "image"}});
+    }
+    const std::string_view words =
+        text.substr(0, has_images ? text.find(image_mark, 1) : text.size());
+    parts.emplace_back(dict{{"type", "text"}, {"text", std::string(words)}});
+    text.remove_prefix(words.size());
+  } while (!text.empty());
+  return parts;
+}
+
 value read_messages(const chat_input& chat, const list& tools, std::string& open_text) {
   list messages = jinja::read_json(chat.messages).items();
   if (messages.empty()) {
@@ -87,6 +103,12 @@ value read_messages(const chat_input& chat, const list& tools, std::string& open
   }
   if (chat.calls) {
     messages = fit_to_format(std::move(messages), tools, *chat.calls);
+  }
+  for (value& message : messages) {
+    if (const value content = jinja::subscript(message, "content");
+        chat.contents != content_form::as_given && content.is_string()) {
+      message = with_field(message, "content", in_parts(content.text(), chat.contents));
+    }
   }
   if (chat.continue_final_message) {
     value& last = messages.back();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,6 +16,15 @@ namespace troupe::engine {
 namespace jinja {
 class program;
 } // namespace jinja
+
+/// How a template gets each message's `content`.
+enum class content_form : std::uint8_t {
+  as_given,
+  /// A list of parts, which is all that the templates of some vision models read.
+  parts,
+  /// The same, with a part of the type `image` before each `image_mark`.
+  parts_with_images,
+};
 
 /// What `apply_chat_template` of `transformers` takes. The parts are JSON text, and templates see
 /// each object's keys in the order written.
@@ -33,6 +43,7 @@ struct chat_input {
   std::optional<call_format> calls;
   /// For `strftime_now`. Absent: the time of the call.
   std::optional<std::chrono::system_clock::time_point> now;
+  content_form contents = content_form::as_given;
 };
 
 /// A model's Jinja chat template. Immutable: any thread may use one.

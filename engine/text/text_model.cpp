@@ -54,6 +54,15 @@ public:
 
   [[nodiscard]] const json& fields() const { return fields_; }
 
+  /// Its fields are those of that object, if there is one.
+  [[nodiscard]] settings_file or_within(const char* key) const {
+    settings_file inner = *this;
+    if (const json* found = find(key); found != nullptr && found->is_object()) {
+      inner.fields_ = *found;
+    }
+    return inner;
+  }
+
   /// Null if the field is missing or null.
   [[nodiscard]] const json* find(const char* key) const {
     const auto found = fields_.find(key);
@@ -227,8 +236,9 @@ chat_template read_chat_template(const model_source& source, const named_strings
 text_model::text_model(const model_source& source) : tokenizer_(tokenizer_file(source)) {
   const settings_file config(source.folder / "config.json");
   const settings_file generation(find_file(source, "generation_config.json"));
-  vocabulary_size_ =
-      config.number<std::uint32_t>("vocab_size", 1, max_count).value_or(tokenizer_.size());
+  vocabulary_size_ = config.or_within("text_config")
+                         .number<std::uint32_t>("vocab_size", 1, max_count)
+                         .value_or(tokenizer_.size());
   defaults_ = read_defaults(generation);
 
   named_strings names;

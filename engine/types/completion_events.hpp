@@ -28,7 +28,7 @@ struct spelled_token {
   bool operator==(const spelled_token&) const = default;
 };
 
-enum class choice_end : std::uint8_t { end_token, stop_string, length, tool_calls };
+enum class choice_end : std::uint8_t { end_token, stop_string, length, tool_calls, content_filter };
 
 /// What is new in one call of a tool. A call is over once anything else follows.
 struct call_delta {

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/types/picture.hpp"
 #include "engine/types/sequence.hpp"
 
 namespace troupe::engine {
@@ -22,6 +23,8 @@ struct chat_prompt {
   bool continue_final_message = false;
   /// Adds the tokenizer's start token to whatever the template writes.
   bool add_special_tokens = false;
+  /// One for each `image_mark` and `video_mark` in `messages`, in their order.
+  std::vector<picture> pictures;
 
   bool operator==(const chat_prompt&) const = default;
 };

@@ -7,6 +7,12 @@ namespace troupe::engine {
 /// An index into a model's vocabulary.
 using token_id = std::int32_t;
 
+/// A picture stands in a prompt as negative ids, each hashed from the input that the model gets in
+/// its place. So whatever goes by tokens, as the prefix cache does, tells pictures apart.
+constexpr bool is_picture_token(token_id token) {
+  return token < 0;
+}
+
 /// Names one sequence within one engine. Whoever submits the sequence picks it, and never twice.
 enum class sequence_id : std::uint64_t {};
 

@@ -51,6 +51,8 @@ struct model_outline {
   std::uint64_t query_parameters = 0;
   std::uint64_t kv_parameters = 0;
   std::uint64_t table_parameters = 0;
+  /// Present if it takes pictures: the weights that a worker of its media pool holds.
+  std::optional<std::uint64_t> media_bytes;
 
   /// Of a model that has `all`.
   [[nodiscard]] std::uint64_t parameters_of(rank_id rank, std::uint64_t all) const;

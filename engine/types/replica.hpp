@@ -72,6 +72,8 @@ struct replica_facts {
   std::uint32_t slots = 0;
   /// Its jobs are sized in rows, not in tokens.
   bool counts_rows = false;
+  /// Of one of a sequence's `picture_rows`. 0: its model takes none.
+  std::uint32_t picture_row_bytes = 0;
 
   bool operator==(const replica_facts&) const = default;
 };

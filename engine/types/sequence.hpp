@@ -82,6 +82,8 @@ struct sequence_request {
   std::string grammar;
   /// The worker makes it from `grammar`. It is never sent.
   std::shared_ptr<token_guide> guide;
+  /// What takes the place of an embedding for each picture token, as [tokens][hidden size] of bf16.
+  std::string picture_rows;
 
   bool operator==(const sequence_request&) const = default;
 };

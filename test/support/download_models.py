@@ -11,11 +11,13 @@ for model in MODELS:
         snapshot_download(model, allow_patterns=NEEDED + OPTIONAL)
 
 TOKENIZER = ["config.json", "tokenizer.json"]
-ENCODERS = {
+OTHERS = {
     "Xenova/all-MiniLM-L6-v2": [*TOKENIZER, "onnx/model.onnx"],
     "sentence-transformers/all-MiniLM-L6-v2": [*TOKENIZER, "model.safetensors"],
     "cross-encoder/ms-marco-MiniLM-L6-v2": [*TOKENIZER, "model.safetensors"],
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english": ["model.safetensors"],
+    "microsoft/resnet-50": ["preprocessor_config.json", "model.safetensors"],
+    "HuggingFaceTB/SmolVLM-256M-Instruct": [*TOKENIZER, "model.safetensors"],
     # Only their tokenizers are tested.
     "FacebookAI/roberta-base": TOKENIZER,
     "FacebookAI/xlm-roberta-base": TOKENIZER,
@@ -24,6 +26,6 @@ ENCODERS = {
     "sentence-transformers/all-mpnet-base-v2": TOKENIZER,
 }
 
-for model, files in ENCODERS.items():
+for model, files in OTHERS.items():
     if not all(isinstance(try_to_load_from_cache(model, file), str) for file in files):
         snapshot_download(model, allow_patterns=[*files, "*.json", "vocab.txt"])

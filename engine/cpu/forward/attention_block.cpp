@@ -120,7 +120,7 @@ void attention_block::plan_tiles(std::size_t layer, std::span<const step_row> ro
     const std::size_t first_span =
         window ? (seen - std::min<std::size_t>(seen, *window)) / span_tokens : 0;
     const index_range spans{first_span,
-                            divide_up(first.position + tokens, span_tokens) - first_span};
+                            divide_up(reach_of(first, tokens), span_tokens) - first_span};
     for (std::size_t kv_head = 0; kv_head < model_.shape.kv_heads; ++kv_head) {
       for (std::size_t part = 0; part < head_parts; ++part) {
         const index_range heads = even_part(group_, head_parts, part);
@@ -130,6 +130,10 @@ void attention_block::plan_tiles(std::size_t layer, std::span<const step_row> ro
     }
     row += tokens;
   }
+}
+
+std::size_t attention_block::reach_of(const step_row& first, std::size_t tokens) const {
+  return model_.shape.is_causal ? first.position + tokens : first.owner->tokens.size();
 }
 
 std::size_t attention_block::span_floats(const query_tile& tile) const {
@@ -170,7 +174,8 @@ void attention_block::attend_by_span(std::size_t layer) {
 void attention_block::attend_span(std::size_t layer, const query_tile& tile, std::size_t span,
                                   float* partials) const {
   const std::size_t first_block = (tile.spans.first + span) * span_blocks;
-  const std::size_t end_block = divide_up(tile.first.position + tile.rows.count, block_tokens);
+  const std::size_t reach = reach_of(tile.first, tile.rows.count);
+  const std::size_t end_block = divide_up(reach, block_tokens);
   const auto page = [&](const query_tile& owner, std::size_t block) {
     return pool_.page(owner.first.owner->blocks[block], layer, owner.heads.first / group_);
   };
@@ -185,6 +190,7 @@ void attention_block::attend_span(std::size_t layer, const query_tile& tile, std
       .window = model_.shape.layers[layer].sliding_window,
       .scale = model_.shape.attention_scale,
       .partials = partials + (span * span_floats(tile)),
+      .context = model_.shape.is_causal ? std::nullopt : std::optional(reach),
   };
   for (std::size_t index = 0; index < span_blocks && first_block + index < end_block; ++index) {
     work.pages[index] = page(tile, first_block + index);

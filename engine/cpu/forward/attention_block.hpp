@@ -48,6 +48,8 @@ private:
   void attend_span(std::size_t layer, const query_tile& tile, std::size_t span,
                    float* partials) const;
   void combine(const query_tile& tile, float* partials) const;
+  /// How many positions the last of `tokens` rows from `first` on can see.
+  [[nodiscard]] std::size_t reach_of(const step_row& first, std::size_t tokens) const;
   [[nodiscard]] std::size_t span_floats(const query_tile& tile) const;
 
   const packed_model& model_;

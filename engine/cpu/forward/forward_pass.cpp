@@ -1,6 +1,7 @@
 #include "engine/cpu/forward/forward_pass.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <utility>
 
@@ -9,6 +10,19 @@
 #include "engine/types/invariant.hpp"
 
 namespace troupe::engine::cpu {
+namespace {
+
+/// From bf16, with zeros for the padding.
+void widen_row(std::string_view bytes, std::span<float> target) {
+  std::ranges::fill(target, 0.0F);
+  for (std::size_t index = 0; index < bytes.size() / sizeof(bf16); ++index) {
+    bf16 value{};
+    std::memcpy(&value, &bytes[index * sizeof(bf16)], sizeof(bf16));
+    target[index] = to_float(value);
+  }
+}
+
+} // namespace
 
 forward_pass::forward_pass(const packed_model& model, const kv_pool& pool, compute& cpu,
                            rank_group* group)
@@ -100,18 +114,27 @@ void forward_pass::embed(const step_batch& batch) {
     const std::size_t end = part.first_position + part.tokens.size();
     invariant(end <= model_.shape.max_context, "a segment lies within the context");
     invariant(end <= part.blocks.size() * block_tokens, "a segment has blocks for all its tokens");
+    std::string_view pictures = part.picture_rows;
     for (std::size_t position = part.first_position; position < end; ++position) {
-      rows_.push_back({&part, position, rows_.size()});
+      const bool is_picture = is_picture_token(part.tokens[position - part.first_position]);
+      const std::size_t bytes = is_picture ? model_.shape.picture_row_bytes() : 0;
+      invariant(bytes <= pictures.size(), "a segment has a row for each picture token");
+      rows_.push_back({&part, position, rows_.size(), pictures.substr(0, bytes)});
+      pictures.remove_prefix(bytes);
     }
   }
   const std::size_t width = model_.hidden_width;
   residual_ = residual_buffer_.fit(rows_.size(), width);
   cpu_.for_each_row(rows_.size(), width, [&](std::size_t index, float_rows scratch) {
     const step_row& row = rows_[index];
+    float* hidden = residual_[index];
+    if (!row.picture.empty()) {
+      widen_row(row.picture, {hidden, width});
+      return;
+    }
     const token_id token = row.owner->tokens[row.position - row.owner->first_position];
     invariant(static_cast<std::uint32_t>(token) < model_.shape.vocabulary_size,
               "a token is in the vocabulary");
-    float* hidden = residual_[index];
     unpack_column(model_.token_embedding, token, hidden);
     if (model_.position_embedding) {
       unpack_column(*model_.position_embedding, row.position, scratch.data);

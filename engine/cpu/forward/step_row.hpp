@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "engine/device/step_batch.hpp"
 
@@ -12,6 +13,8 @@ struct step_row {
   std::size_t position = 0;
   /// Counted through all segments, as readouts do.
   std::size_t index = 0;
+  /// Empty unless it is a picture token.
+  std::string_view picture;
 };
 
 } // namespace troupe::engine::cpu

@@ -67,7 +67,7 @@ private:
 
   /// The positions that a token sees, counted from the start of the span.
   [[nodiscard]] index_range visible(std::size_t token) const {
-    const std::size_t end = work_.first_query_position + token + 1;
+    const std::size_t end = work_.context.value_or(work_.first_query_position + token + 1);
     const std::size_t first = end - std::min(end, work_.window.value_or(end));
     const auto within_span = [&](std::size_t position) {
       return std::min(position - std::min(position, work_.first_key_position), span_tokens);

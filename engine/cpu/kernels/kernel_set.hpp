@@ -82,6 +82,8 @@ struct attention_span {
   const bf16* next_page = nullptr;
   /// [tokens * heads][partial_floats]
   float* partials = nullptr;
+  /// Present: each query sees this many positions, wherever it stands.
+  std::optional<std::size_t> context;
 };
 
 /// The kernels for one instruction set. Each output has one accumulator and one order of

@@ -10,6 +10,7 @@
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <cstdlib>
 #endif
 
 namespace troupe::engine::cpu {
@@ -86,6 +87,13 @@ kernel_set choose_kernels(const std::vector<kernel_set>& candidates,
   }
   throw model_error(fmt::format("TROUPE_CPU_KERNELS is \"{}\", but this CPU runs only {}",
                                 wanted.value_or(""), names));
+}
+
+kernel_set choose_kernels() {
+  const char* name = std::getenv("TROUPE_CPU_KERNELS");
+  const bool is_named = name != nullptr && *name != '\0';
+  return choose_kernels(supported_kernels(),
+                        is_named ? std::optional<std::string>(name) : std::nullopt);
 }
 
 } // namespace troupe::engine::cpu

@@ -19,4 +19,7 @@ std::optional<std::string> self_check(const kernel_set& kernels);
 kernel_set choose_kernels(const std::vector<kernel_set>& candidates,
                           const std::optional<std::string>& wanted);
 
+/// Among the supported ones, and as `TROUPE_CPU_KERNELS` wants.
+kernel_set choose_kernels();
+
 } // namespace troupe::engine::cpu

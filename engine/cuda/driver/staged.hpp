@@ -21,9 +21,16 @@ public:
 
   void send(const gpu& device, std::span<const Element> values) const {
     invariant(values.size() <= capacity(), "a staged array has room for all that it is sent");
-    if (!values.empty()) {
-      std::ranges::copy(values, host_.begin());
-      device.upload(std::as_bytes(host_.first(values.size())), device_);
+    std::ranges::copy(values, host_.begin());
+    send_first(device, values.size());
+  }
+
+  /// For values that are made in place.
+  [[nodiscard]] std::span<Element> on_host() const { return host_; }
+
+  void send_first(const gpu& device, std::size_t count) const {
+    if (count > 0) {
+      device.upload(std::as_bytes(host_.first(count)), device_);
     }
   }
 

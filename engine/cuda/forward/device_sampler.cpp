@@ -109,7 +109,9 @@ void device_sampler::add_changes(const readout& request) {
   }
   if (params.repetition_penalty != 1) {
     for (const token_id token : request.history) {
-      change_of(token).repetition_penalty = params.repetition_penalty;
+      if (!is_picture_token(token)) {
+        change_of(token).repetition_penalty = params.repetition_penalty;
+      }
     }
   }
   for (const auto& [token, bias] : params.logit_bias) {

@@ -1,5 +1,8 @@
 #include "engine/cuda/forward/forward_pass.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "engine/cuda/kernels/heads.hpp"
 #include "engine/cuda/kernels/rowwise.hpp"
 
@@ -25,6 +28,7 @@ forward_pass::forward_pass(const device_model& model, const step_plan& plan, int
                                  divide_up(static_cast<int>(model.shape.max_context), page_keys))),
       prompt_tiles_(memory, plan.most_prompt_tiles(most_rows)),
       decode_tiles_(memory, plan.decode_extent(most_rows).decode_tiles),
+      pictures_(memory, model.shape.takes_pictures ? times(most_rows, model.hidden_width()) : 0),
       residual_(memory.on_device<float>(times(most_rows, model.hidden_width()))),
       update_(memory.on_device<float>(times(most_rows, model.hidden_width()))),
       normalized_(memory.on_device<bf16>(times(most_rows, model.hidden_width()))),
@@ -45,6 +49,22 @@ void forward_pass::send(const gpu& device, const step_plan& plan) const {
   block_table_.send(device, plan.block_table);
   prompt_tiles_.send(device, plan.prompt_tiles);
   decode_tiles_.send(device, plan.decode_tiles);
+  send_pictures(device, plan);
+}
+
+void forward_pass::send_pictures(const gpu& device, const step_plan& plan) const {
+  const std::size_t row_bytes = model_.shape.picture_row_bytes();
+  std::span<bf16> room = pictures_.on_host();
+  for (std::string_view rows : plan.picture_rows) {
+    for (; !rows.empty(); rows.remove_prefix(row_bytes)) {
+      invariant(rows.size() >= row_bytes && !room.empty(), "each picture token has one whole row");
+      const std::span<bf16> padded = room.first(model_.hidden_width());
+      std::ranges::fill(padded, bf16{});
+      std::memcpy(padded.data(), rows.data(), row_bytes);
+      room = room.subspan(padded.size());
+    }
+  }
+  pictures_.send_first(device, pictures_.capacity() - room.size());
 }
 
 void forward_pass::run_layers(const gpu& device, const step_extent& extent, bf16* pool) const {
@@ -57,7 +77,8 @@ void forward_pass::run_layers(const gpu& device, const step_extent& extent, bf16
          .pairs = rotary ? model_.heads().size / 2 : 0,
          .magnitude = rotary ? rotary->magnitude : 1,
          .residual = residual_,
-         .turns = turns_},
+         .turns = turns_,
+         .pictures = pictures_.on_device()},
         extent.rows, device.stream());
   sum_rows(residual_, extent.rows);
   const device_linear* last = nullptr;

@@ -31,6 +31,7 @@ private:
   void normalize(const gpu& device, const device_linear* last, const device_norm& norm, int count,
                  const int* rows = nullptr) const;
 
+  void send_pictures(const gpu& device, const step_plan& plan) const;
   void sum_rows(float* values, int rows) const;
 
   const device_model& model_;
@@ -39,6 +40,8 @@ private:
   staged<block_id> block_table_;
   staged<attention_tile> prompt_tiles_;
   staged<attention_tile> decode_tiles_;
+  /// [picture tokens][hidden width]
+  staged<bf16> pictures_;
   /// [rows][hidden width] each.
   float* residual_;
   float* update_;

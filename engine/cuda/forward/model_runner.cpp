@@ -130,7 +130,8 @@ void model_runner::await_layers_ahead() const {
 void model_runner::check_bounds(const step_batch& batch) const {
   const architecture& shape = model_.shape;
   for (const step_row& row : plan_.rows) {
-    invariant(static_cast<std::uint32_t>(row.token) < shape.vocabulary_size,
+    invariant(static_cast<std::uint32_t>(row.token) < shape.vocabulary_size ||
+                  (is_picture_token(row.token) && shape.takes_pictures),
               "a token is in the vocabulary");
     invariant(std::cmp_less(row.position, shape.max_context), "a segment lies within the context");
   }

@@ -24,14 +24,20 @@ void step_plan::describe(std::span<const segment> segments) {
   block_table.clear();
   prompt_tiles.clear();
   whole_tiles_.clear();
+  picture_rows.clear();
+  token_id picture = 0;
   for (const segment& part : segments) {
+    if (!part.picture_rows.empty()) {
+      picture_rows.push_back(part.picture_rows);
+    }
     const int first_query = static_cast<int>(rows.size()) * group_;
     const int table_offset = static_cast<int>(block_table.size());
     int position = static_cast<int>(part.first_position);
     const std::size_t pages = divide_up(position + static_cast<int>(part.tokens.size()), page_keys);
     invariant(pages <= part.blocks.size(), "a segment has blocks for all its tokens");
     for (const token_id token : part.tokens) {
-      rows.push_back({token, position, part.blocks[position / page_keys], false});
+      rows.push_back({is_picture_token(token) ? --picture : token, position,
+                      part.blocks[position / page_keys], false});
       ++position;
     }
     std::ranges::copy(part.blocks.first(pages), std::back_inserter(block_table));

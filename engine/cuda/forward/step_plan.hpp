@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "engine/cuda/kernels/attention.hpp"
@@ -22,6 +23,8 @@ class step_plan {
 public:
   std::vector<step_row> rows;
   std::vector<block_id> block_table;
+  /// Those of each segment that has any.
+  std::vector<std::string_view> picture_rows;
   /// The longest first, so that none is left to run alone at the end.
   std::vector<attention_tile> prompt_tiles;
   std::vector<attention_tile> decode_tiles;

@@ -65,6 +65,7 @@ struct layer_pages {
 
 /// One token of a step.
 struct step_row {
+  /// Below 0 it is a picture token, and -1 stands for the step's first.
   token_id token = 0;
   int position = 0;
   block_id block{};

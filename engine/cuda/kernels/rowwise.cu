@@ -9,8 +9,10 @@ namespace {
 
 __global__ void embed_row(embed_work work) {
   const step_row row = work.rows[blockIdx.x];
+  const bf16* input = row.token < 0 ? row_of(work.pictures, -1 - row.token, work.width)
+                                    : row_of(work.tokens, row.token, work.width);
   for (int column = 4 * thread_index(); column < work.width; column += 4 * thread_count()) {
-    quad four = load_quad(row_of(work.tokens, row.token, work.width), column);
+    quad four = load_quad(input, column);
     if (work.positions != nullptr) {
       four = four + load_quad(row_of(work.positions, row.position, work.width), column);
     }

@@ -22,6 +22,8 @@ struct embed_work {
   float* residual = nullptr;
   /// [rows][pairs] of cosine and sine.
   float2* turns = nullptr;
+  /// [picture tokens][width]
+  const bf16* pictures = nullptr;
 };
 
 void embed(const embed_work& work, int rows, cudaStream_t stream);

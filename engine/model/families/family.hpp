@@ -27,5 +27,6 @@ checkpoint open_qwen2(const settings& config, const model_source& source);
 checkpoint open_qwen3(const settings& config, const model_source& source);
 checkpoint open_qwen3_moe(const settings& config, const model_source& source);
 checkpoint open_gpt2(const settings& config, const model_source& source);
+checkpoint open_smolvlm(const settings& config, const model_source& source);
 
 } // namespace troupe::engine

@@ -95,6 +95,11 @@ llama_extras qwen3_extras(const settings& config) {
 } // namespace
 
 checkpoint open_llama(const settings& config, const model_source& source) {
+  return open_llama_within(config, source, {});
+}
+
+checkpoint open_llama_within(const settings& config, const model_source& source,
+                             const llama_place& place) {
   architecture shape = read_llama_shape(
       config, {.vocabulary_size = 32'000, .max_context = 2048, .feed_forward_size = 11'008});
   if (config.is_set("sliding_window") && window_of(config) < shape.max_context) {
@@ -105,7 +110,8 @@ checkpoint open_llama(const settings& config, const model_source& source) {
   return read_llama_weights(config, source, std::move(shape),
                             {.query_key_value_bias = attention_bias,
                              .attention_output_bias = attention_bias,
-                             .feed_forward_bias = config.flag("mlp_bias").value_or(false)});
+                             .feed_forward_bias = config.flag("mlp_bias").value_or(false)},
+                            place);
 }
 
 checkpoint open_mistral(const settings& config, const model_source& source) {

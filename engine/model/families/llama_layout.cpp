@@ -80,8 +80,8 @@ std::vector<feed_forward_weights> read_experts(weight_store& store, const std::s
 }
 
 layer_weights read_layer(weight_store& store, const architecture& shape, std::size_t index,
-                         llama_extras extras) {
-  const std::string module = fmt::format("model.layers.{}", index);
+                         llama_extras extras, const std::string& body) {
+  const std::string module = fmt::format("{}.layers.{}", body, index);
   const std::string attention = module + ".self_attn";
   const std::uint32_t hidden = shape.hidden_size;
   const std::uint32_t query_size = shape.heads * shape.head_size;
@@ -141,15 +141,18 @@ architecture read_llama_shape(const settings& config, const llama_defaults& defa
 }
 
 checkpoint read_llama_weights(const settings& config, const model_source& source,
-                              architecture shape, llama_extras extras) {
+                              architecture shape, llama_extras extras, const llama_place& place) {
   weight_store store(source, "model.");
   checkpoint model{.shape = std::move(shape)};
-  store.read_embeddings("model.embed_tokens", config.flag("tie_word_embeddings").value_or(false),
-                        model);
+  store.read_embeddings(place.body + ".embed_tokens",
+                        place.is_tied || config.flag("tie_word_embeddings").value_or(false), model);
   for (std::size_t index = 0; index < model.shape.layers.size(); ++index) {
-    model.layers.push_back(read_layer(store, model.shape, index, extras));
+    model.layers.push_back(read_layer(store, model.shape, index, extras, place.body));
   }
-  model.final_norm = read_norm(store, "model.norm", model.shape.hidden_size);
+  model.final_norm = read_norm(store, place.body + ".norm", model.shape.hidden_size);
+  for (const std::string& part : place.other_parts) {
+    store.leave_out(part);
+  }
   // Old checkpoints store the frequencies, which transformers computes afresh too.
   store.refuse_leftovers({".rotary_emb.inv_freq"});
   model.fingerprint = store.fingerprint(config);

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "engine/model/checkpoint.hpp"
 #include "engine/model/files/settings.hpp"
@@ -29,10 +31,23 @@ struct llama_extras {
   bool query_key_norms = false;
 };
 
+/// Where the LLM lies in files that may hold more.
+struct llama_place {
+  std::string body = "model";
+  /// The names of the tensors that are not its own start with one of these.
+  std::vector<std::string> other_parts;
+  /// Whatever its own config says.
+  bool is_tied = false;
+};
+
 /// A shape whose layers are all dense and see the whole context.
 architecture read_llama_shape(const settings& config, const llama_defaults& defaults);
 
 checkpoint read_llama_weights(const settings& config, const model_source& source,
-                              architecture shape, llama_extras extras);
+                              architecture shape, llama_extras extras,
+                              const llama_place& place = {});
+
+checkpoint open_llama_within(const settings& config, const model_source& source,
+                             const llama_place& place);
 
 } // namespace troupe::engine

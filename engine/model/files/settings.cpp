@@ -175,6 +175,25 @@ std::vector<std::uint64_t> settings::indices(std::string_view key) const {
   return list->get<std::vector<std::uint64_t>>();
 }
 
+bool settings::is_section(std::string_view key) const {
+  const auto* value = find(key);
+  return value != nullptr && value->is_object();
+}
+
+std::vector<double> settings::numbers(std::string_view key) const {
+  std::vector<double> values;
+  if (const auto* found = find(key)) {
+    // A plain value iterates as a list of itself.
+    for (const auto& item : *found) {
+      if (!item.is_number()) {
+        refuse(key, "it must be a list of numbers");
+      }
+      values.push_back(item.get<double>());
+    }
+  }
+  return values;
+}
+
 settings settings::section(std::string_view key) const {
   const json* value = find(key);
   if (value != nullptr && !value->is_object()) {

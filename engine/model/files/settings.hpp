@@ -27,6 +27,7 @@ public:
   /// Python's truth: not missing, null, false, zero or empty.
   [[nodiscard]] bool is_set(std::string_view key) const;
   [[nodiscard]] bool is_text(std::string_view key) const;
+  [[nodiscard]] bool is_section(std::string_view key) const;
   /// In the file's order.
   [[nodiscard]] std::vector<std::string> keys() const;
 
@@ -39,6 +40,8 @@ public:
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
   [[nodiscard]] std::vector<std::string> texts(std::string_view key) const;
   [[nodiscard]] std::vector<std::uint64_t> indices(std::string_view key) const;
+  /// A list of them, or one.
+  [[nodiscard]] std::vector<double> numbers(std::string_view key) const;
   /// Empty if absent.
   [[nodiscard]] settings section(std::string_view key) const;
 

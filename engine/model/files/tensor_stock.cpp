@@ -37,6 +37,14 @@ const stored_tensor& tensor_stock::take(const std::string& name,
   return stored;
 }
 
+void tensor_stock::leave_out(std::string_view prefix) {
+  for (const auto& [name, stored] : archive_.tensors) {
+    if (name.starts_with(prefix)) {
+      taken_.insert(name);
+    }
+  }
+}
+
 void tensor_stock::refuse_leftovers(const std::vector<std::string_view>& harmless_endings) const {
   for (const auto& entry : archive_.tensors) {
     const std::string& name = entry.first;

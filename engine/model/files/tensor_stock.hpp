@@ -23,6 +23,9 @@ public:
   /// Throws `model_error` unless the tensor is there, in a float type and of this shape.
   const stored_tensor& take(const std::string& name, const std::vector<std::uint64_t>& shape);
 
+  /// Counts those whose names start so as taken.
+  void leave_out(std::string_view prefix);
+
   /// Throws `model_error` for a tensor that was never taken, unless its name has a harmless ending.
   void refuse_leftovers(const std::vector<std::string_view>& harmless_endings) const;
 
