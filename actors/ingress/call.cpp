@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/sha256.hpp"
+#include "engine/types/image_format.hpp"
 
 namespace troupe::actors {
 
@@ -12,6 +13,10 @@ std::string call::session(const std::string& in_body) const {
   const std::string_view header = request.find_header("x-troupe-session").value_or("");
   const std::string_view given = header.empty() ? in_body : header;
   return given.size() > longest_kept ? config::sha256_hex(given) : std::string(given);
+}
+
+bool has_image_body(const transport::http::request& request) {
+  return engine::format_of_image(request.body).has_value();
 }
 
 std::string to_text(cluster::request_id id) {

@@ -10,8 +10,11 @@
 #include "actors/ingress/request_intake.hpp"
 #include "actors/ingress/request_tab.hpp"
 #include "actors/ingress/return_address.hpp"
+#include "transport/telemetry/stage_metrics.hpp"
 
 namespace troupe::actors {
+
+class picture_desk;
 
 /// What routes work with. All may be used from any thread.
 struct route_context {
@@ -19,6 +22,8 @@ struct route_context {
   request_intake& intake;
   std::shared_ptr<node_meter> meter;
   work_queue& large_replies;
+  picture_desk& pictures;
+  transport::telemetry::stage_metrics& metrics;
 };
 
 /// One request, as its route sees it.
@@ -40,6 +45,9 @@ struct call {
   /// That of its header, or else `in_body`. Empty for none.
   [[nodiscard]] std::string session(const std::string& in_body = {}) const;
 };
+
+/// Whether its body is an image file, and so no text in any character set.
+bool has_image_body(const transport::http::request& request);
 
 /// As clients see it.
 std::string to_text(cluster::request_id id);

@@ -30,7 +30,7 @@ public:
   void fail(const engine::request_error& error) override;
   void cancel() override { tab_.cancel(progress_.get()); }
 
-  [[nodiscard]] transport::http::reply& reply() const override { return client_.reply(); }
+  [[nodiscard]] transport::http::reply* reply() const override { return &client_.reply(); }
 
 private:
   std::unique_ptr<engine::completion_progress> progress_;

@@ -63,6 +63,8 @@ void endpoint_directory::set_view(std::shared_ptr<const cluster::cluster_view> v
   }
   has_probation_ = std::ranges::any_of(view->desired().endpoints,
                                        [](const auto& each) { return each.probation != 0; });
+  has_guards_ = std::ranges::any_of(view->desired().endpoints,
+                                    [](const auto& each) { return !each.settings.guards.empty(); });
   const std::scoped_lock lock(mutex_);
   view_.swap(view);
   replicas_.swap(summaries);
@@ -212,6 +214,18 @@ std::vector<std::shared_ptr<const served_endpoint>> endpoint_directory::endpoint
 std::shared_ptr<const cluster::cluster_view> endpoint_directory::view() const {
   const std::scoped_lock lock(mutex_);
   return view_;
+}
+
+std::shared_ptr<const config::endpoint_settings> endpoint_directory::settings_of(
+    const std::string& endpoint) const {
+  const std::shared_ptr<const cluster::cluster_view> known = view();
+  const cluster::endpoint_record* record =
+      known ? cluster::find_named(known->desired().endpoints, endpoint) : nullptr;
+  if (record == nullptr) {
+    throw engine::request_error(engine::request_fault::unknown_model, "model",
+                                fmt::format("The model '{}' has just been deleted.", endpoint));
+  }
+  return {known, &record->settings};
 }
 
 bool endpoint_directory::has_outside_engine() const {

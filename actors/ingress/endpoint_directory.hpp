@@ -64,6 +64,12 @@ public:
       const endpoint_scope& scope = {}) const;
   /// Null for the first moment after the ingress has started.
   [[nodiscard]] std::shared_ptr<const cluster::cluster_view> view() const;
+  /// As they are now, whatever the revision. Throws `engine::request_error` once it is deleted.
+  [[nodiscard]] std::shared_ptr<const config::endpoint_settings> settings_of(
+      const std::string& endpoint) const;
+  [[nodiscard]] std::vector<config::guard_settings> guards_of(const std::string& endpoint) const {
+    return has_guards_ ? settings_of(endpoint)->guards : std::vector<config::guard_settings>();
+  }
   [[nodiscard]] bool has_outside_engine() const;
   [[nodiscard]] bool has_rollout() const { return has_rollout_; }
   [[nodiscard]] bool has_probation() const { return has_probation_; }
@@ -97,6 +103,7 @@ private:
   std::map<std::string, served_pair> pairs_;
   std::atomic<bool> has_rollout_ = false;
   std::atomic<bool> has_probation_ = false;
+  std::atomic<bool> has_guards_ = false;
   std::map<std::string, std::string> withheld_;
   std::shared_ptr<const cluster::cluster_view> view_;
   /// By endpoint and revision.

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "cluster/types/media_pool.hpp"
 #include "config/replica_counts.hpp"
 
 namespace troupe::actors {
@@ -92,6 +93,9 @@ std::vector<endpoint_view> endpoint_opener::follow(const cluster::cluster_view& 
   std::set<std::string> names;
   const std::vector<cluster::replica_view> replicas = view.replicas();
   for (const cluster::endpoint_record& endpoint : wanted) {
+    if (cluster::is_media_pool(endpoint.settings.name)) {
+      continue;
+    }
     names.insert(endpoint.settings.name);
     progress& state = endpoints_[endpoint.settings.name];
     std::map<std::uint64_t, endpoint_view> editions = editions_wanted(endpoint, replicas);
@@ -137,7 +141,7 @@ std::vector<cluster::revision_trial> endpoint_opener::trials(
     if (endpoint.probation != 0) {
       all.push_back({name, endpoint.probation, endpoint.revision});
     }
-    if (!endpoint.rollout || !endpoint.previous) {
+    if (!endpoint.rollout || !endpoint.previous || cluster::is_media_pool(name)) {
       continue;
     }
     for (const std::uint64_t revision : {endpoint.revision, endpoint.previous->revision}) {
@@ -160,10 +164,11 @@ bool endpoint_opener::has_started(const cluster::cluster_view& view,
   const std::vector<cluster::replica_view> replicas = view.replicas();
   const auto has_settled = [&](const cluster::endpoint_record& endpoint) {
     const std::string& name = endpoint.settings.name;
-    const progress& state = endpoints_.at(name);
+    const std::string owner = cluster::owner_of(name);
+    const progress& state = endpoints_.at(owner);
     const bool has_loaded = std::ranges::all_of(
         state.editions, [](const auto& each) { return each.second.loaded || each.second.error; });
-    return !known_at_start_->contains(name) ||
+    return !known_at_start_->contains(owner) ||
            (has_loaded && have_settled(endpoint, replicas, view.is_asleep(name)));
   };
   return now >= deadline_ || std::ranges::all_of(view.desired().endpoints, has_settled);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,7 +46,8 @@ public:
   /// Its client has left.
   virtual void cancel() = 0;
 
-  [[nodiscard]] virtual transport::http::reply& reply() const = 0;
+  /// Null if it has no client of its own.
+  [[nodiscard]] virtual transport::http::reply* reply() const = 0;
 };
 
 /// A request that is ready to run.
@@ -58,6 +61,8 @@ struct accepted_request {
   std::unique_ptr<exchange> work;
   /// If it fails before any output, it is started over, on its endpoint's other revision.
   bool can_switch = false;
+  /// For how long it may go without output. Absent: `max_silence`.
+  std::optional<std::chrono::milliseconds> patience;
 };
 
 } // namespace troupe::actors

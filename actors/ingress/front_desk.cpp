@@ -1,13 +1,12 @@
 #include "actors/ingress/front_desk.hpp"
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "actors/ingress/answering_errors.hpp"
 #include "engine/machine/machine.hpp"
-#include "transport/admin/outcomes.hpp"
 #include "transport/admin/requests.hpp"
 #include "transport/http/charset.hpp"
 #include "transport/http/content_coding.hpp"
@@ -54,26 +53,6 @@ std::string request_id_header(const http::request& request, cluster::request_id 
   return to_text(id);
 }
 
-/// Whatever goes wrong in one request is that request's answer, and harms no other.
-template <class Work>
-void answering_errors(const return_address& client, const Work& work, const request_tab& tab = {}) {
-  try {
-    work();
-  } catch (const engine::request_error& error) {
-    tab.fail(error);
-    client.refuse(error);
-  } catch (const http::protocol_error& error) {
-    tab.fail({engine::request_fault::invalid, "", error.what()});
-    client.refuse(error);
-  } catch (const cluster::admin_error& error) {
-    client.send(transport::admin::fault_response(error.fault(), error.what()));
-  } catch (const std::exception& error) {
-    spdlog::error("request {} failed: {}", client.request_id, error.what());
-    client.refuse(http::protocol_error(http::status::internal_error,
-                                       "The server failed on this request; its log says why."));
-  }
-}
-
 http::response wrong_method(const http::request& request, std::vector<std::string_view> methods,
                             transport::error_wording wording = nullptr) {
   http::response response = transport::refusal(
@@ -109,7 +88,6 @@ front_desk::front_desk(route_context context, admin_context admin, credentials s
       max_body_bytes_(max_body_bytes),
       cors_origins_(std::move(cors_origins)),
       random_(seeded_generator()),
-      last_id_(random_()),
       small_bodies_(queue_settings("troupe-prepare", 0)),
       // These yield to the threads that compute running streams.
       large_bodies_(queue_settings("troupe-bulk", 5)),
@@ -123,7 +101,7 @@ front_desk::~front_desk() {
 }
 
 void front_desk::handle(port_use port, http::request request, std::shared_ptr<http::reply> reply) {
-  const cluster::request_id id = next_id();
+  const cluster::request_id id = context_.intake.next_id();
   return_address client{std::move(reply), request_id_header(request, id)};
   client.wording = wording_for(request.path);
   answering_errors(client, [&] {
@@ -155,12 +133,8 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
 
 http::response front_desk::refuse(const http::protocol_error& why) {
   http::response response = error_response(why);
-  response.headers.push_back({"x-request-id", to_text(next_id())});
+  response.headers.push_back({"x-request-id", to_text(context_.intake.next_id())});
   return response;
-}
-
-cluster::request_id front_desk::next_id() {
-  return cluster::request_id{++last_id_};
 }
 
 void front_desk::handle_inference(route_match match, http::request request, cluster::request_id id,
@@ -226,7 +200,7 @@ void front_desk::put_on_trial(const route& target, call& incoming) {
 }
 
 void front_desk::try_again(const route& target, call incoming, failed_try first) {
-  incoming.id = next_id();
+  incoming.id = context_.intake.next_id();
   open_tab(target, incoming);
   trial_reply::insert_into(incoming, {context_.directory, trials_}, std::move(first));
   const bool is_small = incoming.request.body.size() <= small_body_bytes &&
@@ -301,7 +275,7 @@ void front_desk::serve(const route& target, call& incoming) const {
   http::request& request = incoming.request;
   const auto work = [&] {
     request.body = http::decode_body(request, max_body_bytes_);
-    if (!target.takes_bytes) {
+    if (!target.takes_bytes && !has_image_body(request)) {
       request.body =
           http::to_utf8(std::move(request.body), request.find_header("content-type").value_or(""));
     }

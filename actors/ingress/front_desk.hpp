@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -45,7 +44,6 @@ private:
     front_desk* desk = nullptr;
   };
 
-  cluster::request_id next_id();
   void handle_inference(route_match match, transport::http::request request, cluster::request_id id,
                         const return_address& client);
   void handle_admin(transport::http::request request, const return_address& client);
@@ -66,7 +64,6 @@ private:
   std::vector<std::string> cors_origins_;
   /// For the one thread that takes inference requests.
   std::mt19937_64 random_;
-  std::atomic<std::uint64_t> last_id_;
   /// Apart, so that no ordinary request waits behind a huge one.
   work_queue small_bodies_;
   work_queue large_bodies_;

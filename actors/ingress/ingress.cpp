@@ -8,6 +8,7 @@
 #include "actors/framework/watched_address.hpp"
 #include "actors/ingress/endpoint_opener.hpp"
 #include "actors/ingress/front_desk.hpp"
+#include "actors/ingress/stages/picture_desk.hpp"
 #include "actors/ingress/stream_table.hpp"
 #include "actors/recorder/recorder.hpp"
 #include "engine/types/invariant.hpp"
@@ -72,10 +73,15 @@ public:
         membership_(settings.membership),
         books_(settings.books),
         opener_(directory_, now()),
-        intake_(starter()),
+        intake_(starter(), recaller()),
         loader_({.thread_name = "troupe-load"}),
         large_replies_({.thread_name = "troupe-reply", .capacity_bytes = large_reply_bytes}),
-        desk_({directory_, intake_, {books_, &books_->meter()}, large_replies_},
+        desk_({directory_,
+               intake_,
+               {books_, &books_->meter()},
+               large_replies_,
+               pictures_,
+               books_->metrics().stages()},
               {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
                settings.accounts},
               settings.secrets, *books_, trials_, http::limits().body_bytes, settings.cors_origins),
@@ -122,8 +128,10 @@ public:
   void handle(const requests_accepted& news) {
     const cluster::time_point time = now();
     for (accepted_request& request : *news.requests) {
-      request.work->reply().on_abandoned(
-          [self = own_handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
+      if (http::reply* reply = request.work->reply()) {
+        reply->on_abandoned(
+            [self = own_handle(), id = request.id] { caf::anon_send(self, client_left{id}); });
+      }
       streams_.start(std::move(request), time);
     }
     act();
@@ -225,6 +233,10 @@ private:
     };
   }
 
+  [[nodiscard]] std::function<void(cluster::request_id)> recaller() const {
+    return [self = own_handle()](cluster::request_id id) { caf::anon_send(self, client_left{id}); };
+  }
+
   /// An answer goes through the mailbox, behind the view that shows the change.
   [[nodiscard]] std::function<void(run_command)> submitter(address<command_runner> desk) const {
     return [self = own_handle(), desk = std::move(desk)](run_command order) {
@@ -281,6 +293,7 @@ private:
   // These have threads that use the members above them, so they come last and end first.
   work_queue loader_;
   work_queue large_replies_;
+  picture_desk pictures_;
   front_desk desk_;
   http::server server_;
   std::optional<http::server> admin_server_;

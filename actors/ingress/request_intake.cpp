@@ -1,5 +1,6 @@
 #include "actors/ingress/request_intake.hpp"
 
+#include <random>
 #include <utility>
 
 namespace troupe::actors {
@@ -8,10 +9,17 @@ namespace {
 /// With larger groups, the threads further on would stand idle while one is gathered.
 constexpr std::size_t largest_group = 16;
 
+/// So that no two ingresses are likely ever to use the same.
+std::uint64_t random_id() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
+}
+
 } // namespace
 
-request_intake::request_intake(std::function<void(group)> hand_over)
-    : hand_over_(std::move(hand_over)) {}
+request_intake::request_intake(std::function<void(group)> hand_over,
+                               std::function<void(cluster::request_id)> on_recall)
+    : hand_over_(std::move(hand_over)), on_recall_(std::move(on_recall)), last_id_(random_id()) {}
 
 void request_intake::add(accepted_request request) {
   std::unique_lock lock(mutex_);

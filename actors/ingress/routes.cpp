@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <ctime>
 #include <utility>
 
-#include "actors/ingress/completion_exchange.hpp"
 #include "actors/ingress/jobs/job_routes.hpp"
+#include "actors/ingress/llm_routes.hpp"
 #include "transport/anthropic/messages.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/mlflow/scoring_reply.hpp"
@@ -15,7 +14,6 @@
 #include "transport/openai/chat_completions.hpp"
 #include "transport/openai/models.hpp"
 #include "transport/openai/text_completions.hpp"
-#include "transport/openai/tokenization.hpp"
 #include "transport/responses/responses.hpp"
 #include "transport/text_tasks/rerank.hpp"
 
@@ -29,53 +27,9 @@ engine::request_error unavailable(const std::string& message) {
   return {engine::request_fault::unavailable, "", message};
 }
 
-/// The LLM that a request may have, if its tenant's limits let it in. Null: it asks for no model
-/// work.
-std::shared_ptr<const served_endpoint> admit(const route_context& context, call& incoming,
-                                             const std::optional<std::string>& model,
-                                             const engine::completion_request* request = nullptr) {
-  std::shared_ptr<const served_endpoint> endpoint = context.directory.find(model, incoming.scope);
-  if (!std::holds_alternative<engine::completion_planner>(endpoint->reader)) {
-    throw endpoint->wrong_route(incoming.request.path);
-  }
-  incoming.tab.admit(endpoint->view.name, request, incoming.client);
-  return endpoint;
-}
-
-const engine::completion_planner& planner_of(const served_endpoint& llm) {
-  return std::get<engine::completion_planner>(llm.reader);
-}
-
 template <transport::completion_decoder Decode>
 void complete(const route_context& context, call& incoming) {
-  transport::decoded_completion decoded = Decode(std::move(incoming.request.body));
-  // No tenant's name has a colon, so no client's salt leads into another's scope.
-  decoded.request.cache_scope.insert(0, incoming.tenant + ":");
-  const std::shared_ptr<const served_endpoint> endpoint =
-      admit(context, incoming, decoded.model, &decoded.request);
-  const std::string& name = endpoint->view.name;
-  engine::completion_plan plan = planner_of(*endpoint).plan(
-      decoded.request, {.random_seed = incoming.random_seed,
-                        .pool_tokens = context.directory.pool_tokens(endpoint->view)});
-  auto encoder =
-      decoded.make_encoder({.id = to_text(incoming.id),
-                            .model = name,
-                            .created = std::time(nullptr),
-                            .prompt_tokens = plan.prompts.front().sequence.prompt.size()});
-  cluster::request_claim claim =
-      incoming.tab.claim(plan, incoming.session(decoded.request.session));
-  auto progress = std::make_unique<engine::completion_progress>(
-      planner_of(*endpoint).model().tokenizer(), std::move(plan));
-  context.intake.add(
-      {.id = incoming.id,
-       .endpoint = name,
-       .model = endpoint->view.key(),
-       .revision = endpoint->view.revision,
-       .claim = std::move(claim),
-       .work = std::make_unique<completion_exchange>(
-           std::move(progress), client_stream(incoming.client, std::move(encoder), decoded.stream),
-           incoming.tab),
-       .can_switch = incoming.can_switch()});
+  start_completion(context, incoming, Decode(std::move(incoming.request.body)));
 }
 
 template <transport::completion_decoder Decode, transport::openai_route Route>
@@ -90,44 +44,6 @@ void recall_response(const route_context& /*context*/, call& incoming) {
       transport::http::status::not_found,
       fmt::format("There is no response '{}': {}.", transport::json::excerpt(incoming.name),
                   transport::responses::nothing_is_stored));
-}
-
-void count_tokens(const route_context& context, call& incoming) {
-  const auto request = transport::anthropic::decode_count(std::move(incoming.request.body));
-  const std::size_t tokens =
-      planner_of(*admit(context, incoming, request.model)).tokenize(request.prompt).size();
-  incoming.tab.complete(nullptr);
-  incoming.client.send(json_response(transport::anthropic::encode_count(tokens)));
-}
-
-std::uint32_t context_of(const route_context& context, const served_endpoint& llm) {
-  return planner_of(llm).max_context(context.directory.pool_tokens(llm.view));
-}
-
-void tokenize(const route_context& context, call& incoming) {
-  const openai::tokenize_request request =
-      openai::decode_tokenize(std::move(incoming.request.body));
-  const std::shared_ptr<const served_endpoint> endpoint = admit(context, incoming, request.model);
-  const std::vector<engine::token_id> tokens = planner_of(*endpoint).tokenize(request.prompt);
-  std::optional<std::vector<std::string_view>> spellings;
-  if (request.with_spellings) {
-    spellings.emplace();
-    for (const engine::token_id token : tokens) {
-      spellings->push_back(planner_of(*endpoint).model().tokenizer().spelling(token));
-    }
-  }
-  incoming.tab.complete(nullptr);
-  incoming.client.send(
-      json_response(openai::encode_tokenized(tokens, spellings, context_of(context, *endpoint))));
-}
-
-void detokenize(const route_context& context, call& incoming) {
-  const openai::detokenize_request request =
-      openai::decode_detokenize(std::move(incoming.request.body));
-  const std::string text =
-      planner_of(*admit(context, incoming, request.model)).detokenize(request.tokens);
-  incoming.tab.complete(nullptr);
-  incoming.client.send(json_response(openai::encode_detokenized(text)));
 }
 
 openai::model_card card_of(const route_context& context, const served_endpoint& endpoint) {

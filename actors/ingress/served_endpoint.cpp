@@ -18,15 +18,20 @@ using config::outside_protocol;
 using config::runtime_kind;
 
 engine::completion_planner open_llm(const endpoint_view& view) {
-  const std::uint32_t own_limit = engine::open_checkpoint(view.source).shape.max_context;
-  return {engine::text_model(view.source),
-          std::min(view.max_context.value_or(own_limit), own_limit)};
+  const engine::architecture shape = engine::open_checkpoint(view.source).shape;
+  return {
+      engine::text_model(view.source),
+      std::min(view.max_context.value_or(shape.max_context), shape.max_context),
+      shape.takes_pictures ? std::optional(engine::tile_recipe(view.source.folder)) : std::nullopt};
 }
 
 input_reader open_onnx(const endpoint_view& view) {
   const engine::model_source& source = view.source;
   if (engine::is_mlflow_model(source.folder)) {
     return engine::read_mlmodel(source.folder).signature;
+  }
+  if (engine::is_image_classifier(source)) {
+    return engine::image_classifier(source.folder);
   }
   if (engine::is_encoder(source.folder)) {
     return engine::encoder_model(source, view.max_context);
@@ -53,6 +58,7 @@ input_reader open_reader(const endpoint_view& view) {
     case runtime_kind::llama_cpp:
     case runtime_kind::vllm:
     case runtime_kind::remote:
+    case runtime_kind::media:
       break;
   }
   return outside_protocol::openai;
@@ -72,6 +78,9 @@ std::pair<std::string_view, std::string> describe(const served_endpoint& endpoin
       case engine::encoder_task::classify:
         return {"a text classifier", tensors};
     }
+  }
+  if (std::holds_alternative<engine::image_classifier>(endpoint.reader)) {
+    return {"an image classifier", tensors};
   }
   if (endpoint.passes_on(outside_protocol::openai)) {
     return {"an outside engine",
@@ -100,6 +109,9 @@ bool served_endpoint::passes_on(outside_protocol protocol) const {
 }
 
 const engine::signature* served_endpoint::signature() const {
+  if (const auto* classifier = std::get_if<engine::image_classifier>(&reader)) {
+    return &classifier->signature(engine::element_type::text);
+  }
   const auto* encoder = std::get_if<engine::encoder_model>(&reader);
   return encoder != nullptr ? &encoder->signature() : std::get_if<engine::signature>(&reader);
 }

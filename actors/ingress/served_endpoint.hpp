@@ -12,6 +12,7 @@
 #include "engine/encoder/encoder_model.hpp"
 #include "engine/types/request_error.hpp"
 #include "engine/types/signature.hpp"
+#include "engine/vision/image_classifier.hpp"
 
 namespace troupe::actors {
 
@@ -32,9 +33,10 @@ struct endpoint_view {
 };
 
 /// What reads an endpoint's requests: for an LLM on our engine, an encoder of text, a model of
-/// tensors or tables, and an outside engine.
-using input_reader = std::variant<engine::completion_planner, engine::encoder_model,
-                                  engine::signature, config::outside_protocol>;
+/// tensors or tables, an outside engine, and a classifier of images.
+using input_reader =
+    std::variant<engine::completion_planner, engine::encoder_model, engine::signature,
+                 config::outside_protocol, engine::image_classifier>;
 
 struct served_endpoint {
   endpoint_view view;

@@ -153,8 +153,11 @@ void stream_table::expire(time_point now) {
     stream& entry = streams_.at(checks_.begin()->second);
     if (now < deadline_of(entry)) {
       schedule_check(entry);
-    } else if (now < entry.quiet_since + max_silence) {
+    } else if (now < entry.quiet_since + entry.request.patience.value_or(max_silence)) {
       run(entry);
+    } else if (const auto patience = entry.request.patience) {
+      fail(entry, {request_fault::unavailable, "",
+                   fmt::format("No answer came within {} ms.", patience->count())});
     } else {
       fail(entry,
            {request_fault::unavailable, "",
@@ -293,7 +296,9 @@ void stream_table::schedule_check(stream& entry) {
 }
 
 stream_table::time_point stream_table::deadline_of(const stream& entry) {
-  return entry.at == stage::pausing ? entry.paused_until : entry.quiet_since + max_silence;
+  return entry.at == stage::pausing
+             ? entry.paused_until
+             : entry.quiet_since + entry.request.patience.value_or(max_silence);
 }
 
 void stream_table::deliver(stream& entry, const cluster::attempt_update& news, time_point now) {

@@ -12,6 +12,7 @@
 #include "engine/mlflow/mlmodel.hpp"
 #include "engine/model/coverage.hpp"
 #include "engine/onnx/graph_file.hpp"
+#include "engine/vision/image_classifier.hpp"
 #include "transport/console/status_line.hpp"
 #include "transport/export/export_to_onnx.hpp"
 #include "transport/outside/preset.hpp"
@@ -103,10 +104,17 @@ void prepare_source(engine::model_source& source, cluster::model_need need,
                     engine::cache_lease& lease, const std::stop_token& stop) {
   if (cluster::lacks_graph(source)) {
     transport::status_line line;
-    source.file = transport::export_to_onnx(source.folder, lease, [&](std::string_view activity) {
+    const auto show = [&](std::string_view activity) {
       throw_if_stopped(stop);
       line.update(activity);
-    });
+    };
+    auto kind = transport::export_kind::encoder;
+    if (engine::is_image_classifier(source)) {
+      // So that nobody waits for an export to hear that its processor is not supported.
+      std::ignore = engine::image_classifier(source.folder);
+      kind = transport::export_kind::image_classifier;
+    }
+    source.file = transport::export_to_onnx(source.folder, lease, show, kind);
   }
   if (need == cluster::model_need::running && cluster::lacks_python(source)) {
     source.python =

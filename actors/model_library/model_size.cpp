@@ -2,6 +2,8 @@
 
 #include "actors/model_library/find_model.hpp"
 #include "engine/model/checkpoint.hpp"
+#include "engine/model/vision_checkpoint.hpp"
+#include "engine/vision/image_classifier.hpp"
 
 namespace troupe::actors {
 namespace {
@@ -10,6 +12,15 @@ using cluster::fetched_model;
 
 std::uint64_t size_of(const engine::weight_tensor& matrix) {
   return std::uint64_t{matrix.rows} * matrix.columns;
+}
+
+std::uint64_t bytes_of_tower(const engine::checkpoint& tower) {
+  std::uint64_t parameters = size_of(tower.token_embedding) + size_of(tower.output.value());
+  for (const engine::layer_weights& layer : tower.layers) {
+    parameters +=
+        (4 * size_of(layer.query.weight)) + (2 * size_of(layer.feed_forward.front().up.weight));
+  }
+  return 2 * parameters;
 }
 
 /// Norms, biases and routers are too small to count.
@@ -34,7 +45,14 @@ void count_parameters(const engine::checkpoint& source, fetched_model& model) {
 fetched_model measure(const transport::resolved_model& found) {
   fetched_model model{.source = found.source, .file_bytes = found.bytes};
   if (model.source.runtime == config::runtime_kind::troupe) {
-    count_parameters(engine::open_checkpoint(model.source), model);
+    const engine::checkpoint llm = engine::open_checkpoint(model.source);
+    count_parameters(llm, model);
+    if (llm.shape.takes_pictures) {
+      model.outline.media_bytes =
+          bytes_of_tower(engine::open_vision_checkpoint(model.source.folder).tower);
+    }
+  } else if (engine::is_image_classifier(model.source)) {
+    model.outline.media_bytes = 0;
   }
   return model;
 }

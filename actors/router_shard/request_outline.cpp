@@ -47,7 +47,8 @@ cluster::route_request outline_request(cluster::attempt_id attempt, std::string 
       .output_so_far = static_cast<std::uint32_t>(longest.generated.size()),
       .max_output = longest.max_tokens,
       .priority = longest.priority,
-      .is_job = longest.job.has_value()};
+      .is_job = longest.job.has_value(),
+      .has_pictures = !longest.picture_rows.empty()};
   // The choices of one prompt come together, and share its blocks.
   const engine::sequence_request* previous = nullptr;
   for (const engine::sequence_request& sequence : sequences) {

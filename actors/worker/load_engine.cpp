@@ -14,6 +14,7 @@
 #include "engine/predict/batching_engine.hpp"
 #include "engine/ranks/follower.hpp"
 #include "engine/ranks/group_executor.hpp"
+#include "engine/vision/media_predictor.hpp"
 #include "transport/download/variables.hpp"
 #include "transport/kv/ucx_mover.hpp"
 #include "transport/outside/outside_engine.hpp"
@@ -64,6 +65,9 @@ std::unique_ptr<engine::predictor> load_predictor(const engine::replica_spec& sp
   if (spec.source.runtime == config::runtime_kind::mlflow) {
     return transport::load_python_predictor(spec, engine::read_mlmodel(spec.source.folder),
                                             std::move(ahead.python));
+  }
+  if (spec.source.runtime == config::runtime_kind::media) {
+    return engine::load_media_predictor(spec);
   }
   if (engine::is_encoder(spec.source.folder)) {
     return engine::load_encoder_predictor(spec);

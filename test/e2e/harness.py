@@ -163,6 +163,16 @@ class Server:
 
         return wait_until(search, f"the log says {pattern}")
 
+    def after_export(self):
+        """Waits for an export for as long as it takes."""
+        try:
+            while "Ready in" not in self.log() and self.process.poll() is None:
+                time.sleep(0.01)
+        except BaseException:
+            self.close()
+            raise
+        return self
+
     def wait_ready(self):
         """Sets `url`, `address` (host and port) and `name` (of the model)."""
         ready = r"Ready in .* (http://\S+?)(?:/v1, model |/v2/models/)(\S+)\n"

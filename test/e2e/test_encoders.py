@@ -3,7 +3,6 @@
 import base64
 import json
 import shutil
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -20,15 +19,7 @@ pytestmark = pytest.mark.timeout(1800)
 
 
 def start(model, *flags, **options):
-    """Waits for an export for as long as it takes."""
-    server = Server(model, *flags, **options)
-    try:
-        while "base URL" not in server.log() and server.process.poll() is None:
-            time.sleep(0.01)
-    except BaseException:
-        server.close()
-        raise
-    return server
+    return Server(model, *flags, **options).after_export()
 
 
 def shared(model):

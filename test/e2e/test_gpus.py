@@ -3,13 +3,14 @@
 import signal
 
 import pytest
-from api import COMPLETIONS
+from api import CHAT, COMPLETIONS
 from cluster import Cluster, tiny_endpoint
 from harness import BUILD, run_troupe, tiny_model, wait_until
 from operator_client import Operator
 from paced import messages, paced_endpoint
 from ranks import STREAM, ranks_of, signal_rank, text_across
 from transfers import Meter, content, let_routers_time, long_completion, worker_env
+from vision_models import answers, chat_about, tiny_smolvlm
 
 EMULATED = BUILD / "troupe_emulated"
 SMALL = {"kv_blocks": 32, "max_context": 512}
@@ -227,3 +228,14 @@ def test_blocks_go_between_two_gpus_through_nccl_even_after_a_peers_death(serve_
                 "the worker has been replaced",
             )
         transports_of_prompts(server, lambda meter: "nccl" in meter.bytes())
+
+
+@pytest.mark.timeout(1800)
+def test_pictures_reach_the_gpu(serve, machine):
+    server = serve(tiny_smolvlm(), *SMALL_FLAGS, env=machine(1), program=EMULATED)
+    case = answers()["tiny"]["low"]
+    options = {"logprobs": True, "top_logprobs": 5, "max_tokens": 2, "repetition_penalty": 1.1}
+    reply = server.post(CHAT, chat_about(*case["parts"], detail="low", **options)).json()
+    scores = reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+    assert [each["logprob"] for each in scores] == pytest.approx(case["logprobs"], abs=0.05)
+    assert "cuda" in server.log()

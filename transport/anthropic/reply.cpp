@@ -123,6 +123,8 @@ private:
         return R"("max_tokens")";
       case engine::choice_end::tool_calls:
         return R"("tool_use")";
+      case engine::choice_end::content_filter:
+        return R"("refusal")";
       case engine::choice_end::end_token:
         break;
     }

@@ -16,28 +16,58 @@ constexpr auto unbuilt = std::to_array<openai::unbuilt_field>({
     {"response_format"},
 });
 
-/// Blocks are paragraphs of their own.
-void append_block(std::string& text, std::string_view block) {
-  text += text.empty() ? "" : "\n\n";
-  text += block;
-}
-
 std::string_view text_of(const json::field& block) {
   if (const json::field type = block.require("type"); type.text() != "text") {
-    openai::refuse_unbuilt(type, "send only text, thinking, calls of tools and their results");
+    openai::refuse_unbuilt(type,
+                           "send only text, images, thinking, calls of tools and their results");
   }
   return block.require("text").text();
 }
 
-std::string read_blocks(const json::field& content) {
-  if (content.type() == json::kind::string) {
-    return std::string(content.text());
+engine::picture image_of(const json::field& block) {
+  const json::field source = block.require("source");
+  const json::field type = source.require("type");
+  if (type.text() != "base64" && type.text() != "url") {
+    openai::refuse_unbuilt(type, "send the image itself, in base64");
   }
-  std::string text;
-  for (const json::field& block : content.items(openai::max_content_parts)) {
-    append_block(text, text_of(block));
+  return {.field = block.path(),
+          .source = std::string(source.require(type.text() == "url" ? "url" : "data").text())};
+}
+
+/// Blocks of text are paragraphs of their own.
+void append_block(chat_content& content, const json::field& block) {
+  if (block.require("type").text() == "image") {
+    content.add(image_of(block));
+    return;
   }
-  return text;
+  const bool follows_image =
+      !content.pictures.empty() && content.pictures.back().first == content.text.size();
+  content.text += content.text.empty() || follows_image ? "" : "\n\n";
+  content.text += text_of(block);
+}
+
+chat_content read_blocks(const json::field& blocks) {
+  if (blocks.type() == json::kind::string) {
+    return {std::string(blocks.text())};
+  }
+  chat_content content;
+  for (const json::field& block : blocks.items(openai::max_content_parts)) {
+    append_block(content, block);
+  }
+  return content;
+}
+
+chat_content read_result(const json::field& block) {
+  const std::optional<json::field> blocks = block.find("content");
+  chat_content result = blocks ? read_blocks(*blocks) : chat_content();
+  if (openai::read_flag(block, "is_error")) {
+    constexpr std::string_view warning = "Error: ";
+    result.text.insert(0, warning);
+    for (auto& [place, image] : result.pictures) {
+      place += warning.size();
+    }
+  }
+  return result;
 }
 
 void add_assistant_block(chat_builder& chat, const json::field& block) {
@@ -53,21 +83,18 @@ void add_assistant_block(chat_builder& chat, const json::field& block) {
 }
 
 void add_user_blocks(chat_builder& chat, std::string_view role, const json::field& blocks) {
-  std::string text;
+  chat_content content;
   bool has_result = false;
   for (const json::field& block : blocks.items(openai::max_content_parts)) {
-    if (block.require("type").text() != "tool_result") {
-      append_block(text, text_of(block));
-      continue;
+    if (block.require("type").text() == "tool_result") {
+      chat.add_result(block.require("tool_use_id").text(), read_result(block));
+      has_result = true;
+    } else {
+      append_block(content, block);
     }
-    const std::optional<json::field> content = block.find("content");
-    chat.add_result(block.require("tool_use_id").text(),
-                    (openai::read_flag(block, "is_error") ? "Error: " : "") +
-                        (content ? read_blocks(*content) : ""));
-    has_result = true;
   }
-  if (!text.empty() || !has_result) {
-    chat.add(role, std::move(text));
+  if (!content.is_empty() || !has_result) {
+    chat.add(role, std::move(content));
   }
 }
 
@@ -75,7 +102,7 @@ void add_turn(chat_builder& chat, const json::field& message) {
   const std::string_view role = openai::read_role(message.require("role"));
   const json::field content = message.require("content");
   if (content.type() == json::kind::string) {
-    chat.add(role, std::string(content.text()));
+    chat.add(role, {std::string(content.text())});
   } else if (role == "assistant") {
     for (const json::field& block : content.items(openai::max_content_parts)) {
       add_assistant_block(chat, block);
@@ -115,8 +142,8 @@ openai::decoded_chat read_turns(const json::field& request) {
   openai::refuse_fields(request, unbuilt);
   chat_builder chat;
   if (const auto system = request.find("system")) {
-    if (std::string text = read_blocks(*system); !text.empty()) {
-      chat.add("system", std::move(text));
+    if (chat_content content = read_blocks(*system); !content.is_empty()) {
+      chat.add("system", std::move(content));
     }
   }
   const json::field messages = request.require("messages");

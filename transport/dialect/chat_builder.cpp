@@ -39,16 +39,35 @@ std::string read_tool_name(const json::field& name) {
   return std::string(text);
 }
 
+/// Any mark that the client has written becomes U+FFFD, which is as long.
+std::string with_picture_marks(const chat_content& content, std::vector<engine::picture>& all) {
+  std::string text = content.text;
+  for (const std::string_view mark : {engine::image_mark, engine::video_mark}) {
+    for (std::size_t place = 0; (place = text.find(mark, place)) != std::string::npos;) {
+      text.replace(place, mark.size(), "\uFFFD");
+    }
+  }
+  std::string marked;
+  std::size_t taken = 0;
+  for (const auto& [place, shown] : content.pictures) {
+    marked.append(text, taken, place - taken);
+    marked += shown.kind == engine::picture_kind::video ? engine::video_mark : engine::image_mark;
+    taken = place;
+    all.push_back(shown);
+  }
+  return marked.append(text, taken);
+}
+
 } // namespace
 
-void chat_builder::add(std::string_view role, std::string content, std::string_view name) {
+void chat_builder::add(std::string_view role, chat_content content, std::string_view name) {
   messages_.push_back({.role = std::string(role),
                        .content = std::move(content),
                        .members = name.empty() ? "" : json_member("name", name)});
 }
 
 void chat_builder::add_answer(std::string_view text) {
-  open_answer().content += text;
+  open_answer().content.text += text;
 }
 
 void chat_builder::add_reasoning(std::string_view text) {
@@ -66,7 +85,7 @@ void chat_builder::add_call(std::string_view id, std::string_view name,
   names_of_calls_.insert_or_assign(std::string(id), name.substr(0, max_tool_name_bytes));
 }
 
-void chat_builder::add_result(std::string_view call_id, std::string content) {
+void chat_builder::add_result(std::string_view call_id, chat_content content) {
   const auto call = names_of_calls_.find(call_id);
   add("tool", std::move(content), call == names_of_calls_.end() ? "" : call->second);
   messages_.back().members += json_member("tool_call_id", call_id);
@@ -142,10 +161,16 @@ bool chat_builder::ends_with_answer() const {
 
 engine::chat_prompt chat_builder::prompt() const {
   engine::chat_prompt chat{.messages = "[", .tools = tools_.empty() ? "" : '[' + tools_ + ']'};
+  const bool has_pictures = std::ranges::any_of(
+      messages_, [](const message& each) { return !each.content.pictures.empty(); });
   for (const message& each : messages_) {
     json::append_separator(chat.messages);
     chat.messages += fmt::format(R"({{"role":"{}","content":)", each.role);
-    json::append_quoted(chat.messages, each.content);
+    if (has_pictures) {
+      json::append_quoted(chat.messages, with_picture_marks(each.content, chat.pictures));
+    } else {
+      json::append_quoted(chat.messages, each.content.text);
+    }
     chat.messages += each.members;
     chat.messages += each.reasoning ? json_member("reasoning_content", *each.reasoning) : "";
     chat.messages += each.calls.empty() ? "}" : fmt::format(R"(,"tool_calls":[{}]}})", each.calls);
@@ -164,7 +189,7 @@ void chat_builder::add_variable(std::string_view name, std::string_view value) {
 
 chat_builder::message& chat_builder::open_answer() {
   if (!ends_with_answer()) {
-    add("assistant", "");
+    add("assistant", {});
   }
   return messages_.back();
 }

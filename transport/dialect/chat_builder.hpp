@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/types/completion_request.hpp"
@@ -22,12 +23,22 @@ struct tool_fields {
   bool is_strict = false;
 };
 
+/// What a message says and shows.
+struct chat_content {
+  std::string text;
+  /// Each with the bytes of `text` that come before it.
+  std::vector<std::pair<std::size_t, engine::picture>> pictures;
+
+  void add(engine::picture shown) { pictures.emplace_back(text.size(), std::move(shown)); }
+  [[nodiscard]] bool is_empty() const { return text.empty() && pictures.empty(); }
+};
+
 /// Gathers a conversation and its tools, from any dialect, into what chat templates take. Its calls
 /// throw `engine::request_error`.
 class chat_builder {
 public:
   /// Starts a message.
-  void add(std::string_view role, std::string content, std::string_view name = {});
+  void add(std::string_view role, chat_content content, std::string_view name = {});
 
   // These add to the last message if that is the assistant's and has no call yet, or if a call is
   // what they add. Otherwise they start one.
@@ -36,7 +47,7 @@ public:
   /// `arguments` is JSON text. It stays a string unless it is an object.
   void add_call(std::string_view id, std::string_view name, std::string_view arguments);
 
-  void add_result(std::string_view call_id, std::string content);
+  void add_result(std::string_view call_id, chat_content content);
 
   void add_tool(const tool_fields& tool);
   /// The model sees all tools, but may call only these.
@@ -60,7 +71,7 @@ public:
 private:
   struct message {
     std::string role;
-    std::string content;
+    chat_content content;
     std::optional<std::string> reasoning;
     /// Further members, and the items of `tool_calls`, as JSON.
     std::string members;

@@ -74,6 +74,7 @@ std::string export_key(const fs::path& folder, std::string_view recipe,
   for (const fs::directory_entry& each : fs::directory_iterator(folder)) {
     const std::string name = each.path().filename();
     if (name == "config.json" || name == "modules.json" || name == "tokenizer_config.json" ||
+        (name == "preprocessor_config.json" && recipe.find(name) != std::string_view::npos) ||
         name.find(".safetensors") != std::string::npos) {
       names.insert(name);
     }

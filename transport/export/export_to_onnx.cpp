@@ -27,16 +27,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string_view export_script() {
-  return embedded_script("export/export_encoder.py");
+std::string_view export_script(export_kind kind) {
+  return embedded_script(kind == export_kind::encoder ? "export/export_encoder.py"
+                                                      : "export/export_image_classifier.py");
 }
 
-/// From the script's own header, in the format of PEP 723, where each has a line to itself.
+/// For both scripts, from the first one's header in the format of PEP 723, where each has a line.
 engine::python_needs exporter_needs() {
   constexpr std::string_view before = "#   \"";
   constexpr std::string_view after = "\",";
   engine::python_needs needs{.version = ">=3.11"};
-  std::istringstream lines{std::string(export_script())};
+  std::istringstream lines{std::string(export_script(export_kind::encoder))};
   for (std::string line; std::getline(lines, line) && line.starts_with('#');) {
     if (line.starts_with(before) && line.ends_with(after)) {
       needs.requirements.push_back(
@@ -47,10 +48,10 @@ engine::python_needs exporter_needs() {
 }
 
 /// It gets none of the node's secrets, and no reason to use the network or a GPU.
-child_command exporter_command(const fs::path& python, const fs::path& folder,
+child_command exporter_command(export_kind kind, const fs::path& python, const fs::path& folder,
                                const fs::path& results, const fs::path& scratch) {
-  const fs::path script = scratch / "export_encoder.py";
-  if (!(std::ofstream(script) << export_script() << std::flush)) {
+  const fs::path script = scratch / "export.py";
+  if (!(std::ofstream(script) << export_script(kind) << std::flush)) {
     throw std::system_error(errno, std::generic_category(), "cannot write " + script.string());
   }
   child_command command{.program = python,
@@ -92,10 +93,10 @@ void run_exporter(const child_command& command, const fs::path& results,
 }
 
 /// `activity` is for another thread to show.
-fs::path find_or_export(const fs::path& folder, engine::cache_lease& lease,
+fs::path find_or_export(export_kind kind, const fs::path& folder, engine::cache_lease& lease,
                         std::atomic<const char*>& activity, const std::stop_token& stop) {
   try {
-    const std::string name = "exports/" + export_key(folder, export_script(), stop);
+    const std::string name = "exports/" + export_key(folder, export_script(kind), stop);
     lease.hold(name);
     const fs::path entry = lease.root() / name;
     activity = "waiting for another export of the model";
@@ -106,7 +107,7 @@ fs::path find_or_export(const fs::path& folder, engine::cache_lease& lease,
       engine::cache_lease tools;
       const fs::path python = python_environment(exporter_needs(), stop, &tools);
       activity = "exporting the model to ONNX";
-      run_exporter(exporter_command(python, folder, results, scratch), results, stop);
+      run_exporter(exporter_command(kind, python, folder, results, scratch), results, stop);
       engine::trim_cache();
     };
     engine::write_with_room(entry.parent_path(), "TROUPE_CACHE_DIR",
@@ -115,18 +116,20 @@ fs::path find_or_export(const fs::path& folder, engine::cache_lease& lease,
   } catch (const std::runtime_error& error) {
     throw engine::model_error(
         fmt::format("cannot export {} to ONNX: {}; to do without an export, put a graph at "
-                    "onnx/model.onnx in the model's folder",
-                    folder.string(), error.what()));
+                    "onnx/model.onnx in the model's folder{}",
+                    folder.string(), error.what(),
+                    kind == export_kind::encoder ? "" : ", and send it tensors"));
   }
 }
 
 } // namespace
 
 fs::path export_to_onnx(const fs::path& folder, engine::cache_lease& lease,
-                        const export_listener& on_wait) {
+                        const export_listener& on_wait, export_kind kind) {
   std::atomic<const char*> activity = "hashing the model's weights";
-  std::packaged_task<fs::path(std::stop_token)> task(
-      [&](const std::stop_token& stop) { return find_or_export(folder, lease, activity, stop); });
+  std::packaged_task<fs::path(std::stop_token)> task([&](const std::stop_token& stop) {
+    return find_or_export(kind, folder, lease, activity, stop);
+  });
   std::future<fs::path> graph = task.get_future();
   // If the listener throws, this stops the work and waits for its end.
   const std::jthread worker(std::move(task));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string_view>
@@ -12,7 +13,9 @@ namespace troupe::transport {
 /// exception from it stops the export and reaches the caller.
 using export_listener = std::function<void(std::string_view activity)>;
 
-/// The ONNX file of the Hugging Face encoder in `folder`, which has `config.json` and safetensors
+enum class export_kind : std::uint8_t { encoder, image_classifier };
+
+/// The ONNX file of the Hugging Face model in `folder`, which has `config.json` and safetensors
 /// weights. The first call for these contents exports it with PyTorch, and checks the result; later
 /// ones find it in the cache and need no Python. The file is alone in its folder, but for its
 /// external data if it has any. It joins `lease`.
@@ -20,6 +23,7 @@ using export_listener = std::function<void(std::string_view activity)>;
 /// Blocks until done, also while another process exports the same. Throws `engine::model_error`.
 std::filesystem::path export_to_onnx(const std::filesystem::path& folder,
                                      engine::cache_lease& lease,
-                                     const export_listener& on_wait = {});
+                                     const export_listener& on_wait = {},
+                                     export_kind kind = export_kind::encoder);
 
 } // namespace troupe::transport

@@ -31,6 +31,7 @@ constexpr std::array llm_files = {
     tokenizer_file,     tokenizer_config_file, "special_tokens_map.json",
     chat_template_file, "chat_template.json",  "additional_chat_templates/tool_use.jinja",
 };
+/// A model that takes pictures needs some of these on our own engine too.
 constexpr std::array further_vllm_files = {
     "tokenizer.model",
     "vocab.json",
@@ -143,7 +144,13 @@ private:
     const model_outline outline = read_model_outline(fetch_now(model_config_file));
     names_a_class_ = !outline.classes.empty();
     if (!allows(runtime_kind::onnx) || (!wishes_.runtime && is_llm(outline, graph.has_value()))) {
+      if (has_class(outline, {"ForConditionalGeneration"})) {
+        add_if_present(further_vllm_files);
+      }
       return choose_llm(find_weights());
+    }
+    if (!graph && has_class(outline, {"ForImageClassification"})) {
+      return choose_image_classifier();
     }
     if (!graph && !has_class(outline, {"Model", "ForMaskedLM", "ForPreTraining", "ForCausalLM",
                                        "ForSequenceClassification"})) {
@@ -162,6 +169,18 @@ private:
       reject_task(outline);
     }
     chosen_.runtime = runtime_kind::onnx;
+    add_all(weights);
+    return true;
+  }
+
+  bool choose_image_classifier() {
+    const name_list weights = find_weights();
+    if (weights.empty()) {
+      return false;
+    }
+    chosen_.runtime = runtime_kind::onnx;
+    add(model_config_file);
+    add_required("preprocessor_config.json", "which says how its images are resized");
     add_all(weights);
     return true;
   }
@@ -366,12 +385,12 @@ private:
   }
 
   [[noreturn]] void reject_task(const model_outline& outline) const {
-    throw model_error(fmt::format(
-        "the architectures of {} are [{}], and it has no model.onnx; only LLMs, and text "
-        "embedders, "
-        "rerankers and classifiers with a tokenizer.json, are served from safetensors. Export it "
-        "to ONNX, or save it as an MLflow model",
-        label_, fmt::join(outline.classes, ", ")));
+    throw model_error(
+        fmt::format("the architectures of {} are [{}], and it has no model.onnx; only LLMs, image "
+                    "classifiers, and text embedders, rerankers and classifiers with a "
+                    "tokenizer.json, are served from safetensors. Export it "
+                    "to ONNX, or save it as an MLflow model",
+                    label_, fmt::join(outline.classes, ", ")));
   }
 
   [[noreturn]] void reject_contents() {

@@ -105,6 +105,10 @@ void scrub_environment(child_command& command, const engine::replica_spec& spec,
       command.variables.try_emplace(name, value);
     }
   }
+  if (spec.runtime.kind == config::runtime_kind::media) {
+    // Otherwise any client could fill the log with odd files.
+    command.variables.try_emplace("VIPS_WARNING", "0");
+  }
   for (const char* name : thread_variables) {
     command.variables[name] = std::to_string(spec.grant.threads);
   }

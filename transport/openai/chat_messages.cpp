@@ -7,20 +7,43 @@
 namespace troupe::transport::openai {
 namespace {
 
-std::string_view read_part(const json::field& part) {
+/// The chat API has the URL in an object, and the responses API has it in the part itself.
+engine::picture read_picture(const json::field& part, std::string_view key) {
+  if (const auto stored = part.find("file_id")) {
+    refuse_unbuilt(*stored, "send the picture itself, as a data URL");
+  }
+  const json::field given = part.require(key);
+  const bool is_nested = given.type() == json::kind::object;
+  engine::picture shown{.field = part.path(),
+                        .source = std::string((is_nested ? given.require("url") : given).text())};
+  const std::optional<json::field> detail = (is_nested ? given : part).find("detail");
+  if (key == "video_url") {
+    shown.kind = engine::picture_kind::video;
+  } else if (detail && detail->text() == "low") {
+    shown.kind = engine::picture_kind::glance;
+  }
+  return shown;
+}
+
+void add_part(chat_content& content, const json::field& part) {
   if (part.type() == json::kind::string) {
-    return part.text();
+    content.text += part.text();
+    return;
   }
   const json::field type = part.require("type");
   const std::string_view name = type.text();
-  if (name == "refusal") {
-    return part.require("refusal").text();
+  if (name == "image_url" || name == "input_image") {
+    content.add(read_picture(part, "image_url"));
+  } else if (name == "video_url" || name == "input_video") {
+    content.add(read_picture(part, "video_url"));
+  } else if (name == "refusal") {
+    content.text += part.require("refusal").text();
+  } else if (name == "text" || name == "input_text" || name == "output_text" ||
+             name == "reasoning_text" || name == "summary_text") {
+    content.text += part.require("text").text();
+  } else {
+    refuse_unbuilt(type, "send only text, image_url and video_url parts");
   }
-  if (name != "text" && name != "input_text" && name != "output_text" && name != "reasoning_text" &&
-      name != "summary_text") {
-    refuse_unbuilt(type, "send only text parts");
-  }
-  return part.require("text").text();
 }
 
 void add_calls(chat_builder& chat, const json::field& calls) {
@@ -47,7 +70,8 @@ void add_message(chat_builder& chat, const json::field& message) {
   const bool is_assistant = read_role(role) == "assistant";
   const std::optional<json::field> name = message.find("name");
   chat.add(read_role(role),
-           is_assistant && !message.find("content") ? "" : read_content(message.require("content")),
+           is_assistant && !message.find("content") ? chat_content()
+                                                    : read_content(message.require("content")),
            name ? name->text() : "");
   const std::optional<json::field> reasoning =
       message.find(message.find("reasoning_content") ? "reasoning_content" : "reasoning");
@@ -78,18 +102,26 @@ std::string_view read_role(const json::field& role) {
   return name;
 }
 
-std::string read_content(const json::field& content) {
+chat_content read_content(const json::field& content) {
   if (content.type() == json::kind::string) {
-    return std::string(content.text());
+    return {std::string(content.text())};
   }
   if (content.type() != json::kind::array) {
-    content.reject("a string or an array of text parts");
+    content.reject("a string or an array of parts");
   }
-  std::string text;
+  chat_content whole;
   for (const json::field& part : content.items(max_content_parts)) {
-    text += read_part(part);
+    add_part(whole, part);
   }
-  return text;
+  return whole;
+}
+
+std::string read_text(const json::field& content) {
+  chat_content whole = read_content(content);
+  if (!whole.pictures.empty()) {
+    content.reject("text without pictures");
+  }
+  return std::move(whole.text);
 }
 
 decoded_chat read_chat(const json::field& request) {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "engine/types/completion_request.hpp"
+#include "transport/dialect/chat_builder.hpp"
 #include "transport/json/json_field.hpp"
 
 namespace troupe::transport::openai {
@@ -23,7 +24,9 @@ decoded_chat read_chat(const json::field& request);
 /// "system", "user" or "assistant".
 std::string_view read_role(const json::field& role);
 
-/// A string, or an array of text parts, which are joined.
-std::string read_content(const json::field& content);
+/// A string, or an array of parts, whose texts are joined.
+chat_content read_content(const json::field& content);
+/// The same, where no picture may stand.
+std::string read_text(const json::field& content);
 
 } // namespace troupe::transport::openai

@@ -49,6 +49,9 @@ std::string_view finish_reason(std::optional<engine::choice_end> end) {
   if (*end == engine::choice_end::tool_calls) {
     return R"("tool_calls")";
   }
+  if (*end == engine::choice_end::content_filter) {
+    return R"("content_filter")";
+  }
   return *end == engine::choice_end::length ? R"("length")" : R"("stop")";
 }
 

@@ -98,7 +98,14 @@ private:
                                                           item.index, finished_item(item)));
   }
 
-  [[nodiscard]] bool is_cut_off() const { return end() == engine::choice_end::length; }
+  [[nodiscard]] bool is_cut_off() const {
+    return end() == engine::choice_end::length || end() == engine::choice_end::content_filter;
+  }
+
+  [[nodiscard]] std::string_view why_cut_off() const {
+    return end() == engine::choice_end::length ? R"({"reason":"max_output_tokens"})"
+                                               : R"({"reason":"content_filter"})";
+  }
 
   [[nodiscard]] std::string id_of(const reply_item& item) const {
     const std::string_view prefix = item.is == item_kind::text ? "msg" : "rs";
@@ -138,7 +145,7 @@ private:
         R"({{"id":"resp_{}","object":"response","created_at":{},"model":{},"status":"{}",)"
         R"("incomplete_details":{},"output":[{}],{},{}}})",
         identity().id, identity().created, json::quote(identity().model), status,
-        is_cut_off() ? R"({"reason":"max_output_tokens"})" : "null", output, settings_, outcome);
+        is_cut_off() ? why_cut_off() : "null", output, settings_, outcome);
   }
 
   static std::string numbered_event(std::string_view name, std::uint64_t number,

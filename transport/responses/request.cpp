@@ -41,11 +41,11 @@ void add_item(chat_builder& chat, const json::field& item) {
   const std::optional<json::field> type = item.find("type");
   if (!type || type->text() == "message") {
     const std::string_view role = openai::read_role(item.require("role"));
-    std::string content = openai::read_content(item.require("content"));
+    const json::field content = item.require("content");
     if (role == "assistant") {
-      chat.add_answer(content);
+      chat.add_answer(openai::read_text(content));
     } else {
-      chat.add(role, std::move(content));
+      chat.add(role, openai::read_content(content));
     }
   } else if (type->text() == "function_call") {
     chat.add_call(item.require("call_id").text(), item.require("name").text(),
@@ -54,7 +54,7 @@ void add_item(chat_builder& chat, const json::field& item) {
     chat.add_result(item.require("call_id").text(), openai::read_content(item.require("output")));
   } else if (type->text() == "reasoning") {
     if (const auto content = item.find(item.find("content") ? "content" : "summary")) {
-      chat.add_reasoning(openai::read_content(*content));
+      chat.add_reasoning(openai::read_text(*content));
     }
   } else {
     openai::refuse_unbuilt(*type, type->text() == "item_reference"
@@ -67,11 +67,11 @@ chat_builder read_conversation(const json::field& request) {
   chat_builder chat;
   if (const auto instructions = request.find("instructions");
       instructions && !instructions->text().empty()) {
-    chat.add("system", std::string(instructions->text()));
+    chat.add("system", {std::string(instructions->text())});
   }
   const json::field input = request.require("input");
   if (input.type() == json::kind::string) {
-    chat.add("user", std::string(input.text()));
+    chat.add("user", {std::string(input.text())});
   } else {
     for (const json::field& item : input.items(openai::max_messages)) {
       add_item(chat, item);

@@ -5,6 +5,7 @@
 #include "cluster/types/cluster_view.hpp"
 #include "transport/http/message.hpp"
 #include "transport/telemetry/kv_metrics.hpp"
+#include "transport/telemetry/stage_metrics.hpp"
 #include "transport/telemetry/usage_metrics.hpp"
 
 namespace troupe::transport::telemetry {
@@ -14,6 +15,7 @@ namespace troupe::transport::telemetry {
 class node_metrics {
 public:
   [[nodiscard]] kv_metrics& kv() { return kv_; }
+  [[nodiscard]] stage_metrics& stages() { return stages_; }
   [[nodiscard]] usage_metrics& usage() { return usage_; }
 
   /// In Prometheus's text format. With a view, it has the cluster's gauges too.
@@ -22,6 +24,7 @@ public:
 private:
   prometheus::Registry registry_;
   kv_metrics kv_{registry_};
+  stage_metrics stages_{registry_};
   usage_metrics usage_{registry_};
 };
 

@@ -28,7 +28,7 @@ public:
   void fail(const engine::request_error& error) override { answer_.fail(error); }
   void cancel() override;
 
-  [[nodiscard]] transport::http::reply& reply() const override { return answer_.client.reply(); }
+  [[nodiscard]] transport::http::reply* reply() const override { return &answer_.client.reply(); }
 
 private:
   struct answer {

@@ -3,7 +3,10 @@
 #include <limits>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "actors/ingress/jobs/job_exchange.hpp"
+#include "actors/ingress/stages/picture_desk.hpp"
 
 namespace troupe::actors {
 namespace {
@@ -13,6 +16,14 @@ constexpr std::size_t usual_bytes_per_token = 4;
 void start_job(const route_context& context, call& incoming, const served_endpoint& endpoint,
                engine::opaque_job job, std::uint32_t max_output,
                std::unique_ptr<transport::job_encoder> encoder) {
+  // Guards can be given to an endpoint that runs already, and none may seem to work and do nothing.
+  if (!context.directory.guards_of(endpoint.view.name).empty()) {
+    throw engine::request_error(
+        engine::request_fault::unreachable, "",
+        fmt::format(
+            "The endpoint '{}' has guards, which only an LLM on the runtime troupe can have.",
+            endpoint.view.name));
+  }
   cluster::request_claim claim = incoming.tab.claim_job(
       {.prompts = {{job.size, max_output}}, .can_end_early = max_output > 0}, incoming.session());
   engine::sequence_request request;
@@ -54,19 +65,35 @@ const engine::signature& admit_tensors(call& incoming, const served_endpoint& en
   return *signature;
 }
 
-engine::prediction_request model_input(const served_endpoint& endpoint,
-                                       engine::prediction_request typed) {
-  if (const auto* encoder = std::get_if<engine::encoder_model>(&endpoint.reader)) {
-    return encoder->encode(typed).request;
-  }
-  return typed;
-}
-
 void start_prediction(const route_context& context, call& incoming, const served_endpoint& endpoint,
                       engine::opaque_job job, transport::prediction_writer write) {
   start_job(
       context, incoming, endpoint, std::move(job), 0,
       std::make_unique<transport::prediction_encoder>(std::move(write), incoming.client.wording));
+}
+
+void start_typed(const route_context& context, call& incoming,
+                 const std::shared_ptr<const served_endpoint>& endpoint,
+                 engine::prediction_request typed, transport::prediction_writer write) {
+  if (const auto* classifier = std::get_if<engine::image_classifier>(&endpoint->reader)) {
+    auto classify = [endpoint, classifier, write = std::move(write)](
+                        const route_context& later, call& resumed, const auto& pictures) {
+      start_prediction(later, resumed, *endpoint,
+                       transport::prediction_job(engine::image_classifier::input_of(pictures)),
+                       [endpoint, classifier, write](const engine::prediction& logits) {
+                         return write(classifier->name_classes(logits));
+                       });
+    };
+    context.pictures.prepare(context, incoming,
+                             {endpoint, classifier->pictures_in(std::move(typed)), incoming.tenant,
+                              std::move(classify)});
+    return;
+  }
+  if (const auto* encoder = std::get_if<engine::encoder_model>(&endpoint->reader)) {
+    typed = encoder->encode(typed).request;
+  }
+  start_prediction(context, incoming, *endpoint, transport::prediction_job(typed),
+                   std::move(write));
 }
 
 void start_passed(const route_context& context, call& incoming, const served_endpoint& endpoint,

@@ -20,12 +20,14 @@ void admit_text(call& incoming, const served_endpoint& endpoint, std::size_t tex
 /// Admits a request whose body is typed by the endpoint's signature, and returns that.
 const engine::signature& admit_tensors(call& incoming, const served_endpoint& endpoint);
 
-/// Tokenizes a request that was typed by an encoder's signature. Any other stays as it is.
-engine::prediction_request model_input(const served_endpoint& endpoint,
-                                       engine::prediction_request typed);
-
 void start_prediction(const route_context& context, call& incoming, const served_endpoint& endpoint,
                       engine::opaque_job job, transport::prediction_writer write);
+
+/// For a request that is typed by the endpoint's signature. An encoder's is tokenized first, and an
+/// image classifier's goes through its media pool.
+void start_typed(const route_context& context, call& incoming,
+                 const std::shared_ptr<const served_endpoint>& endpoint,
+                 engine::prediction_request typed, transport::prediction_writer write);
 
 void start_passed(const route_context& context, call& incoming, const served_endpoint& endpoint,
                   transport::passed_request passed);

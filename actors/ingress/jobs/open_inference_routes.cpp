@@ -42,14 +42,15 @@ void infer(const route_context& context, call& incoming) {
     return;
   }
   const engine::signature& signature = admit_tensors(incoming, *endpoint);
+  const auto* images = std::get_if<engine::image_classifier>(&endpoint->reader);
   open_inference::decoded_inference decoded = open_inference::decode_inference(
       std::move(incoming.request.body),
-      incoming.request.find_header(open_inference::json_length_header), signature);
-  start_prediction(context, incoming, *endpoint,
-                   transport::prediction_job(model_input(*endpoint, std::move(decoded.request))),
-                   [options = std::move(decoded.reply), name](const engine::prediction& answer) {
-                     return open_inference::encode_inference(answer, options, name);
-                   });
+      incoming.request.find_header(open_inference::json_length_header),
+      images != nullptr ? images->signature(engine::element_type::bytes) : signature);
+  start_typed(context, incoming, endpoint, std::move(decoded.request),
+              [options = std::move(decoded.reply), name](const engine::prediction& answer) {
+                return open_inference::encode_inference(answer, options, name);
+              });
 }
 
 void describe_server(const route_context& /*context*/, call& incoming) {

@@ -14,14 +14,19 @@ void invoke(const route_context& context, call& incoming) {
       incoming.name.empty() ? context.directory.find_default(incoming.scope)
                             : context.directory.find(incoming.name, incoming.scope);
   const engine::signature& signature = admit_tensors(incoming, *endpoint);
-  mlflow::decoded_scoring decoded =
-      mlflow::decode_scoring(std::move(incoming.request.body),
-                             incoming.request.find_header("content-type").value_or(""), signature);
-  start_prediction(context, incoming, *endpoint,
-                   transport::prediction_job(model_input(*endpoint, std::move(decoded.request))),
-                   [is_bare = decoded.is_bare](const engine::prediction& answer) {
-                     return mlflow::encode_scoring(answer, is_bare);
-                   });
+  transport::http::request& request = incoming.request;
+  mlflow::decoded_scoring decoded;
+  if (std::holds_alternative<engine::image_classifier>(endpoint->reader) &&
+      has_image_body(request)) {
+    decoded.request.inputs.emplace_back().strings.push_back(std::move(request.body));
+  } else {
+    decoded = mlflow::decode_scoring(std::move(request.body),
+                                     request.find_header("content-type").value_or(""), signature);
+  }
+  start_typed(context, incoming, endpoint, std::move(decoded.request),
+              [is_bare = decoded.is_bare](const engine::prediction& answer) {
+                return mlflow::encode_scoring(answer, is_bare);
+              });
 }
 
 // Anyone may ask, so it does not say why not.

@@ -1,0 +1,48 @@
+#include "transport/pictures/picture_source.hpp"
+
+#include <optional>
+#include <utility>
+
+#include "config/values.hpp"
+#include "engine/types/image_format.hpp"
+#include "engine/types/prediction.hpp"
+#include "transport/tensors/base64.hpp"
+
+namespace troupe::transport {
+namespace {
+
+bool has_scheme(std::string_view source, std::string_view scheme) {
+  return config::lower_case(source.substr(0, scheme.size())) == scheme;
+}
+
+} // namespace
+
+bool is_web_address(std::string_view source) {
+  return has_scheme(source, "http://") || has_scheme(source, "https://");
+}
+
+std::string file_in_source(std::string source) {
+  if (engine::format_of_image(source)) {
+    return source;
+  }
+  std::string_view encoded = source;
+  if (has_scheme(encoded, "data:")) {
+    // The type of a recording may hold commas, as in `video/webm;codecs=vp8,opus`.
+    constexpr std::string_view mark = ";base64,";
+    constexpr std::size_t longest_type = 256;
+    const std::size_t place = config::lower_case(encoded.substr(0, longest_type)).find(mark);
+    if (place == std::string::npos) {
+      throw engine::prediction_error(
+          "its data URL is not in base64; write it as data:image/png;base64,...");
+    }
+    encoded.remove_prefix(place + mark.size());
+  }
+  std::optional<std::string> file = tensors::from_base64(encoded);
+  if (!file || file->empty()) {
+    throw engine::prediction_error(
+        "it is neither a URL of HTTP nor base64 of a file; send it as data:image/png;base64,...");
+  }
+  return std::move(*file);
+}
+
+} // namespace troupe::transport
