@@ -79,6 +79,8 @@ bool replica_offer::beats(const replica_offer& other) const {
 
 bool replica_offer::ties(const replica_offer& other) const {
   constexpr double most_noise = 2;
+  // Times of microseconds are measured worse than that, and no client notices them.
+  constexpr double negligible_seconds = 0.001;
   const auto standing = [](const replica_offer& offer) {
     return std::tuple(offer.cached_tokens,
                       offer.help ? std::optional(offer.help->distance) : std::nullopt);
@@ -89,7 +91,8 @@ bool replica_offer::ties(const replica_offer& other) const {
   };
   return score == other.score ||
          (is_idle(*this) && is_idle(other) && standing(*this) == standing(other) &&
-          std::max(score, other.score) < most_noise * std::min(score, other.score));
+          std::max(score, other.score) <
+              (most_noise * std::min(score, other.score)) + negligible_seconds);
 }
 
 weighed_replica replica_offer::summary() const {

@@ -44,6 +44,19 @@ TEST_CASE("a batcher is sent three batches, and the rest as it answers") {
   CHECK(cluster.finish(0) == "16 to 0");
 }
 
+TEST_CASE("idle replicas take turns, however their times of microseconds differ") {
+  job_cluster cluster(2);
+  cluster[0].costs = {.step_seconds = 2e-5, .token_seconds = 1e-8, .step_tokens = 500};
+  cluster[1].costs = {.step_seconds = 2e-4, .token_seconds = 1e-7, .step_tokens = 500};
+  cluster.show();
+  std::string replicas;
+  for (int request = 0; request < 4; ++request) {
+    replicas += cluster.send({.tokens = 1}).back();
+    cluster.finish(request);
+  }
+  CHECK(replicas == "0101");
+}
+
 TEST_CASE("a job larger than any batch has the next one waiting at the worker") {
   job_cluster cluster(1);
   CHECK(cluster.send({.tokens = 2000}) == "0 to 0");
