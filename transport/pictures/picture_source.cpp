@@ -1,8 +1,5 @@
 #include "transport/pictures/picture_source.hpp"
 
-#include <optional>
-#include <utility>
-
 #include "config/values.hpp"
 #include "engine/types/image_format.hpp"
 #include "engine/types/prediction.hpp"
@@ -25,24 +22,23 @@ std::string file_in_source(std::string source) {
   if (engine::format_of_image(source)) {
     return source;
   }
-  std::string_view encoded = source;
-  if (has_scheme(encoded, "data:")) {
+  std::size_t first = 0;
+  if (has_scheme(source, "data:")) {
     // The type of a recording may hold commas, as in `video/webm;codecs=vp8,opus`.
     constexpr std::string_view mark = ";base64,";
     constexpr std::size_t longest_type = 256;
-    const std::size_t place = config::lower_case(encoded.substr(0, longest_type)).find(mark);
+    const std::size_t place = config::lower_case(source.substr(0, longest_type)).find(mark);
     if (place == std::string::npos) {
       throw engine::prediction_error(
           "its data URL is not in base64; write it as data:image/png;base64,...");
     }
-    encoded.remove_prefix(place + mark.size());
+    first = place + mark.size();
   }
-  std::optional<std::string> file = tensors::from_base64(encoded);
-  if (!file || file->empty()) {
+  if (!tensors::decode_base64(source, first) || source.empty()) {
     throw engine::prediction_error(
         "it is neither a URL of HTTP nor base64 of a file; send it as data:image/png;base64,...");
   }
-  return std::move(*file);
+  return source;
 }
 
 } // namespace troupe::transport
