@@ -76,7 +76,10 @@ void set_counts(config::endpoint_settings& settings, const scale_target& target)
 /// Each call throws `admin_error` to refuse, and may then have left the state half edited.
 class state_editor {
 public:
-  state_editor(desired_state& state, const cluster_view& view) : state_(state), view_(view) {}
+  /// `pools` have been taken out of `state`, since no command changes them.
+  state_editor(desired_state& state, const std::vector<endpoint_record>& pools,
+               const cluster_view& view)
+      : state_(state), pools_(pools), view_(view) {}
 
   void operator()(const put_endpoint& command) const {
     check(command.only_if, command.settings.name);
@@ -140,7 +143,9 @@ public:
   void operator()(const set_drain& command) const {
     node_record& node = require_named(state_.nodes, "node", command.node);
     if (command.mode == drain_mode::gentle && node.drain == drain_mode::none) {
-      if (const auto obstacle = obstacle_to_drain(command.node, state_, view_)) {
+      desired_state whole = state_;
+      return_media_pools(pools_, whole);
+      if (const auto obstacle = obstacle_to_drain(command.node, whole, view_)) {
         throw admin_error(
             admin_fault::conflict,
             fmt::format("Node {} is drained only by force, since {}.", command.node, *obstacle));
@@ -323,6 +328,7 @@ private:
   }
 
   desired_state& state_;
+  const std::vector<endpoint_record>& pools_;
   const cluster_view& view_;
 };
 
@@ -385,7 +391,7 @@ edit_result edit_state(const state_command& command, const admin_caller& caller,
   try {
     check_not_revoked(caller, state);
     keep_a_default_endpoint(next);
-    std::visit(state_editor(next, view), command);
+    std::visit(state_editor(next, pools, view), command);
     keep_a_default_endpoint(next);
     check_guards(next);
     if (must_honour_sales(command)) {

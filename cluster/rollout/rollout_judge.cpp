@@ -124,7 +124,9 @@ public:
         fresh_(count_replicas(name(), endpoint.revision, view.replicas())),
         old_(count_replicas(name(), previous_revision_, view.replicas())),
         trial_(trial_of(endpoint, endpoint.revision, view)),
-        draft_(draft_replica(endpoint, replica_role::both, view)) {
+        draft_(draft_replica(endpoint, replica_role::both, view)),
+        pool_(find_named(state.endpoints, media_pool_of(name()))),
+        fresh_pool_(count_replicas(media_pool_of(name()), endpoint.revision, view.replicas())) {
     if (notes.step != rollout) {
       const bool has_been_ready = notes.step.id == rollout.id && notes.has_been_ready;
       notes = {rollout, now, trial_.served(), has_been_ready};
@@ -133,7 +135,8 @@ public:
     const auto since = [now](std::optional<time_point>& start, bool holds) {
       start = holds ? std::optional(start.value_or(now)) : std::nullopt;
     };
-    since(notes.cramped_since, fresh_.pending > 0 && std::holds_alternative<assignment>(draft_));
+    since(notes.cramped_since,
+          fresh_.pending + fresh_pool_.pending > 0 && std::holds_alternative<assignment>(draft_));
     since(notes.quiet_since, old_.requests == 0);
   }
 
@@ -182,8 +185,9 @@ private:
     std::vector<host> hosts;
     for (const node_view& node : view_.nodes) {
       if (can_host(node, replica.settings, state_)) {
-        std::erase_if(others.emplace_back(node.status.assignments),
-                      [&](const assignment& each) { return each.replica.endpoint == name(); });
+        std::erase_if(others.emplace_back(node.status.assignments), [&](const assignment& each) {
+          return each.replica.endpoint == replica.settings.name;
+        });
         hosts.push_back({&node, others.back()});
       }
     }
@@ -218,6 +222,21 @@ private:
            });
   }
 
+  [[nodiscard]] bool awaits_pool() const {
+    return pool_ != nullptr && pool_->revision == endpoint_.revision && fresh_pool_.ready == 0;
+  }
+
+  [[nodiscard]] std::optional<std::string> why_pool_cannot_start() const {
+    if (!awaits_pool() || rollout_.percent > 0 || fresh_pool_.starting > 0) {
+      return std::nullopt;
+    }
+    const auto draft = draft_replica(*pool_, replica_role::both, view_);
+    const auto* worker = std::get_if<assignment>(&draft);
+    const bool has_no_place =
+        worker != nullptr && is_cramped() && fresh_pool_.placed == 0 && !would_fit_alone(*worker);
+    return has_no_place ? fresh_pool_.why_pending : fresh_pool_.error;
+  }
+
   [[nodiscard]] std::optional<std::string> find_fault() const {
     // The other revision has been found worse already.
     if (rollout_.is_rollback && !endpoint_.previous.value().fault.empty()) {
@@ -237,6 +256,9 @@ private:
     if (!notes_.has_been_ready && fresh_.error && fresh_.starting == 0) {
       return "it cannot start: " + *fresh_.error;
     }
+    if (const std::optional<std::string> why = why_pool_cannot_start()) {
+      return "its media pool cannot start: " + *why;
+    }
     if (!is_judged()) {
       return std::nullopt;
     }
@@ -252,7 +274,7 @@ private:
     const std::uint32_t needed = replicas_for_share(wanted_, rollout_.goal);
     const bool has_all_room =
         rollout_.makes_room && is_cramped() && old_.placed + needed <= std::max(wanted_, needed);
-    return fresh_.ready > 0 && !trial_.is_loading &&
+    return fresh_.ready > 0 && !trial_.is_loading && !awaits_pool() &&
            (fresh_.ready >= needed || (fresh_.starting == 0 && has_all_room));
   }
 
@@ -315,6 +337,9 @@ private:
   revision_replicas old_;
   revision_trial trial_;
   std::variant<assignment, obstacle> draft_;
+  /// Null unless it takes pictures.
+  const endpoint_record* pool_;
+  revision_replicas fresh_pool_;
 };
 
 std::vector<event> rollout_judge::advance(desired_state& state, const cluster_view& view,
