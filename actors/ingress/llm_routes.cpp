@@ -54,6 +54,10 @@ void with_pictures(const route_context& context, call& incoming,
   context.pictures.prepare(context, incoming, std::move(order));
 }
 
+bool has_guard_on(config::guard_side side, const std::vector<config::guard_settings>& guards) {
+  return std::ranges::any_of(guards, [&](const auto& guard) { return guard.reads(side); });
+}
+
 void run_completion(const route_context& context, call& incoming, const served_endpoint& llm,
                     const transport::decoded_completion& decoded) {
   const std::string& name = llm.view.name;
@@ -85,9 +89,19 @@ void run_completion(const route_context& context, call& incoming, const served_e
     context.intake.add(std::move(request));
     return;
   }
+  const bool checks_output = has_guard_on(config::guard_side::output, guards);
+  if (checks_output && decoded.request.top_logprobs) {
+    throw engine::request_error(engine::request_fault::invalid, "logprobs",
+                                "This model's output is guarded, and log probabilities would show "
+                                "tokens that its guard has not read; leave them out.");
+  }
+  std::vector<std::string> input;
+  if (has_guard_on(config::guard_side::input, guards)) {
+    input = engine::texts_to_guard(decoded.request, planner);
+  }
   start_guarded(context, incoming,
                 {std::move(request), std::move(progress), std::move(client), std::move(guards),
-                 engine::texts_to_guard(decoded.request, planner)});
+                 std::move(input), checks_output});
 }
 
 /// No tenant's name has a colon, so no client's salt leads into another's scope.

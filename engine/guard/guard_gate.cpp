@@ -74,8 +74,15 @@ void guard_gate::judge(check_id id, bool passes) {
   }
 }
 
-std::vector<output_window> guard_gate::take_windows() {
-  return std::exchange(windows_, {});
+std::optional<output_window> guard_gate::take_window() {
+  while (!windows_.empty()) {
+    output_window next = std::move(windows_.front());
+    windows_.pop_front();
+    if (!lanes_[next.id.choice.value()].is_closed) {
+      return next;
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<choice_delta> guard_gate::take_deltas() {

@@ -45,7 +45,8 @@ public:
   /// Verdicts may come in any order.
   void judge(check_id id, bool passes);
 
-  std::vector<output_window> take_windows();
+  /// The oldest that is still of use.
+  std::optional<output_window> take_window();
   /// A choice that is blocked ends with `content_filter`, and nothing of it follows.
   std::vector<choice_delta> take_deltas();
 
@@ -86,7 +87,7 @@ private:
   bool has_input_passed_;
   std::vector<lane> lanes_;
   std::size_t open_choices_;
-  std::vector<output_window> windows_;
+  std::deque<output_window> windows_;
   std::vector<choice_delta> deltas_;
 };
 

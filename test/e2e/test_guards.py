@@ -184,3 +184,32 @@ def test_a_guard_must_exist_and_stay(node, tmp_path):
     guarded = '[[endpoints]]\nmodel = "a/b"\n[[endpoints.guards]]\nendpoint = "c"\nlabel = "d"\n'
     file.write_text(node.cluster.file.read_text() + guarded)
     assert "there would be no endpoint 'c'" in run_troupe("check", file).stderr
+
+
+def test_no_field_takes_text_past_a_guard(node):
+    guard(node, {})
+    tool = {"type": "function", "function": {"name": "rate", "description": NASTY}}
+    named = asking(KIND)
+    named["messages"][0]["name"] = NASTY
+    for body in [
+        asking(KIND, tools=[tool]),
+        named,
+        asking(KIND, chat_template_kwargs={"a": NASTY}),
+    ]:
+        assert outcome(node, {"extra_body": body, **asking(KIND)}) == ("", "content_filter")
+    assert node.post(CHAT, asking(KIND, logprobs=True)).json()["error"]["param"] == "logprobs"
+
+    padded = asking(KIND)
+    padded["messages"].insert(0, {"role": "assistant", "reasoning_content": "!" * (3 << 20)})
+    assert "read at most" in node.post(CHAT, padded).json()["error"]["message"]
+
+
+def test_a_long_echo_is_checked_a_few_windows_at_a_time(node):
+    """Its 32 windows or more go eight at a time, and each of those waits out its timeout."""
+    guard(node, {"on": "output", "timeout": "200ms", "fail": "open"})
+    body = {"model": "chat", "prompt": CHEER * 20, "echo": True, "n": 4, "max_tokens": 1}
+    with frozen_classifier(node):
+        reply = node.post(COMPLETIONS, body, {"x-request-id": "echo"})
+    assert reply.body.count(b"wonderful") >= 4 * 20
+    assert node.list("requests/echo+mood")["outcome"] == "failed"
+    assert node.list("requests/echo")["seconds"] >= 4 * 0.2

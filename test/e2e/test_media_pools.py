@@ -12,6 +12,8 @@ import pytest
 from api import CHAT
 from cluster import Cluster, one_controller
 from harness import bearer, wait_until
+from operator_client import Operator
+from paced import messages
 from source_servers import loopback_only
 from vision_models import (
     another_file_of,
@@ -55,6 +57,8 @@ def test_a_pool_comes_and_goes_with_its_endpoint():
         for method, path in [("DELETE", ""), ("POST", "/restart")]:
             refusal = a.admin(method, f"endpoints/{POOL}{path}")
             assert (refusal.status, b"follows it" in refusal.body) == (409, True)
+
+        assert f"endpoint {POOL} has nowhere".encode() in a.admin("POST", "nodes/c/drain").body
 
         [llm] = a.wait_for_replicas(1)
         settings = a.admin("GET", "endpoints/chat").json()
@@ -135,6 +139,19 @@ def test_each_revision_has_its_own_pool(tmp_path):
         assert text_for(node, fresh_chat(1)) == old
 
 
+def test_a_revision_whose_pool_has_no_place_is_rolled_back():
+    with Cluster(ALONE, [vlm_endpoint()]) as cluster:
+        [node] = cluster.start()
+        expected = text_for(node, fresh_chat(0))
+        media = {"node_labels": {"work": "media"}}
+        node.change("PUT", "endpoints/chat", {"model": str(tiny_smolvlm()), "media": media})
+        failure = wait_until(
+            lambda: messages(Operator(node), "rollout_failed"), "it is rolled back"
+        )
+        assert "its media pool cannot start" in failure[0]
+        assert text_for(node, fresh_chat(1)) == expected
+
+
 def test_a_picture_counts_in_units_but_not_as_a_request():
     tenant = {"name": "team", "key_env": "KEY", "limits": {"requests": 2}, "endpoints": ["chat"]}
     with Cluster(ALONE, [vlm_endpoint()], [tenant], env={"KEY": "a-key-of-the-team"}) as cluster:
@@ -152,7 +169,7 @@ def test_a_picture_counts_in_units_but_not_as_a_request():
 
 
 class Pictures(BaseHTTPRequestHandler):
-    """`/to/URL` redirects, `/endless` never ends, `/stuck` waits, and any other path is a file."""
+    """`/to/URL` redirects, `/endless` never ends, and `/stuck` and `/silent` wait."""
 
     def do_GET(self):
         self.server.paths.append(self.path)
@@ -166,6 +183,9 @@ class Pictures(BaseHTTPRequestHandler):
         with contextlib.suppress(OSError):
             while name == "endless":
                 self.wfile.write(bytes(1 << 20))
+            if name == "silent":
+                self.rfile.read()
+                self.server.paths.append("hung up")
             if name == "stuck":
                 self.server.may_go_on.wait()
             if name == "stuck" or name.startswith("china"):
@@ -205,6 +225,10 @@ def test_urls_are_fetched_only_from_listed_hosts(serve, hosts, tmp_path):
         assert text_for(server, about(f"{here}/to/{here}/china.jpg")) == expected
         listed.may_go_on.set()
         assert slow.getresponse().status == 200
+
+    with contextlib.closing(server.send("POST", CHAT, about(f"{here}/silent"))):
+        wait_until(lambda: "/silent" in listed.paths, "the silent host is asked")
+    wait_until(lambda: "hung up" in listed.paths, "the download ends with its request")
 
     for url, words in {
         f"{there}/china.jpg": "does not list",

@@ -144,7 +144,8 @@ private:
     const model_outline outline = read_model_outline(fetch_now(model_config_file));
     names_a_class_ = !outline.classes.empty();
     if (!allows(runtime_kind::onnx) || (!wishes_.runtime && is_llm(outline, graph.has_value()))) {
-      if (has_class(outline, {"ForConditionalGeneration"})) {
+      if (has_class(outline,
+                    {"Idefics3ForConditionalGeneration", "SmolVLMForConditionalGeneration"})) {
         add_if_present(further_vllm_files);
       }
       return choose_llm(find_weights());

@@ -35,13 +35,16 @@ class picture_fetcher::download {
 public:
   /// `all_bytes` counts those of all downloads.
   download(order wanted, transfer_loop& loop, std::size_t& all_bytes)
-      : order_(std::move(wanted)), loop_(loop), all_bytes_(all_bytes) {}
+      : order_(std::move(wanted)),
+        loop_(loop),
+        all_bytes_(all_bytes),
+        on_stop_(order_.stop, [&loop] { loop.wake(); }) {}
   download(const download&) = delete;
   download& operator=(const download&) = delete;
   ~download() { take_body(); }
 
   [[nodiscard]] bool is(const transfer* request) const { return request == request_.get(); }
-  [[nodiscard]] bool is_over() const { return !order_.done; }
+  [[nodiscard]] bool is_over() const { return !order_.done || order_.stop.stop_requested(); }
 
   void start() { ask(order_.url); }
 
@@ -119,6 +122,7 @@ private:
   order order_;
   transfer_loop& loop_;
   std::size_t& all_bytes_;
+  std::stop_callback<std::function<void()>> on_stop_;
   transfer_loop::clock::time_point deadline_ = transfer_loop::clock::now() + picture_fetch_time;
   int redirects_ = 0;
   std::string body_;

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <thread>
 #include <variant>
@@ -26,8 +27,9 @@ public:
     std::string url;
     /// The URL's host must be among them, and so must that of each redirect.
     std::vector<std::string> hosts;
-    /// Called once, on any thread, unless the fetcher is stopped first. It must be quick.
+    /// Called once, on any thread, unless it or the fetcher is stopped first. It must be quick.
     std::function<void(outcome)> done;
+    std::stop_token stop;
   };
 
   picture_fetcher();

@@ -53,9 +53,10 @@ private:
 accepted_request accept_errand(const route_context& context, const errand_sender& sender,
                                errand wanted) {
   const cluster::request_id id = context.intake.next_id();
-  const request_tab tab(
-      context.meter,
-      {.id = id, .label = sender.request_id, .tenant = sender.tenant, .is_errand = true});
+  const request_tab tab(context.meter, {.id = id,
+                                        .label = sender.request_id + "+" + wanted.endpoint,
+                                        .tenant = sender.tenant,
+                                        .is_errand = true});
   const cluster::request_size size{.prompts = {{wanted.job.size, 0}}, .can_end_early = false};
   return_address nobody;
   tab.admit_job(wanted.endpoint, size, nobody);

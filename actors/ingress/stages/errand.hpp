@@ -11,7 +11,7 @@
 namespace troupe::actors {
 
 /// A job that a request needs of another endpoint. It is routed, retried and accounted for like any
-/// other, under that request's tenant and id.
+/// other, under that request's tenant.
 struct errand {
   /// The answer's payload, or why there is none.
   using outcome = std::variant<std::string, engine::request_error>;

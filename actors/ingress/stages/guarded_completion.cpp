@@ -24,6 +24,9 @@ using engine::check_id;
 using engine::request_error;
 using engine::request_fault;
 
+/// Of one request, however many choices it has and however much they echo.
+constexpr std::size_t checks_at_once = 8;
+
 guard_side side_of(check_id check) {
   return check.choice ? guard_side::output : guard_side::input;
 }
@@ -52,7 +55,7 @@ public:
         progress_(std::move(parts.progress)),
         client_(std::move(parts.client)),
         guards_(std::move(parts.guards)),
-        gate_({progress_->choices().size(), true, reads(guard_side::output)}) {}
+        gate_({progress_->choices().size(), true, parts.checks_output}) {}
 
   [[nodiscard]] engine::completion_progress& progress() const { return *progress_; }
   [[nodiscard]] transport::http::reply& reply() const { return client_.reply(); }
@@ -92,11 +95,6 @@ public:
   }
 
 private:
-  [[nodiscard]] bool reads(guard_side side) const {
-    return std::ranges::any_of(guards_,
-                               [&](const guard_settings& each) { return each.reads(side); });
-  }
-
   void ask(check_id check, std::span<const std::string> texts) {
     // It counts as one more, so that the check cannot pass before all guards have been asked.
     awaited_[check] = 1;
@@ -205,8 +203,12 @@ private:
   }
 
   void act() {
-    for (const engine::output_window& window : gate_.take_windows()) {
-      ask(window.id, {&window.text, 1});
+    while (!is_over_ && awaited_.size() < checks_at_once) {
+      const std::optional<engine::output_window> window = gate_.take_window();
+      if (!window) {
+        break;
+      }
+      ask(window->id, {&window->text, 1});
     }
     if (is_over_) {
       return;

@@ -19,6 +19,7 @@ struct guarded_completion {
   std::vector<config::guard_settings> guards;
   /// What guards of input read.
   std::vector<std::string> input;
+  bool checks_output = false;
 };
 
 /// Starts the completion, and beside it the checks of its input. Its client gets nothing that has

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <numeric>
+#include <stop_token>
 #include <utility>
 
 #include <fmt/core.h>
@@ -45,14 +47,15 @@ public:
         context_(std::move(context)),
         call_(std::move(incoming)),
         order_(std::move(wanted)),
-        hosts_(context_.directory.settings_of(endpoint().name)->media.hosts) {}
+        hosts_(context_.directory.settings_of(endpoint().name)->media.hosts),
+        held_(order_.pictures.size()) {}
   gathering(const gathering&) = delete;
   gathering& operator=(const gathering&) = delete;
-  ~gathering() { *all_held_ -= held_; }
+  ~gathering() { *all_held_ -= std::accumulate(held_.begin(), held_.end(), std::size_t{0}); }
 
   void begin() {
-    for (const engine::picture& each : order_.pictures) {
-      hold(each.source.size());
+    for (std::size_t index = 0; index < order_.pictures.size(); ++index) {
+      hold(index, order_.pictures[index].source.size());
     }
     call_.client.reply->on_abandoned([weak = weak_from_this()] {
       if (const auto self = weak.lock()) {
@@ -86,6 +89,7 @@ private:
     is_over_ = is_over_ || has_failed;
     context_.intake.flush();
     if (is_over_) {
+      downloads_.request_stop();
       for (const auto& [index, id] : std::exchange(errands_, {})) {
         context_.intake.recall(id);
       }
@@ -111,7 +115,8 @@ private:
   void open(std::size_t index) {
     std::string source = std::exchange(order_.pictures[index].source, {});
     if (transport::is_web_address(source)) {
-      desk_.fetcher_.fetch({std::move(source), hosts_, on_arrival(index, &gathering::fetched)});
+      desk_.fetcher_.fetch({std::move(source), hosts_, on_arrival(index, &gathering::fetched),
+                            downloads_.get_token()});
       return;
     }
     try {
@@ -136,7 +141,7 @@ private:
     if (const auto* error = std::get_if<request_error>(&result)) {
       refuse(index, *error, "");
     }
-    hold(std::get<std::string>(result).size());
+    hold(index, std::get<std::string>(result).size());
     look_up(index, std::get<std::string>(std::move(result)));
   }
 
@@ -195,11 +200,12 @@ private:
       }
     }
     order_.pictures[index].prepared = std::move(prepared);
+    *all_held_ -= std::exchange(held_[index], 0);
     ++prepared_;
   }
 
-  void hold(std::size_t bytes) {
-    held_ += bytes;
+  void hold(std::size_t index, std::size_t bytes) {
+    held_[index] += bytes;
     if ((*all_held_ += bytes) > most_held_bytes) {
       throw request_error(request_fault::overloaded, "",
                           fmt::format("The pictures that wait to be prepared are at their limit of "
@@ -228,7 +234,9 @@ private:
 
   std::mutex mutex_;
   bool is_over_ = false;
-  std::size_t held_ = 0;
+  /// For each picture, until it is prepared.
+  std::vector<std::size_t> held_;
+  std::stop_source downloads_;
   /// Pictures are begun in order, and prepared in any.
   std::size_t begun_ = 0;
   std::size_t prepared_ = 0;
@@ -258,8 +266,8 @@ void picture_desk::prepare(const route_context& context, const call& incoming, o
   if (llm != nullptr && !llm->tiles()) {
     const std::string field = wanted.pictures.front().field + ".type";
     throw request_error(request_fault::unsupported, field,
-                        fmt::format("'{}' is that of a picture, which the model '{}' does not "
-                                    "support; send only text.",
+                        fmt::format("'{}' is that of a picture, and pictures are not supported by "
+                                    "the model '{}'; send only text.",
                                     field, wanted.endpoint->view.name));
   }
   std::make_shared<gathering>(*this, context, incoming, std::move(wanted))->begin();

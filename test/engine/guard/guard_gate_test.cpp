@@ -27,13 +27,21 @@ std::string repeated(std::string_view piece, std::size_t count) {
   return text;
 }
 
+std::vector<output_window> windows_of(guard_gate& gate) {
+  std::vector<output_window> windows;
+  while (auto window = gate.take_window()) {
+    windows.push_back(std::move(*window));
+  }
+  return windows;
+}
+
 /// Adds it in deltas of `step` bytes, and returns the windows.
 std::vector<output_window> write(guard_gate& gate, const std::string& text, std::size_t step) {
   for (std::size_t place = 0; place < text.size(); place += step) {
     gate.add({.opens = place == 0, .text = text.substr(place, step)});
   }
   gate.add({.end = choice_end::length});
-  return gate.take_windows();
+  return windows_of(gate);
 }
 
 TEST_CASE("nothing leaves before the input has passed") {
@@ -46,7 +54,7 @@ TEST_CASE("nothing leaves before the input has passed") {
     CHECK(gate.take_deltas() == std::vector<choice_delta>{{.opens = true, .text = "Hello"}});
     gate.add({.text = "!"});
     CHECK(text_of(gate.take_deltas()) == "!");
-    CHECK(gate.take_windows().empty());
+    CHECK(windows_of(gate).empty());
     CHECK_FALSE(gate.is_over());
   }
   SECTION("a block ends every choice, begun or not") {
@@ -102,7 +110,7 @@ TEST_CASE("reasoning and calls are checked too, and a block leaves other choices
   guard_gate gate({.choices = 2, .checks_output = true});
   gate.add({.reasoning = "Hmm.", .calls = {{0, "run", "{}"}}, .end = choice_end::tool_calls});
   gate.add({.choice = 1, .text = "Fine", .end = choice_end::end_token});
-  const std::vector<output_window> windows = gate.take_windows();
+  const std::vector<output_window> windows = windows_of(gate);
   CHECK(windows.at(0).text == "Hmm. run {}");
   gate.judge(windows.at(0).id, false);
   CHECK_FALSE(gate.is_over());

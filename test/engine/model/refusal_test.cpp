@@ -29,7 +29,7 @@ TEST_CASE("a config field that is wrong or not handled is refused by name") {
   // clang-format off
   const auto [model, fields, message] = GENERATE(values<bad_fields>({
       {"llama", R"({"model_type": "gemma2"})",
-       R"(model_type is "gemma2", but the supported families are gpt2, llama, mistral, qwen2, )"},
+       R"(model_type is "gemma2", but the supported families are gpt2, idefics3, llama, mistral, qwen2, )"},
       {"llama", R"({"model_type": null})", "model_type is null"},
       {"llama", R"({"model_type": "two\nlines"})", R"(model_type is "two\nlines")"},
       {"llama", R"({"model_type": ")" + std::string(5000, 'x') + R"("})", "xxx..., but"},
