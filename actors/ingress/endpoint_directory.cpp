@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "cluster/types/media_pool.hpp"
 #include "engine/types/request_error.hpp"
 #include "transport/json/json_text.hpp"
 
@@ -248,7 +249,10 @@ bool endpoint_directory::has_ready_replica(const std::string& endpoint,
 
 bool endpoint_directory::can_answer(const served_endpoint& endpoint) const {
   const std::scoped_lock lock(mutex_);
-  return phase_ != ingress_phase::draining &&
+  const std::string pool = cluster::media_pool_of(endpoint.view.name);
+  const auto workers = replicas_.find({pool, endpoint.view.revision});
+  const bool lacks_pool = workers != replicas_.end() && !workers->second.has_ready;
+  return phase_ != ingress_phase::draining && !lacks_pool &&
          (is_ready(endpoint) || (view_ && view_->is_asleep(endpoint.view.name)));
 }
 

@@ -76,7 +76,8 @@ public:
   /// Whether a request that has failed on this revision could go to another.
   [[nodiscard]] bool has_alternative(const std::string& endpoint, std::uint64_t revision) const;
   [[nodiscard]] bool has_ready_replica(const std::string& endpoint, std::uint64_t revision) const;
-  /// It has a ready replica or starts one for a request, and the ingress takes requests.
+  /// It has a ready replica or starts one for a request, and so does its media pool, and the
+  /// ingress takes requests.
   [[nodiscard]] bool can_answer(const served_endpoint& endpoint) const;
   /// Absent: a load balancer may send requests here.
   [[nodiscard]] std::optional<std::string_view> why_not_ready() const;

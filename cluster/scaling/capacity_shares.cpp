@@ -17,6 +17,19 @@ void add_to(machine_resources& sum, const machine_resources& each, std::uint32_t
   sum.gpus += count * each.gpus;
 }
 
+/// What the node's replicas hold beyond the least, which is all that they claim.
+std::uint64_t surplus_bytes(const node_view& node) {
+  std::uint64_t surplus = 0;
+  for (assignment replica : node.status.assignments) {
+    const std::uint64_t held = footprint_of(replica).own_bytes;
+    replica.grant = {};
+    if (is_sized_by_node(replica)) {
+      surplus += held - std::min(held, footprint_of(replica).own_bytes);
+    }
+  }
+  return surplus;
+}
+
 class paper_cluster {
 public:
   explicit paper_cluster(std::span<const node_view* const> nodes) {
@@ -24,7 +37,8 @@ public:
       const auto& [cores, memory_bytes, gpus] = node->status.capacity;
       const auto sound = static_cast<double>(
           std::ranges::count_if(gpus.devices, [](const auto& gpu) { return !gpu.trouble; }));
-      bins_.push_back({node, {static_cast<double>(cores), memory_bytes, sound}, sound});
+      bins_.push_back(
+          {node, {static_cast<double>(cores), memory_bytes, sound}, sound, surplus_bytes(*node)});
       add_to(total_, bins_.back().free);
     }
   }
@@ -54,8 +68,7 @@ private:
     };
     bin* best = nullptr;
     for (bin& each : bins_) {
-      if (each.can_hold(claim) &&
-          (may_share_cores || (each.has_cores(claim) && each.has_other_gpu(claim))) &&
+      if (each.can_hold(claim) && (may_share_cores || each.has_room_to_spare(claim)) &&
           (best == nullptr || rank(each) < rank(*best))) {
         best = &each;
       }
@@ -75,6 +88,7 @@ private:
     const node_view* node = nullptr;
     machine_resources free;
     double gpus = 0;
+    std::uint64_t surplus = 0;
     std::set<std::string_view> models;
     std::map<const replica_claim*, double> workers;
 
@@ -91,6 +105,11 @@ private:
 
     [[nodiscard]] bool has_cores(const replica_claim& claim) const {
       return claim.cores <= std::max(free.cores, 0.0) + share_tolerance;
+    }
+
+    [[nodiscard]] bool has_room_to_spare(const replica_claim& claim) const {
+      return has_cores(claim) && has_other_gpu(claim) &&
+             (claim.is_sized_by_node || bytes_for(claim) + surplus <= free.memory_bytes);
     }
 
     [[nodiscard]] bool can_hold(const replica_claim& claim) const {

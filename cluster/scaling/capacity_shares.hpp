@@ -26,6 +26,8 @@ struct replica_claim {
   double gpus = 0;
   /// Of each replica.
   std::uint32_t workers = 1;
+  /// Its `memory` is the least that it needs, and it is granted a share of what is left.
+  bool is_sized_by_node = false;
 };
 
 struct capacity_shares {

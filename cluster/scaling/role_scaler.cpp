@@ -152,7 +152,8 @@ std::optional<replica_claim> role_scaler::claim(const endpoint_record& endpoint,
                        .floor = std::max(terms_.least, std::min(wanted, 1U)),
                        .wanted = wanted,
                        .gpus = gpus,
-                       .workers = draft->rank_count()};
+                       .workers = draft->rank_count(),
+                       .is_sized_by_node = is_sized_by_node(*draft)};
 }
 
 void role_scaler::grant(std::uint32_t count, const endpoint_record& endpoint,

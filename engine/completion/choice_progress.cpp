@@ -109,6 +109,9 @@ void choice_progress::end(choice_end reason, choice_delta& delta) {
   }
   const std::optional<std::size_t> stopped = stops_.match();
   release(stops_.finish(), delta);
+  if (reason == choice_end::length) {
+    splitter_.cut_off();
+  }
   splitter_.finish(delta);
   for (held_token& held : held_) {
     if (!stopped || held.begin < released_bytes_) {

@@ -44,6 +44,13 @@ void reply_splitter::push(std::string_view text, choice_delta& delta) {
   }
 }
 
+void reply_splitter::cut_off() {
+  const bool is_in_call = stage_ == stage::before_call || stage_ == stage::call;
+  if (is_in_call && markup_.format != call_format::llama3) {
+    held_.clear();
+  }
+}
+
 void reply_splitter::finish(choice_delta& delta) {
   if (stage_ == stage::thought) {
     delta.reasoning += rest_ < held_.size() ? held_ : "";

@@ -31,6 +31,8 @@ public:
   explicit reply_splitter(const reply_markup& markup);
 
   void push(std::string_view text, choice_delta& delta);
+  /// Drops a call that has been opened but not named, for a reply that a limit has cut off there.
+  void cut_off();
   void finish(choice_delta& delta);
 
   [[nodiscard]] std::uint32_t calls() const { return calls_; }

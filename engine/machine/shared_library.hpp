@@ -47,6 +47,8 @@ private:
 
 } // namespace troupe::engine
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `name` is a declarator.
 /// Declares a member that points to the function of its name in `library`.
 #define TROUPE_IMPORT(library, name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>((library).address_of(#name))
+// NOLINTEND(bugprone-macro-parentheses)

@@ -121,8 +121,8 @@ rgb_image resample(const rgb_image& source, extent size, const region& part,
     std::ranges::fill(sums, one_half);
     std::size_t input = rows[y].first - top;
     for (const std::int32_t weight : rows[y].weights) {
-      std::transform(
-          sums.begin(), sums.end(), narrow.at(0, input++), sums.begin(),
+      std::ranges::transform(
+          sums, std::span(narrow.at(0, input++), sums.size()), sums.begin(),
           [weight](std::int32_t sum, std::uint8_t value) { return sum + (weight * value); });
     }
     std::ranges::transform(sums, result.at(0, y), to_byte);

@@ -213,6 +213,16 @@ public:
            av_q2d(stream_->time_base);
   }
 
+  [[nodiscard]] std::size_t frame_at(double share) const {
+    constexpr double rounding = 1e-9;
+    const double wanted = (share * seconds_before(frames() - 1)) + rounding;
+    std::size_t frame = 0;
+    while (frame + 1 < frames() && seconds_before(frame + 1) <= wanted) {
+      ++frame;
+    }
+    return frame;
+  }
+
   /// Of a file that is cut short, the last frame that can be had stands for those after it.
   rgb_image decode(std::size_t frame) {
     skip_towards(times_[frame]);
@@ -372,6 +382,10 @@ double video_file::seconds() const {
 
 double video_file::seconds_before(std::size_t frame) const {
   return reader_->seconds_before(frame);
+}
+
+std::size_t video_file::frame_at(double share) const {
+  return reader_->frame_at(share);
 }
 
 rgb_image video_file::decode(std::size_t frame) {

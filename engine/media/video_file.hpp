@@ -21,8 +21,11 @@ public:
   [[nodiscard]] std::size_t frames() const;
   [[nodiscard]] double seconds() const;
   [[nodiscard]] double seconds_before(std::size_t frame) const;
+  /// The frame that shows at that share of the way from the first to the last. Screen recordings
+  /// have frames only where something moves.
+  [[nodiscard]] std::size_t frame_at(double share) const;
 
-  /// Upright. Each call must name a later frame than the last.
+  /// Upright. No call may name an earlier frame than the last.
   rgb_image decode(std::size_t frame);
 
 private:

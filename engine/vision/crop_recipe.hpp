@@ -27,7 +27,7 @@ private:
   [[nodiscard]] extent resized(extent original) const;
 
   pixel_scale scale_;
-  resample_filter filter_{};
+  resample_filter filter_ = resample_filter::bilinear;
   /// Present: the image keeps its proportions. Otherwise it is stretched to `stretched_`.
   std::optional<std::size_t> shortest_edge_;
   extent stretched_;

@@ -134,7 +134,8 @@ tiled_picture tile_recipe::cut_video(std::string_view file) const {
           "video.\n",
           in_english(count), length / 3600, length / 60 % 60, length % 60)};
   for (std::size_t index = 0; index < count; ++index) {
-    const std::size_t frame = index * (video.frames() - 1) / std::max<std::size_t>(count - 1, 1);
+    const std::size_t frame =
+        video.frame_at(static_cast<double>(index) / std::max(static_cast<double>(count - 1), 1.0));
     const std::uint64_t time = whole_seconds(video.seconds_before(frame));
     picture.wording += fmt::format("\nFrame from {:02}:{:02}:", time / 60, time % 60);
     add_whole(video.decode(frame), picture);

@@ -94,6 +94,12 @@ def test_blocked_input_gives_no_token_and_frees_its_replica(node):
     assert "rubbish" not in node.log()
 
 
+def test_the_shell_tells_of_a_block(node):
+    guard(node, {"on": "input"})
+    result = run_troupe("shell", "--url", node.url, "-c", f"chat chat {NASTY}", input="")
+    assert (result.stdout, result.stderr) == ("", "[A guard has blocked this.]\n")
+
+
 def test_every_dialect_tells_of_a_block(node):
     guard(node, {})
     tokens = node.post("/tokenize", {"model": "chat", "prompt": NASTY}).json()["tokens"]

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from api import CHAT
 from cluster import Cluster, one_controller
-from harness import bearer, wait_until
+from harness import bearer, run_troupe, wait_until
 from operator_client import Operator
 from paced import messages
 from source_servers import loopback_only
@@ -102,6 +102,18 @@ def test_a_stream_about_an_image_outlives_its_worker():
             os.kill(pids[stream.headers["x-troupe-replica"]], signal.SIGKILL)
             deltas = [each["choices"][0]["delta"] for each in stream if each != "[DONE]"]
         assert "".join(delta.get("content") or "" for delta in deltas) == expected
+
+
+def test_an_endpoint_is_degraded_while_its_pool_has_no_place():
+    with Cluster(ALONE) as cluster:
+        [node] = cluster.start()
+        deploy = f"deploy '{tiny_smolvlm()}' --name chat --set media.node_labels.work=1"
+        result = run_troupe("shell", "--url", node.url, "--yes", "-c", deploy, input="")
+        assert result.returncode == 0, result.stderr
+        owner = Operator(node).wait_for_endpoint("chat", state="degraded", ready=1)
+        assert owner["settings"]["media"]["node_labels"] == {"work": "1"}
+        assert owner["last_error"].startswith(POOL)
+        assert node.get("/v2/models/chat/ready").status != 200
 
 
 def test_a_pool_sleeps_and_wakes():

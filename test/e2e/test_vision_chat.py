@@ -1,6 +1,8 @@
 """SmolVLM answers about images and videos as it does in transformers, whatever befalls it."""
 
 import base64
+import io
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
@@ -8,6 +10,7 @@ import pytest
 from api import CHAT
 from harness import ADMIN_TOKEN, Server, bearer
 from numpy.testing import assert_allclose
+from PIL import Image
 from vision_models import (
     SMOLVLM,
     another_file_of,
@@ -187,6 +190,27 @@ def test_a_bad_picture_is_refused_by_its_place(vlm, part, words):
     error = refusal(vlm, "china.jpg", part)
     assert error["param"] == "messages[0].content[1]"
     assert words in error["message"]
+
+
+def test_a_video_is_sampled_by_time_and_not_by_frame(vlm):
+    """As a screen recording has it: a second of motion, and then a frame each second."""
+    frames = [Image.new("RGB", (32, 32), (4 * index, 0, 0)) for index in range(56)]
+    file = io.BytesIO()
+    lengths = [20] * 50 + [1000] * 6
+    frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=lengths)
+    messages = chat_about(video_part(data_url(file.getvalue())))["messages"]
+    tokens = vlm.post("/tokenize", {"messages": messages}).json()["tokens"]
+    prompt = vlm.post("/detokenize", {"tokens": tokens}).json()["prompt"]
+    assert re.findall(r"Frame from 00:0(\d)", prompt) == list("012346")
+
+
+def test_a_data_url_may_be_percent_encoded(vlm):
+    plain = data_url("faded.png")
+    assert "+" in plain
+    replies = [
+        answer(vlm, chat_about(image_part(url))) for url in (plain, plain.replace("+", "%2B"))
+    ]
+    assert replies[0]["choices"] == replies[1]["choices"]
 
 
 def test_an_image_that_is_cut_short_is_refused(vlm):

@@ -158,6 +158,7 @@ struct replica_tally {
   std::uint64_t running = 0;
   std::uint64_t waiting = 0;
   bool has_outdated = false;
+  bool lacks_pool = false;
   /// That is ready.
   bool has_current = false;
   std::optional<std::string> last_error;
@@ -193,6 +194,20 @@ replica_tally tally_of(const cluster::endpoint_record& endpoint,
   return tally;
 }
 
+void tally_pool(const cluster::endpoint_record& owner, const std::vector<replica_view>& replicas,
+                const cluster::cluster_view& view, replica_tally& tally) {
+  const std::string name = cluster::media_pool_of(owner.settings.name);
+  const cluster::endpoint_record* pool = cluster::find_named(view.desired().endpoints, name);
+  if (pool == nullptr || view.is_asleep(name)) {
+    return;
+  }
+  const replica_tally workers = tally_of(*pool, replicas, view);
+  tally.lacks_pool = workers.ready == 0;
+  if (tally.lacks_pool && workers.last_error && !tally.last_error) {
+    tally.last_error = name + ": " + *workers.last_error;
+  }
+}
+
 std::string_view state_of(const replica_tally& tally, const cluster::endpoint_record& endpoint,
                           std::uint32_t floor, bool is_asleep) {
   const config::endpoint_settings& settings = endpoint.settings;
@@ -213,7 +228,7 @@ std::string_view state_of(const replica_tally& tally, const cluster::endpoint_re
   const auto& split = settings.split;
   const bool is_short =
       split ? tally.prefill < split->prefill.min || tally.decode < floor : tally.ready < floor;
-  return is_short ? "degraded" : "ready";
+  return is_short || tally.lacks_pool ? "degraded" : "ready";
 }
 
 ordered_json describe_role(const config::replica_range& wanted, std::uint32_t ready) {
@@ -343,7 +358,8 @@ std::string encode_endpoints(const cluster::cluster_view& view, cluster::admin_r
   return array_of(view.desired().endpoints, [&](const cluster::endpoint_record& endpoint) {
     const config::endpoint_settings& settings = endpoint.settings;
     const auto& split = settings.split;
-    const replica_tally tally = tally_of(endpoint, replicas, view);
+    replica_tally tally = tally_of(endpoint, replicas, view);
+    tally_pool(endpoint, replicas, view, tally);
     const std::uint32_t floor = floors.contains(settings.name) ? floors.at(settings.name)
                                                                : config::wanted_decoders(settings);
     return ordered_json{

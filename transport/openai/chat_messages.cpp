@@ -1,5 +1,6 @@
 #include "transport/openai/chat_messages.hpp"
 
+#include "config/values.hpp"
 #include "transport/openai/shared_fields.hpp"
 #include "transport/openai/tool_fields.hpp"
 #include "transport/openai/unbuilt_fields.hpp"
@@ -19,7 +20,7 @@ engine::picture read_picture(const json::field& part, std::string_view key) {
   const std::optional<json::field> detail = (is_nested ? given : part).find("detail");
   if (key == "video_url") {
     shown.kind = engine::picture_kind::video;
-  } else if (detail && detail->text() == "low") {
+  } else if (detail && config::lower_case(detail->text()) == "low") {
     shown.kind = engine::picture_kind::glance;
   }
   return shown;

@@ -80,9 +80,9 @@ private:
     }
     if (!config::lists_host(order_.hosts, url->host, url->port)) {
       refuse(
-          fmt::format("{} the host '{}', which the endpoint's media.hosts does not list; send "
+          fmt::format("{} '{}:{}', which the endpoint's media.hosts does not list; send "
                       "it as a data URL",
-                      verb, json::excerpt(url->host)));
+                      verb, json::excerpt(url->host), url->port));
       return;
     }
     const auto left =

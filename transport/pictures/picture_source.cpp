@@ -1,8 +1,11 @@
 #include "transport/pictures/picture_source.hpp"
 
+#include <utility>
+
 #include "config/values.hpp"
 #include "engine/types/image_format.hpp"
 #include "engine/types/prediction.hpp"
+#include "transport/http/message.hpp"
 #include "transport/tensors/base64.hpp"
 
 namespace troupe::transport {
@@ -33,6 +36,9 @@ std::string file_in_source(std::string source) {
           "its data URL is not in base64; write it as data:image/png;base64,...");
     }
     first = place + mark.size();
+    if (source.find('%', first) != std::string::npos) {
+      source = http::percent_decoded(std::string_view(source).substr(std::exchange(first, 0)));
+    }
   }
   if (!tensors::decode_base64(source, first) || source.empty()) {
     throw engine::prediction_error(

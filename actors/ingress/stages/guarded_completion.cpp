@@ -138,7 +138,7 @@ private:
     }
     with_guard(check, guard, [&] {
       if (const auto* error = std::get_if<request_error>(&result)) {
-        throw *error;
+        throw engine::request_error(*error);
       }
       judge(check, guard,
             question.score_in(transport::wire::decode_prediction(std::get<std::string>(result))));

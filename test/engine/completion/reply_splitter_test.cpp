@@ -64,6 +64,19 @@ TEST_CASE("calls of the Hermes format are found") {
   check_parts(markup, two, R"(||f {"a": "}\"\\", "name": [1]})");
 }
 
+TEST_CASE("a call that is cut off before its name leaves no markup in the answer") {
+  const reply_markup markup{.format = call_format::hermes, .tools = {"f"}};
+  for (const std::string_view text : {"So\n<tool_call>", "So<tool_call>\n{\"name\": \"f"}) {
+    reply_splitter splitter(markup);
+    choice_delta delta;
+    splitter.push(text, delta);
+    splitter.cut_off();
+    splitter.finish(delta);
+    CHECK(delta.text == "So");
+    CHECK(delta.calls.empty());
+  }
+}
+
 TEST_CASE("a reply in Llama 3's format is a call only if it names a tool") {
   const reply_markup markup{.format = call_format::llama3, .tools = {"f"}};
   check_parts(markup, R"( {"name": "f", "parameters": {"a": 1}}; {"name": "f", "parameters": {}})",

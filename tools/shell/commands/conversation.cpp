@@ -79,6 +79,8 @@ void conversation::say(const std::string& text) {
                 {"finish_reason", reply.finish_reason},
                 {"usage", reply.usage},
                 {"replica", reply.replica}});
+  } else if (reply.finish_reason == "content_filter") {
+    remark("[A guard has blocked this.]", tone::warning);
   } else if (is_terminal(stream::out)) {
     remark(fmt::format("[{}: {} in {:.1f} s{}]", text_of(reply.replica),
                        count_of(number_at(reply.usage, "completion_tokens"), "token"),

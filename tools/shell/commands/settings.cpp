@@ -65,16 +65,24 @@ void set_key(json& settings, const std::string& assignment) {
   if (equals == 0 || equals == std::string::npos) {
     throw config::config_error("--set takes KEY=VALUE, as in resources.cpus=4");
   }
-  const std::string key = assignment.substr(0, equals);
+  std::string key = assignment.substr(0, equals);
   const std::string text = assignment.substr(equals + 1);
+  constexpr std::string_view in_pool = "media.";
+  const bool is_of_pool = key.starts_with(in_pool);
+  key.erase(0, is_of_pool ? in_pool.size() : 0);
   const std::size_t dot = key.find('.');
   const bool is_text = key.starts_with("env.") || key.starts_with("node_labels.");
+  if (!is_text && text.starts_with("[{") && !json::accept(text)) {
+    throw config::config_error(
+        R"(--set takes a list of tables as JSON, as in guards='[{"endpoint": "mood"}]')");
+  }
   const json value = !is_text && json::accept(text) ? parse_reply(text) : json(text);
   json patch = text.empty() ? json() : value;
   if (dot != std::string::npos) {
     patch = json{{key.substr(dot + 1), patch}};
   }
-  settings.merge_patch(json{{key.substr(0, dot), patch}});
+  patch = json{{key.substr(0, dot), patch}};
+  settings.merge_patch(is_of_pool ? json{{"media", patch}} : patch);
 }
 
 /// An endpoint counts its replicas in one of three ways, and naming one gives up the others.
