@@ -191,7 +191,8 @@ void check_exposure(const cluster_settings& cluster, const cluster_entries& entr
   }
   for (std::size_t index = 0; index < cluster.nodes.size(); ++index) {
     const node_settings& node = cluster.nodes[index];
-    if (is_exposed(node.admin_http) && !cluster.https && !table["https"].is_doubtful()) {
+    if (node.http && is_exposed(node.admin_http) && !cluster.https &&
+        !table["https"].is_doubtful()) {
       entries.nodes[index]["admin_http"].report(
           "admin tokens would cross the network in clear text; set https under [cluster]",
           severity::warning);
@@ -213,10 +214,6 @@ void check_reach(const cluster_settings& cluster, const cluster_entries& entries
     const node_settings& node = cluster.nodes[index];
     const entry& table = entries.nodes[index];
     has_ingress = has_ingress || node.http;
-    if (node.admin_http && !node.http && !table["http"].is_doubtful()) {
-      table["admin_http"].report(
-          "only an ingress serves the admin API; add http, or leave this out");
-    }
     if (spans_machines && names_loopback(node.address.host)) {
       table["address"].report(
           "nodes on other machines cannot reach a loopback address; give this "

@@ -27,7 +27,7 @@ public:
   [[nodiscard]] usage_archive& archive() { return archive_; }
   [[nodiscard]] transport::telemetry::node_metrics& metrics() { return metrics_; }
 
-  /// Brings the archive and the metrics up to date with the meter.
+  /// Brings the archive, the metrics and the log up to date with the meter.
   void post_usage();
   /// In the minute up to the last posting.
   [[nodiscard]] std::vector<cluster::endpoint_use> recent_use();

@@ -7,6 +7,8 @@
 #include "actors/ingress/request_tab.hpp"
 #include "actors/ingress/return_address.hpp"
 #include "transport/admin/outcomes.hpp"
+#include "transport/console/log.hpp"
+#include "transport/console/one_line.hpp"
 
 namespace troupe::actors {
 
@@ -25,7 +27,8 @@ void answering_errors(const return_address& client, const Work& work, const requ
   } catch (const cluster::admin_error& error) {
     client.send(transport::admin::fault_response(error.fault(), error.what()));
   } catch (const std::exception& error) {
-    spdlog::error("request {} failed: {}", client.request_id, error.what());
+    const transport::log_fields fields({{"request_id", client.request_id}});
+    spdlog::error("request {} failed: {}", client.request_id, transport::one_line(error.what()));
     client.refuse(http::protocol_error(http::status::internal_error,
                                        "The server failed on this request; its log says why."));
   }

@@ -27,6 +27,7 @@ constexpr std::size_t queue_bytes = 256UL << 20U;
 constexpr std::size_t cores_per_thread = 8;
 constexpr std::size_t max_admin_body_bytes = 2UL << 20U;
 constexpr std::size_t admin_queue_bytes = 32UL << 20U;
+constexpr std::size_t most_scrapes = 64;
 constexpr std::size_t max_request_id_bytes = 128;
 
 work_queue::settings queue_settings(std::string thread_name, int niceness) {
@@ -91,7 +92,8 @@ front_desk::front_desk(route_context context, admin_context admin, credentials s
       small_bodies_(queue_settings("troupe-prepare", 0)),
       // These yield to the threads that compute running streams.
       large_bodies_(queue_settings("troupe-bulk", 5)),
-      admin_calls_({.thread_name = "troupe-admin", .capacity_bytes = admin_queue_bytes}) {
+      admin_calls_({.thread_name = "troupe-admin", .capacity_bytes = admin_queue_bytes}),
+      scrapes_({.thread_name = "troupe-metrics", .capacity_bytes = most_scrapes}) {
   way_back_->desk = this;
 }
 
@@ -115,9 +117,7 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
                    : "This port serves only /metrics and the admin API, below /admin/v1.");
     }
     if (is_scrape) {
-      books_.post_usage();
-      client.send(request.method == "GET" ? books_.metrics().scrape(context_.directory.view().get())
-                                          : wrong_method(request, {"GET"}));
+      handle_scrape(request, client);
     } else if (is_admin) {
       handle_admin(std::move(request), client);
     } else {
@@ -208,6 +208,23 @@ void front_desk::try_again(const route& target, call incoming, failed_try first)
   answering_errors(
       incoming.client, [&] { enqueue(is_small ? small_bodies_ : large_bodies_, target, incoming); },
       incoming.tab);
+}
+
+void front_desk::handle_scrape(const http::request& request, const return_address& client) {
+  if (request.method != "GET") {
+    client.send(wrong_method(request, {"GET"}));
+    return;
+  }
+  const bool is_queued = scrapes_.try_push(1, [this, client] {
+    answering_errors(client, [&] {
+      books_.post_usage();
+      client.send(books_.metrics().scrape(context_.directory.view().get()));
+    });
+  });
+  if (!is_queued) {
+    throw engine::request_error(engine::request_fault::overloaded, "",
+                                "Too many scrapes wait; try again shortly.");
+  }
 }
 
 void front_desk::handle_admin(http::request request, const return_address& client) {

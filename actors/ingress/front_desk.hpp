@@ -46,6 +46,7 @@ private:
 
   void handle_inference(route_match match, transport::http::request request, cluster::request_id id,
                         const return_address& client);
+  void handle_scrape(const transport::http::request& request, const return_address& client);
   void handle_admin(transport::http::request request, const return_address& client);
   void receive(const route& target, call& incoming);
   void open_tab(const route& target, call& incoming) const;
@@ -69,6 +70,8 @@ private:
   work_queue large_bodies_;
   /// Apart too, so that operators get through under any load.
   work_queue admin_calls_;
+  /// Anyone may ask for these, and must not hold operators up. Each counts as one byte.
+  work_queue scrapes_;
 };
 
 } // namespace troupe::actors

@@ -9,6 +9,7 @@
 #include <spdlog/spdlog.h>
 
 #include "engine/machine/cgroup.hpp"
+#include "transport/console/log.hpp"
 #include "transport/isolation/enclosure.hpp"
 #include "transport/isolation/path_shield.hpp"
 #include "transport/isolation/worker_environment.hpp"
@@ -17,9 +18,12 @@ namespace troupe::actors {
 namespace {
 
 transport::child_process::output_listener echoing(const launch_request& request) {
-  return [on_output = request.on_output](std::string_view text) {
+  const std::string replica = request.link ? to_string(request.replica) : "";
+  return [on_output = request.on_output,
+          to_log = transport::output_to_log({{"source", "worker"}, {"replica", replica}})](
+             std::string_view text) {
     on_output(text);
-    static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+    to_log(text);
   };
 }
 
@@ -29,7 +33,7 @@ class trusted_process final : public launched_worker {
 public:
   trusted_process(const transport::child_command& command, transport::file_descriptor socket,
                   const launch_request& request)
-      : process_(command, std::move(socket), echoing(request), request.on_exit) {}
+      : process_(command, std::move(socket), request.on_output, request.on_exit) {}
 
   [[nodiscard]] std::int32_t pid() const override { return process_.pid(); }
 
@@ -76,7 +80,7 @@ public:
   confined_process(transport::child_command command, transport::file_descriptor socket,
                    const launch_request& request)
       : enclosure_(std::move(command), request.spec.grant, prepare_to_confine(), std::move(socket),
-                   echoing(request), request.on_exit) {}
+                   request.on_output, request.on_exit) {}
 
   [[nodiscard]] std::int32_t pid() const override { return enclosure_.pid(); }
 
@@ -135,7 +139,7 @@ public:
   [[nodiscard]] bool adopt(const launch_request& request) override {
     const std::scoped_lock lock(mutex_);
     if (!has_ended_) {
-      on_output_ = request.on_output;
+      on_output_ = echoing(request);
       on_exit_ = request.on_exit;
       offer_on_socket(request.link, std::move(sockets_.near));
     }
@@ -164,8 +168,8 @@ private:
 } // namespace
 
 worker_launcher process_launcher(transport::child_command command) {
-  return [common = std::move(command)](
-             const launch_request& request) -> std::unique_ptr<launched_worker> {
+  return [common = std::move(command)](launch_request request) -> std::unique_ptr<launched_worker> {
+    request.on_output = echoing(request);
     if (!request.link) {
       return std::make_unique<spare_process>(common, request);
     }

@@ -60,7 +60,7 @@ struct launch_request {
 using worker_launcher = std::function<std::unique_ptr<launched_worker>(launch_request)>;
 
 /// Runs `command`, which must call `run_worker_process`. What it prints also goes to this process's
-/// standard error. A worker that runs code other than ours is confined to its grant, and kept from
+/// log. A worker that runs code other than ours is confined to its grant, and kept from
 /// the command's `withheld_paths`.
 worker_launcher process_launcher(transport::child_command command);
 

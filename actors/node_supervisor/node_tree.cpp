@@ -7,6 +7,7 @@
 #include "actors/ingress/ingress.hpp"
 #include "actors/kv_courier/kv_courier.hpp"
 #include "actors/membership/membership.hpp"
+#include "actors/metrics_port/metrics_port.hpp"
 #include "actors/node_agent/node_agent.hpp"
 #include "actors/node_supervisor/node_stand_ins.hpp"
 #include "actors/peer_network/peer_network.hpp"
@@ -65,6 +66,9 @@ public:
       root.children.push_back(accounts());
       root.children.push_back(router());
       root.children.push_back(ingress());
+    } else if (setup_.admin_listener) {
+      root.children.push_back(leaf("metrics_port", metrics_, spawn_metrics_port,
+                                   {setup_.admin_listener, setup_.https}));
     }
     if (setup_.self.controller) {
       // Apart from the controller, so that the quorum outlasts its failures and the node's drain.
@@ -112,6 +116,8 @@ private:
       watchers.emplace_back(router_);
       watchers.emplace_back(ingress_);
       watchers.emplace_back(accounts_);
+    } else if (setup_.admin_listener) {
+      watchers.emplace_back(metrics_);
     }
     if (setup_.self.controller) {
       watchers.emplace_back(scaler_);
@@ -321,6 +327,7 @@ private:
   address<controller_actor> controller_;
   address<scaler_actor> scaler_;
   address<accounts_actor> accounts_;
+  address<view_watcher> metrics_;
   std::shared_ptr<node_books> books_ = make_books();
 };
 

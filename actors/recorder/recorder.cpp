@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "actors/framework/spawn.hpp"
+#include "transport/console/log.hpp"
 #include "transport/console/one_line.hpp"
 #include "transport/wire/admin_messages.hpp"
 
@@ -22,6 +23,12 @@ void shorten(std::string& text) {
   }
 }
 
+void log_event(const cluster::event& what) {
+  const transport::log_fields fields({{"event", what.kind}, {"subject", what.subject}});
+  spdlog::info("{}",
+               transport::one_line(what.message + (what.by.empty() ? "" : ", by " + what.by)));
+}
+
 class recorder {
 public:
   recorder(recorder_actor::pointer self, recorder_settings settings)
@@ -33,8 +40,7 @@ public:
     shorten(what.message);
     what.node = settings_.node;
     what.unix_time = settings_.unix_time();
-    spdlog::info("{}",
-                 transport::one_line(what.message + (what.by.empty() ? "" : ", by " + what.by)));
+    log_event(what);
     const std::uint64_t previous = archive_.latest_from(settings_.node);
     const wire::event_batch batch{previous, {archive_.add(what, std::nullopt, what.unix_time)}};
     for (const std::string& peer : peers_) {

@@ -366,6 +366,7 @@ void meter::end(open_request& request, request_outcome outcome, time_point now) 
   if (request.is_completion) {
     record.has_met_targets = is_served ? meets_targets(record) : std::nullopt;
     usage_.add(key_of(record, now), count_of_ending(record));
+    endings_.add(record);
   }
   open_.erase(id);
   journal_.close(id);

@@ -16,6 +16,7 @@
 #include "cluster/cost/output_predictor.hpp"
 #include "cluster/metering/lease_book.hpp"
 #include "cluster/metering/limit_check.hpp"
+#include "cluster/metering/request_endings.hpp"
 #include "cluster/metering/request_journal.hpp"
 #include "cluster/metering/usage_table.hpp"
 #include "cluster/types/dispatch.hpp"
@@ -90,6 +91,7 @@ public:
 
   /// What has been used since the last call.
   std::vector<usage_row> take_usage();
+  request_endings take_endings() { return std::exchange(endings_, {}); }
   [[nodiscard]] const endpoint_prices& prices() const { return prices_; }
   [[nodiscard]] lease_book& leases() { return leases_; }
 
@@ -126,6 +128,7 @@ private:
   lease_book leases_;
   request_journal journal_;
   usage_table usage_;
+  request_endings endings_;
   std::map<std::string, endpoint_terms, std::less<>> terms_;
   endpoint_prices prices_;
   /// By tenant and endpoint.

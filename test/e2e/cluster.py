@@ -38,6 +38,8 @@ def toml(value):
     if isinstance(value, dict):
         pairs = (f"{json.dumps(key)} = {toml(each)}" for key, each in value.items())
         return "{ " + ", ".join(pairs) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml, value)) + "]"
     return json.dumps(str(value) if isinstance(value, Path) else value)
 
 

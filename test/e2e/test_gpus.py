@@ -137,6 +137,11 @@ def test_the_driver_is_watched(machine, tmp_path):
             (tmp_path / fault).touch()
         assert "GPU 1" in operator.wait_for_event("kind=gpu_set_aside")["message"]
         wait_until(lambda: operator.get("gpus")[0]["memory_busy"] == 0.95, "its use is known")
+        metrics = cluster["a"].get("/metrics").body.decode()
+        assert 'troupe_gpu_busy_ratio{gpu="0"} ' in metrics
+        assert 'troupe_gpu_set_aside{gpu="0"} 0\n' in metrics
+        aside = b'troupe_gpu_set_aside{gpu="1"} 1\n'
+        wait_until(lambda: aside in cluster["a"].get("/metrics").body, "the metrics show it")
         (tmp_path / "lost-1").unlink()
         operator.wait_for_event("kind=gpu_returned")
 

@@ -31,7 +31,9 @@ std::string node_summary(const config::node_settings& node) {
   std::string text = to_string(node.address);
   text += node.controller ? ", controller" : "";
   text += node.http ? ", ingress on " + to_string(*node.http) : "";
-  text += node.admin_http ? ", admin API on " + to_string(*node.admin_http) : "";
+  if (node.admin_http) {
+    text += (node.http ? ", admin API on " : ", metrics on ") + to_string(*node.admin_http);
+  }
   text += node.transfer_ports ? ", transfers on " + to_string(*node.transfer_ports) : "";
   text += node.rack.empty() ? "" : ", rack " + node.rack;
   text += node.cpus ? ", " + counted(*node.cpus, "core") : "";

@@ -1,13 +1,16 @@
 #include "tools/cli/launch.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <stdexcept>
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "config/serve_settings.hpp"
 #include "engine/types/ids.hpp"
 #include "tools/cli/command_line.hpp"
+#include "transport/console/log.hpp"
 #include "transport/secrets/token_file.hpp"
 
 namespace troupe::tools {
@@ -48,6 +51,10 @@ std::string describe(const cluster::replica_view& replica) {
 } // namespace
 
 void say(const std::string& line) {
+  if (transport::is_log_json()) {
+    spdlog::info("{}", line.substr(std::min(line.find_first_not_of(' '), line.size())));
+    return;
+  }
   static_cast<void>(std::puts(line.c_str()));
   static_cast<void>(std::fflush(stdout));
 }

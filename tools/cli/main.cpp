@@ -10,7 +10,6 @@
 #include <variant>
 
 #include <fmt/core.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "actors/worker/grammar_process.hpp"
@@ -26,6 +25,7 @@
 #include "tools/shell/shell_command.hpp"
 #include "tools/sim/sim_command.hpp"
 #include "tools/trace/trace.hpp"
+#include "transport/console/log.hpp"
 
 namespace troupe::tools {
 namespace {
@@ -43,12 +43,11 @@ void fill_standard_streams() {
   }
 }
 
-void prepare_to_serve() {
+void prepare_to_serve(transport::log_format format = transport::chosen_log_format()) {
   fill_standard_streams();
   // Neither a client nor a reader of the log may end the process by going away.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  spdlog::set_default_logger(spdlog::stderr_color_mt("troupe"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$: %v");
+  transport::start_log(format);
 }
 
 int run(const text_command& command) {
@@ -93,7 +92,8 @@ int run(const shell_arguments& command) {
 }
 
 int run(worker_command /*command*/) {
-  prepare_to_serve();
+  // Its node makes JSON of these lines, as of all else that a worker prints.
+  prepare_to_serve(transport::log_format::text);
   actors::run_worker_process();
   return done;
 }
@@ -105,6 +105,10 @@ int run(grammar_command /*command*/) {
 
 /// An error may quote a file or a server, and still has to be one line that a terminal only shows.
 int report(std::string error, int exit_code) {
+  if (transport::is_log_json()) {
+    spdlog::error("{}", error);
+    return exit_code;
+  }
   std::ranges::replace_if(
       error, [](unsigned char letter) { return letter < ' '; }, ' ');
   static_cast<void>(std::fputs(fmt::format("troupe: {}\n", error).c_str(), stderr));
@@ -116,6 +120,9 @@ int run_program(std::span<char*> arguments) {
     return std::visit([](const auto& chosen) { return run(chosen); },
                       parse_command_line({arguments.begin(), arguments.end()}));
   } catch (const config::file_errors& errors) {
+    if (transport::is_log_json()) {
+      return report(errors.what(), wrong_usage);
+    }
     static_cast<void>(std::fputs(fmt::format("{}\n", errors.what()).c_str(), stderr));
     return wrong_usage;
   } catch (const config::config_error& error) {

@@ -52,9 +52,10 @@ void require_certificates(const config::cluster_settings& cluster,
       require("tls_dir", *cluster.tls_dir / name, "make it with `troupe certs`, and copy it here");
     }
   }
-  if (cluster.https && self.http) {
-    require("https.certificate", cluster.https->certificate, "each ingress needs it");
-    require("https.key", cluster.https->key, "each ingress needs it");
+  if (cluster.https && (self.http || self.admin_http)) {
+    const char* advice = self.http ? "each ingress needs it" : "admin_http needs it";
+    require("https.certificate", cluster.https->certificate, advice);
+    require("https.key", cluster.https->key, advice);
   }
 }
 
@@ -65,7 +66,7 @@ void load_certificates(actors::node_setup& setup) {
       setup.peer_tls =
           transport::tls::load_node_context(*cluster.tls_dir, cluster.name, setup.self.name);
     }
-    if (cluster.https && setup.self.http) {
+    if (cluster.https && (setup.self.http || setup.self.admin_http)) {
       setup.https = transport::tls::load_https_context(*cluster.https);
     }
   } catch (const transport::tls::tls_error& error) {
@@ -110,7 +111,8 @@ void say_ports(const actors::node_setup& setup) {
     say(fmt::format("  Listening for requests on {}", setup.http_listener->url));
   }
   if (setup.admin_listener) {
-    say(fmt::format("  Listening for admins on {}", setup.admin_listener->url));
+    say(fmt::format("  Listening for {} on {}", setup.http_listener ? "admins" : "scrapes",
+                    setup.admin_listener->url));
   }
   say(fmt::format("  Its state is in {}", setup.state_dir->string()));
 }
@@ -144,7 +146,7 @@ void run_node(const node_command& arguments) {
   const transport::file_descriptor lock = transport::claim_private_folder(*setup.state_dir);
   const auto http = setup.http_listener;
   const admin_access admin([&] { return cluster.state_dir; }, "state_dir",
-                           (setup.admin_listener ? setup.admin_listener : http).get());
+                           (http && setup.admin_listener ? setup.admin_listener : http).get());
   setup.admin_token = admin.token();
   setup.on_ready = [&](const cluster::cluster_view& view) {
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;

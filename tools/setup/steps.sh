@@ -54,15 +54,31 @@ install_etcd() {
     say "this system has no apt; for several controllers, put etcd 3.4 or later on PATH"
     return 1
   fi
-  say "unpacking etcd into $build"
-  local -r unpacked=$build/etcd.unpacked
+  unpack_programs etcd-server etcd
+}
+
+# For the tests of the metrics, and likewise without its service.
+install_prometheus() {
+  if [[ ! -x $build/prometheus || ! -x $build/promtool ]] && ! command -v promtool >/dev/null; then
+    unpack_programs prometheus prometheus promtool
+  fi
+}
+
+# unpack_programs PACKAGE PROGRAM...: takes these from a Debian package into the build folder.
+unpack_programs() {
+  local -r package=$1 unpacked=$build/$1.unpacked
+  local program
+  shift
+  say "unpacking $* into $build"
   rm -rf -- "$unpacked"
   mkdir -p -- "$unpacked"
-  if ! unpack_package etcd-server "$unpacked" 2>/dev/null; then
+  if ! unpack_package "$package" "$unpacked" 2>/dev/null; then
     as_root apt-get update -qq </dev/null >&2 || true
-    unpack_package etcd-server "$unpacked" || return
+    unpack_package "$package" "$unpacked" || return
   fi
-  mv -- "$unpacked/usr/bin/etcd" "$build/etcd"
+  for program; do
+    mv -- "$unpacked/usr/bin/$program" "$build/$program"
+  done
   rm -rf -- "$unpacked"
 }
 

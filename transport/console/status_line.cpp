@@ -4,8 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
+
+#include "transport/console/log.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -14,7 +15,7 @@ using namespace std::chrono_literals;
 
 bool can_redraw() {
   const char* terminal = std::getenv("TERM");
-  return isatty(STDERR_FILENO) == 1 &&
+  return !is_log_json() && isatty(STDERR_FILENO) == 1 &&
          (terminal == nullptr || std::string_view(terminal) != "dumb");
 }
 
@@ -26,7 +27,7 @@ std::size_t terminal_columns() {
 
 /// Progress that cannot be shown is no reason to stop the work.
 void show(const std::string& text) {
-  static_cast<void>(std::fputs(text.c_str(), stderr));
+  output_to_log()(text);
 }
 
 } // namespace

@@ -5,13 +5,13 @@
 #include <array>
 #include <cerrno>
 #include <chrono>
-#include <cstdio>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "transport/console/log.hpp"
 #include "transport/download/variables.hpp"
 #include "transport/python/embedded_scripts.hpp"
 
@@ -76,16 +76,12 @@ interpreter::interpreter(const std::filesystem::path& python,
                          std::optional<std::uint32_t> threads) {
   socket_pair sockets = make_socket_pair();
   link_ = std::move(sockets.near);
-  child_.emplace(
-      interpreter_command(python, threads), std::move(sockets.far),
-      [](std::string_view text) {
-        static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
-      },
-      [this](process_end end) {
-        ending_.set_value(std::move(end));
-        // A process that the model has forked and set free may still hold the other end.
-        ::shutdown(link_.get(), SHUT_RDWR);
-      });
+  child_.emplace(interpreter_command(python, threads), std::move(sockets.far), output_to_log(),
+                 [this](process_end end) {
+                   ending_.set_value(std::move(end));
+                   // A process that the model has forked and set free may still hold the other end.
+                   ::shutdown(link_.get(), SHUT_RDWR);
+                 });
 }
 
 void interpreter::send(message_kind kind, std::string_view payload) {

@@ -3,9 +3,6 @@
 namespace troupe::transport::telemetry {
 namespace {
 
-/// No endpoint's name has brackets.
-constexpr const char* other_endpoints = "(other)";
-
 prometheus::Family<prometheus::Counter>& usage_family(prometheus::Registry& registry,
                                                       const char* name, const char* help) {
   return prometheus::BuildCounter().Name(name).Help(help).Register(registry);

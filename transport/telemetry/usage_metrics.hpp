@@ -17,6 +17,8 @@ namespace troupe::transport::telemetry {
 
 /// Pairs of an endpoint and a class that get series of their own.
 inline constexpr std::size_t max_usage_labels = 512;
+/// What the rest count as. No endpoint's name has brackets.
+inline constexpr const char* other_endpoints = "(other)";
 
 /// Counts what the ledger does, by endpoint and class. Tenants are left out, since anyone may read
 /// the metrics. Any thread may call it.
