@@ -17,8 +17,8 @@ std::vector<command> joined(std::initializer_list<std::vector<command>> lists) {
 
 std::span<const topic> all_topics() {
   static const std::vector<topic> topics{
-      {"Looking",
-       joined({list_commands(), kv_commands(), tree_commands(), event_commands(), top_commands()})},
+      {"Looking", joined({list_commands(), kv_commands(), tree_commands(), event_commands(),
+                          diagnose_commands(), top_commands()})},
       {"Endpoints", joined({settings_commands(), endpoint_commands(), restart_commands(),
                             rollout_commands(), chat_commands()})},
       {"Capacity and routing", joined({capacity_commands(), usage_commands(), shard_commands()})},

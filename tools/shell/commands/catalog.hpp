@@ -14,6 +14,7 @@ std::vector<command> list_commands();
 std::vector<command> kv_commands();
 std::vector<command> tree_commands();
 std::vector<command> event_commands();
+std::vector<command> diagnose_commands();
 std::vector<command> top_commands();
 std::vector<command> settings_commands();
 std::vector<command> endpoint_commands();

@@ -110,14 +110,6 @@ word_list recent_values(const name_query& query) {
   return names_in(get_quickly(query.shell, "/events?limit=1000"), key);
 }
 
-std::string_view last_lines(std::string_view text, std::uint32_t count) {
-  std::size_t start = text.size();
-  for (; count > 0 && start > 1; --count) {
-    start = text.rfind('\n', start - 2) + 1;
-  }
-  return count > 0 ? text : text.substr(start);
-}
-
 void logs(session& shell, const arguments& given) {
   constexpr std::uint32_t all = std::numeric_limits<std::uint32_t>::max();
   const std::uint32_t count = given.number("--lines", 1, all).value_or(all);

@@ -150,4 +150,12 @@ std::string count_of(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string_view last_lines(std::string_view text, std::uint32_t count) {
+  std::size_t start = text.size();
+  for (; count > 0 && start > 1; --count) {
+    start = text.rfind('\n', start - 2) + 1;
+  }
+  return count > 0 ? text : text.substr(start);
+}
+
 } // namespace troupe::tools::shell
