@@ -132,20 +132,25 @@ def test_streams_go_on_unchanged_when_an_actor_on_their_path_dies(pair, undistur
 
 
 @pytest.mark.parametrize("fault", ["actor dies", "node freezes"])
-def test_the_streams_of_a_lost_ingress_are_cancelled(pair, fault):
-    before = replica_on(pair["b"])
-    with streams_on_both_replicas(pair["a"], ENDLESS), contextlib.ExitStack() as healing:
-        wait_until(lambda: replica_on(pair["b"])["running"], "the remote stream shows")
-        if fault == "actor dies":
-            kill_actor(pair["a"], "ingress")
-        else:
-            pair["a"].process.send_signal(signal.SIGSTOP)
-            healing.callback(pair["a"].process.send_signal, signal.SIGCONT)
-        wait_until(lambda: not replica_on(pair["b"])["running"], "the remote stream stops")
-        after = replica_on(pair["b"])
-    assert after["pid"] == before["pid"]
-    assert after["steps"] - before["steps"] < ENDLESS["max_tokens"]
-    pair["a"].wait_ready()
+def test_the_streams_of_a_lost_ingress_are_cancelled(fault):
+    """The only replica is on the other node, since of two the router may take either."""
+    far = {"far": "yes"}
+    endpoint = tiny_endpoint(env={"TROUPE_WORKER_FAULTS": FAULTS}, node_labels=far)
+    with Cluster({"a": {"controller": True}, "b": {"labels": far}}, [endpoint]) as cluster:
+        a, b = cluster.start()
+        [before] = b.wait_for_replicas(1)
+        with a.stream("/v1/completions", ENDLESS), contextlib.ExitStack() as healing:
+            wait_until(lambda: replica_on(b)["running"], "the remote stream shows")
+            if fault == "actor dies":
+                kill_actor(a, "ingress")
+            else:
+                a.process.send_signal(signal.SIGSTOP)
+                healing.callback(a.process.send_signal, signal.SIGCONT)
+            wait_until(lambda: not replica_on(b)["running"], "the remote stream stops")
+            after = replica_on(b)
+        assert after["pid"] == before["pid"]
+        assert after["steps"] - before["steps"] < ENDLESS["max_tokens"]
+        a.wait_ready()
 
 
 def test_kills_from_outside_never_use_up_a_request(pair, undisturbed):

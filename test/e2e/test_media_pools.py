@@ -245,7 +245,7 @@ def test_urls_are_fetched_only_from_listed_hosts(serve, hosts, tmp_path):
     for url, words in {
         f"{there}/china.jpg": "does not list",
         f"http://{listed.place}@{other.place}/china.jpg": "does not list",
-        f"{here}/to/{there}/china.jpg": "is redirected to the host",
+        f"{here}/to/{there}/china.jpg": f"is redirected to '{other.place}'",
         f"{here}/to/file://{vision_file('china.jpg')}": "not a URL of HTTP",
         f"{here}/loop": "redirected over 5 times",
         f"{here}/missing": "answers with 404",
