@@ -43,12 +43,7 @@ model_finder finder_of(const node_setup& setup, model_exchange* exchange) {
 }
 
 engine::gpu_inventory find_gpus(const config::node_settings& node) {
-  engine::gpu_inventory gpus = engine::read_gpus();
-  gpus.has_engine = engine::cuda::has_engine();
-  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-  engine::narrow_gpus(gpus,
-                      visible != nullptr ? std::optional<std::string_view>(visible) : std::nullopt,
-                      node.gpus);
+  engine::gpu_inventory gpus = visible_gpus(node);
   if (gpus.is_broken) {
     spdlog::warn("this node can use no GPU: {}", gpus.absence);
   } else if (node.gpus && gpus.devices.size() < node.gpus->size()) {
@@ -81,6 +76,16 @@ node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetche
 }
 
 } // namespace
+
+engine::gpu_inventory visible_gpus(const config::node_settings& node) {
+  engine::gpu_inventory gpus = engine::read_gpus();
+  gpus.has_engine = engine::cuda::has_engine();
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  engine::narrow_gpus(gpus,
+                      visible != nullptr ? std::optional<std::string_view>(visible) : std::nullopt,
+                      node.gpus);
+  return gpus;
+}
 
 void run_node_process(node_setup setup) {
   const transport::stop_signals signals;

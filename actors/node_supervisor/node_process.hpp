@@ -4,6 +4,9 @@
 
 namespace troupe::actors {
 
+/// Those that this process would use as that node.
+engine::gpu_inventory visible_gpus(const config::node_settings& node);
+
 /// Runs this process as a node. After SIGTERM or SIGINT it returns once running requests have
 /// finished. Call it before any other thread starts.
 ///

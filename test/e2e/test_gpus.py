@@ -146,6 +146,13 @@ def test_the_driver_is_watched(machine, tmp_path):
         operator.wait_for_event("kind=gpu_returned")
 
 
+def test_the_doctor_looks_at_each_gpu(machine, tmp_path):
+    (tmp_path / "lost-1").touch()
+    result = run_troupe("doctor", env=machine(2), program=EMULATED)
+    lines = [line.split()[:4] for line in result.stdout.splitlines() if " gpu " in line]
+    assert lines == [["ok", "gpu", "GPU", "0"], ["problem", "gpu", "GPU", "1"]]
+
+
 def test_models_share_a_gpu_and_an_outside_engine_sees_only_its_own(machine):
     endpoints = (
         tiny_endpoint(**SMALL),

@@ -14,7 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/allocator.cpp$")
 add_library(troupe_main OBJECT ${sources} ${build_name_source})
 target_link_libraries(troupe_main PUBLIC
-  troupe_actors troupe_bench troupe_certs troupe_shell troupe_sim CLI11::CLI11)
+  troupe_actors troupe_bench troupe_certs troupe_doctor troupe_shell troupe_sim CLI11::CLI11)
 
 add_executable(troupe allocator.cpp)
 target_link_libraries(troupe PRIVATE troupe_main troupe_cuda_device)

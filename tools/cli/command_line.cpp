@@ -230,8 +230,13 @@ void add_node_flags(CLI::App& app, node_command& node) {
   add_flag(app, "--config", "FILE", "The cluster's TOML file, the same on every node", node.file,
            parse_text);
   add_flag(app, "--name", "NODE", "Which of the file's nodes this is", node.name, parse_text);
-  app.get_option("--config")->required();
-  app.get_option("--name")->required();
+}
+
+void add_doctor_flags(CLI::App& app, doctor_command& doctor) {
+  add_node_flags(app, doctor.node);
+  app.get_option("--config")->needs("--name");
+  app.get_option("--name")->needs("--config");
+  app.add_flag("--json", doctor.wants_json, "Print one JSON array");
 }
 
 void fill_defaults(config::serve_settings& settings) {
@@ -260,10 +265,15 @@ command parse_flags(std::vector<std::string> arguments) {
   node_command node;
   CLI::App& node_app = *app.add_subcommand("node", "Run one node of a cluster");
   add_node_flags(node_app, node);
+  node_app.get_option("--config")->required();
+  node_app.get_option("--name")->required();
   check_command check;
   CLI::App& check_app = *app.add_subcommand("check", "Check a cluster's config file");
   add_flag(check_app, "FILE", "", "The TOML file", check.file, parse_text);
   check_app.get_option("FILE")->required()->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+  doctor_command doctor;
+  CLI::App& doctor_app = *app.add_subcommand("doctor", "Check this machine, and say what to fix");
+  add_doctor_flags(doctor_app, doctor);
   app.add_subcommand("shell", "Look at a running cluster and change it");
   certs_command certs;
   CLI::App& certs_app = *app.add_subcommand("certs", "Make a cluster's missing TLS certificates");
@@ -289,6 +299,9 @@ command parse_flags(std::vector<std::string> arguments) {
   }
   if (check_app.parsed()) {
     return check;
+  }
+  if (doctor_app.parsed()) {
+    return doctor;
   }
   if (certs_app.parsed()) {
     return certs;
@@ -342,7 +355,7 @@ command parse_command_line(std::vector<std::string> arguments) {
   if (name == "sim") {
     return sim_arguments{{arguments.begin() + 1, arguments.end()}};
   }
-  if (name == "serve" || name == "node" || name == "check" || name == "certs" ||
+  if (name == "serve" || name == "node" || name == "check" || name == "certs" || name == "doctor" ||
       name.starts_with('-')) {
     return parse_flags(std::move(arguments));
   }

@@ -28,6 +28,12 @@ struct check_command {
   std::filesystem::path file;
 };
 
+struct doctor_command {
+  /// Empty: it checks for `serve`.
+  node_command node;
+  bool wants_json = false;
+};
+
 struct certs_command {
   std::filesystem::path file;
 };
@@ -49,9 +55,9 @@ struct worker_command {};
 /// Only a worker gives it.
 struct grammar_command {};
 
-using command =
-    std::variant<text_command, config::serve_settings, node_command, check_command, certs_command,
-                 bench_arguments, sim_arguments, shell_arguments, worker_command, grammar_command>;
+using command = std::variant<text_command, config::serve_settings, node_command, check_command,
+                             doctor_command, certs_command, bench_arguments, sim_arguments,
+                             shell_arguments, worker_command, grammar_command>;
 
 /// Throws `config::config_error` for a flag of `serve` that its runtime does not take, or lacks.
 /// `found` is the runtime that the model's files call for.

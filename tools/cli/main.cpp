@@ -19,6 +19,7 @@
 #include "tools/certs/certs_command.hpp"
 #include "tools/cli/check_command.hpp"
 #include "tools/cli/command_line.hpp"
+#include "tools/cli/doctor_command.hpp"
 #include "tools/cli/node_command.hpp"
 #include "tools/cli/serve_command.hpp"
 #include "tools/flags/usage_error.hpp"
@@ -70,6 +71,12 @@ int run(const node_command& command) {
 int run(const check_command& command) {
   run_check(command);
   return done;
+}
+
+int run(const doctor_command& command) {
+  // Standard output is for the findings alone.
+  transport::start_log(transport::log_format::text);
+  return run_doctor(command) ? done : failed;
 }
 
 int run(const certs_command& command) {

@@ -20,23 +20,6 @@
 namespace troupe::tools {
 namespace {
 
-config::node_settings& find_own_entry(config::cluster_settings& cluster,
-                                      const node_command& arguments) {
-  std::vector<std::string_view> names;
-  std::string listing;
-  for (config::node_settings& node : cluster.nodes) {
-    if (node.name == arguments.name) {
-      return node;
-    }
-    names.push_back(node.name);
-    listing += (listing.empty() ? "" : ", ") + node.name;
-  }
-  const auto meant = config::nearest_word(arguments.name, names);
-  throw config::config_error(
-      fmt::format("--name: {} has no node '{}'; {}", arguments.file.string(), arguments.name,
-                  meant ? fmt::format("did you mean '{}'?", *meant) : "its nodes are " + listing));
-}
-
 void require_certificates(const config::cluster_settings& cluster,
                           const config::node_settings& self) {
   const auto require = [](const char* key, const std::filesystem::path& file, const char* advice) {
@@ -118,6 +101,23 @@ void say_ports(const actors::node_setup& setup) {
 }
 
 } // namespace
+
+config::node_settings& find_own_entry(config::cluster_settings& cluster,
+                                      const node_command& arguments) {
+  std::vector<std::string_view> names;
+  std::string listing;
+  for (config::node_settings& node : cluster.nodes) {
+    if (node.name == arguments.name) {
+      return node;
+    }
+    names.push_back(node.name);
+    listing += (listing.empty() ? "" : ", ") + node.name;
+  }
+  const auto meant = config::nearest_word(arguments.name, names);
+  throw config::config_error(
+      fmt::format("--name: {} has no node '{}'; {}", arguments.file.string(), arguments.name,
+                  meant ? fmt::format("did you mean '{}'?", *meant) : "its nodes are " + listing));
+}
 
 void run_node(const node_command& arguments) {
   const auto began = std::chrono::steady_clock::now();

@@ -111,22 +111,25 @@ ucx_context::~ucx_context() {
   }
 }
 
+std::set<std::string> ucx_context::transports() const {
+  std::set<std::string> names;
+  for (const std::string& line :
+       printed_lines([&](std::FILE* stream) { ucx().context_print_info(handle(), stream); })) {
+    if (line.find(" resource ") != std::string::npos) {
+      names.insert(transport_in(line));
+    }
+  }
+  return names;
+}
+
 bool ucx_context::has_pinning_device() const {
   static constexpr std::array<std::string_view, 7> harmless{"self", "tcp",       "sysv",    "posix",
                                                             "cma",  "cuda_copy", "cuda_ipc"};
-  bool has_any = false;
-  for (const std::string& line :
-       printed_lines([&](std::FILE* stream) { ucx().context_print_info(handle(), stream); })) {
-    if (line.find(" resource ") == std::string::npos) {
-      continue;
-    }
-    if (std::ranges::find(harmless, transport_in(line)) == harmless.end()) {
-      return true;
-    }
-    has_any = true;
-  }
+  const std::set<std::string> opened = transports();
   // A list that we cannot read could hold anything.
-  return !has_any;
+  return opened.empty() || std::ranges::any_of(opened, [](const std::string& name) {
+           return std::ranges::find(harmless, name) == harmless.end();
+         });
 }
 
 void ucx_context::register_pool() {

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "engine/ports/block_mover.hpp"
 #include "transport/kv/host_network.hpp"
@@ -27,6 +29,9 @@ public:
   [[nodiscard]] bool is_for_ranks() const { return pool_.block_bytes == 0; }
   /// UCX cannot reach the pool, so blocks go through host memory and the pool's `access`.
   [[nodiscard]] bool is_staged() const { return is_staged_; }
+
+  /// Those that it has opened, by UCX's names.
+  [[nodiscard]] std::set<std::string> transports() const;
 
   /// Whether registering holds the pool's pages. Otherwise it does not even touch them.
   [[nodiscard]] bool has_pinning_device() const;

@@ -1,0 +1,1 @@
+troupe_library(troupe_doctor LINKS troupe_actors)
