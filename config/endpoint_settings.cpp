@@ -51,6 +51,7 @@ endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_setti
   workers.targets = live.targets;
   workers.scaling = live.scaling;
   workers.guards = live.guards;
+  workers.request_log = live.request_log;
   workers.media.replicas = live.media.replicas;
   workers.media.hosts = live.media.hosts;
   if (workers.split.has_value() == live.split.has_value()) {

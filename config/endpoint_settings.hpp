@@ -95,6 +95,16 @@ struct guard_settings {
   bool operator==(const guard_settings&) const = default;
 };
 
+/// What each ingress keeps on its disk of an endpoint's requests and replies.
+struct request_log_settings {
+  /// The share of requests.
+  double sample = 1;
+  double keep_seconds = 7 * 86'400;
+  std::uint64_t max_bytes = 10ULL << 30U;
+
+  bool operator==(const request_log_settings&) const = default;
+};
+
 /// One model, served under one name.
 struct endpoint_settings {
   std::string name;
@@ -124,13 +134,14 @@ struct endpoint_settings {
   std::optional<std::uint32_t> prefill_tensor_parallel;
   media_settings media;
   std::vector<guard_settings> guards;
+  std::optional<request_log_settings> request_log;
 
   bool operator==(const endpoint_settings&) const = default;
 };
 
 /// `workers`, with those settings of `live` that running workers can take on: counts, targets,
-/// scaling, guards and media hosts. A replica keeps its role, so counts stay if only one of the two
-/// is split.
+/// scaling, guards, media hosts and the request log. A replica keeps its role, so counts stay if
+/// only one of the two is split.
 endpoint_settings with_live_keys(endpoint_settings workers, const endpoint_settings& live);
 
 std::string_view to_string(device_choice device);

@@ -9,6 +9,7 @@
 #include "config/address.hpp"
 #include "config/config_error.hpp"
 #include "config/model_address.hpp"
+#include "config/request_log_key.hpp"
 #include "config/runtime_keys.hpp"
 #include "config/runtime_rules.hpp"
 #include "config/scaling_keys.hpp"
@@ -322,6 +323,7 @@ key_rules endpoint_keys(endpoint_settings& endpoint) {
                  memory_key(media.resources.memory_bytes),
                  labels_key("node_labels", media.node_labels), media_hosts_key(media.hosts)}),
       guards_key(endpoint.guards),
+      request_log_key(endpoint.request_log),
   };
   std::ranges::move(scaling_keys(endpoint), std::back_inserter(rules));
   std::ranges::move(runtime_keys(endpoint.runtime), std::back_inserter(rules));

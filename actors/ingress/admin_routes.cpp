@@ -280,6 +280,11 @@ void restore_backup(const admin_context& context, admin_call& call) {
   change(context, call, admin::decode_restore(call.request.body, call.request.query));
 }
 
+void finalize_upgrade(const admin_context& context, admin_call& call) {
+  admin::expect_no_fields(take_json(call));
+  change(context, call, cluster::finalize_upgrade{});
+}
+
 constexpr auto admin_routes = std::to_array<admin_route>({
     {"GET", "/cluster", admin_role::read, show_cluster},
     {"GET", "/nodes", admin_role::read, list<admin::encode_nodes>},
@@ -318,6 +323,8 @@ constexpr auto admin_routes = std::to_array<admin_route>({
     {"DELETE", "/tokens/*", admin_role::admin, by_name<cluster::delete_token>},
     {"GET", "/backup", admin_role::admin, send_backup},
     {"POST", "/restore", admin_role::admin, restore_backup, true},
+    {"GET", "/upgrade", admin_role::read, list_stored<admin::encode_upgrade>},
+    {"POST", "/upgrade/finalize", admin_role::admin, finalize_upgrade},
 });
 
 const std::vector<admin_route>& all_admin_routes() {

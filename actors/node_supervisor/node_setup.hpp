@@ -41,6 +41,8 @@ struct node_setup {
   std::optional<engine::model_source> first_model;
   /// Called once, on another thread, after `/ready` has turned 200.
   std::function<void(const cluster::cluster_view&)> on_ready;
+  /// As `troupe --version` gives it.
+  std::string build;
 };
 
 } // namespace troupe::actors

@@ -40,7 +40,7 @@ std::string scaling_change(const config::scaling_settings& before,
   return text;
 }
 
-/// The same for its guards and its media pool.
+/// The same for its guards, its media pool and its request log.
 std::string stage_change(const config::endpoint_settings& before,
                          const config::endpoint_settings& after) {
   std::string text;
@@ -55,6 +55,11 @@ std::string stage_change(const config::endpoint_settings& before,
   }
   if (after.media.hosts != before.media.hosts) {
     text += fmt::format(", media hosts [{}]", fmt::join(after.media.hosts, " "));
+  }
+  if (const auto& log = after.request_log; log != before.request_log) {
+    text += log ? fmt::format(", logging {:g}% of requests for {}", log->sample * 100,
+                              config::format_seconds(log->keep_seconds))
+                : ", no request log";
   }
   return text;
 }
@@ -226,6 +231,12 @@ state_difference compare_states(const desired_state& before, const desired_state
   compare_lists("tenant", before.tenants, after.tenants, found);
   compare_lists("token", before.tokens, after.tokens, found);
   compare_lists("node", before.nodes, after.nodes, found);
+  if (after.finalized_format != before.finalized_format) {
+    const std::string format = std::to_string(after.finalized_format.value_or(0));
+    found.changes.push_back({.kind = "format", .name = format, .action = "update"});
+    found.events.push_back({"upgrade_finalized", format,
+                            "the upgrade is finalized: the store may now take format " + format});
+  }
   return found;
 }
 

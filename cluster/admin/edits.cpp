@@ -10,6 +10,7 @@
 #include "cluster/admin/drain_check.hpp"
 #include "cluster/admin/sales_check.hpp"
 #include "cluster/admin/tenant_edits.hpp"
+#include "cluster/admin/upgrade.hpp"
 #include "cluster/placement/media_pools.hpp"
 #include "cluster/rollout/revisions.hpp"
 #include "cluster/types/media_pool.hpp"
@@ -171,6 +172,7 @@ public:
     }
   }
 
+  void operator()(const finalize_upgrade& /*command*/) const { finalize(state_, view_); }
   void operator()(const put_tenant& command) const { put_tenants({command.settings}, false); }
   void operator()(const add_key& command) const { change_keys(command); }
   void operator()(const rotate_key& command) const { change_keys(command); }
@@ -394,6 +396,7 @@ edit_result edit_state(const state_command& command, const admin_caller& caller,
     std::visit(state_editor(next, pools, view), command);
     keep_a_default_endpoint(next);
     check_guards(next);
+    check_format(stored, next);
     if (must_honour_sales(command)) {
       check_sales(state, next, view);
     }

@@ -56,6 +56,17 @@ struct format_asked {
 
 } // namespace
 
+std::string_view news_of_format(std::uint32_t format) {
+  constexpr std::array<std::string_view, latest_format - 1> news{
+      "targets or of a tenant's further keys, endpoints, limits and provisioning",
+      "runtimes, of models at an address or of a default endpoint",
+      "scaling to zero, of the keys for scaling or of rollouts",
+      "GPUs or of tensor parallelism",
+      "media pools or of guards",
+      "request logs"};
+  return news.at(format - 2);
+}
+
 std::optional<admin_outcome> refusal_for_older_nodes(const state_command& command,
                                                      const cluster_view& view) {
   const std::uint32_t format = std::visit(format_asked{}, command);
@@ -65,16 +76,10 @@ std::optional<admin_outcome> refusal_for_older_nodes(const state_command& comman
   if (older == view.nodes.end()) {
     return std::nullopt;
   }
-  constexpr std::array<std::string_view, latest_format - 1> news_by_format{
-      "targets or of a tenant's further keys, endpoints, limits and provisioning",
-      "runtimes, of models at an address or of a default endpoint",
-      "scaling to zero, of the keys for scaling or of rollouts", "GPUs or of tensor parallelism",
-      "media pools or of guards"};
-  const std::string_view unknown = news_by_format.at(format - 2);
   return admin_outcome{
       admin_fault::conflict,
       fmt::format("Node {} runs an older release, which knows nothing of {}; upgrade it first.",
-                  older->name(), unknown)};
+                  older->name(), news_of_format(format))};
 }
 
 } // namespace troupe::cluster

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/types/media_pool.hpp"
+#include "cluster/types/state_format.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -63,7 +64,7 @@ std::vector<config::tenant_settings> tenants_as_in_file(const desired_state& see
 } // namespace
 
 desired_state seed_state(const config::cluster_settings& file) {
-  desired_state state{.version = 1, .tenants = file.tenants};
+  desired_state state{.version = 1, .tenants = file.tenants, .finalized_format = latest_format};
   for (const config::node_settings& node : file.nodes) {
     state.nodes.push_back({node});
   }
@@ -114,8 +115,12 @@ bool enrol_live_nodes(desired_state& state, const cluster_view& view) {
     if (place == state.nodes.end() || place->settings.name != node.name()) {
       place = state.nodes.emplace(place);
     }
-    if (place->settings != node.status.settings) {
-      place->settings = node.status.settings;
+    config::node_settings settings = node.status.settings;
+    if (settings.gpus && allowed_format(state) < gpu_format) {
+      settings.gpus.reset();
+    }
+    if (place->settings != settings) {
+      place->settings = std::move(settings);
       has_changed = true;
     }
   }

@@ -30,9 +30,12 @@ const model_summary* picture_model_of(const config::endpoint_settings& settings,
 }
 
 bool can_have_pools(const cluster_view& view) {
-  return std::ranges::none_of(view.nodes, [](const node_view& node) {
+  const auto is_older = [](const node_view& node) {
     return node.is_alive() && node.status.known_format < stage_format;
-  });
+  };
+  // Before its first order, a leader cannot tell.
+  return view.order && allowed_format(view.desired()) >= stage_format &&
+         std::ranges::none_of(view.nodes, is_older);
 }
 
 /// The pool's own for that revision, if it has one.

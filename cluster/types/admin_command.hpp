@@ -135,12 +135,15 @@ struct restore_backup {
   bool is_dry_run = false;
 };
 
+/// Lets the store take the leader's latest format.
+struct finalize_upgrade {};
+
 /// For the leader.
 using state_command =
     std::variant<put_endpoint, delete_endpoint, scale_endpoint, restart_endpoint, set_drain,
                  forget_node, put_tenant, delete_tenant, create_token, delete_token, apply_settings,
                  restore_backup, add_key, rotate_key, revoke_key, recalibrate_endpoint,
-                 roll_back_endpoint, set_traffic>;
+                 roll_back_endpoint, set_traffic, finalize_upgrade>;
 
 struct replace_worker {
   replica_id replica;

@@ -115,6 +115,9 @@ struct desired_state {
   std::vector<token_record> tokens;
   /// It answers `/invocations`. Empty in a state from an earlier release, until the next change.
   std::string default_endpoint;
+  /// The latest format of the release that made the cluster, or that last finalized an upgrade.
+  /// Absent in a state that was saved by a release from before that step.
+  std::optional<std::uint32_t> finalized_format;
 
   /// No operator has changed it in this store, so a later version from elsewhere loses nothing.
   [[nodiscard]] bool is_untouched() const { return version <= 1 || version == recalled_version; }

@@ -114,6 +114,8 @@ struct node_status {
   std::optional<scaling_report> scaling;
   /// Like `replicas`, for its workers of any rank but 0.
   std::vector<replica_view> followers;
+  /// As `troupe --version` gives it. Empty from a release that does not tell.
+  std::string build;
 
   [[nodiscard]] bool runs_nothing() const { return replicas.empty() && followers.empty(); }
   bool operator==(const node_status&) const = default;

@@ -21,7 +21,18 @@ bool names_stages(const config::endpoint_settings& settings) {
 
 } // namespace
 
+std::uint32_t allowed_format(const desired_state& state) {
+  // Releases that record none use formats up to this one unasked, and their users count on that.
+  return std::max(state.finalized_format.value_or(scaling_format), format_of(state));
+}
+
 std::uint32_t format_of(const desired_state& state) {
+  const auto has_request_log = [](const endpoint_record& endpoint) {
+    return endpoint.settings.request_log.has_value();
+  };
+  if (std::ranges::any_of(state.endpoints, has_request_log)) {
+    return request_log_format;
+  }
   const auto has_stages = [](const endpoint_record& endpoint) {
     return names_stages(endpoint.settings) ||
            (endpoint.previous && names_stages(endpoint.previous->settings));

@@ -31,6 +31,22 @@ TEST_CASE("an endpoint is written with the file's keys, and reads back as equal"
   CHECK(endpoint_from_json(written) == endpoint);
 }
 
+TEST_CASE("a request log is turned on by true or by a table, and reads back as equal") {
+  const auto with_log = [](const json& log) {
+    return endpoint_from_json({{"model", "m"}, {"request_log", log}});
+  };
+  CHECK_FALSE(with_log(false).request_log);
+  CHECK(with_log(true).request_log == request_log_settings{});
+  CHECK(with_log(json::object()).request_log == request_log_settings{});
+  const endpoint_settings endpoint =
+      with_log({{"sample", 0.1}, {"keep", "12h"}, {"max_size", "1GiB"}});
+  CHECK(endpoint.request_log == request_log_settings{0.1, 43'200, 1U << 30U});
+  CHECK(endpoint_from_json(endpoint_to_json(endpoint)) == endpoint);
+  CHECK_THROWS_WITH(with_log({{"keep", 7}}), Catch::Contains("it has no unit"));
+  CHECK_THROWS_WITH(with_log({{"sample", 10}}), Catch::Contains("from 0 to 1"));
+  CHECK_THROWS_WITH(with_log("yes"), Catch::Contains("true, false or a table"));
+}
+
 TEST_CASE("a split endpoint is written without replicas, and reads back as equal") {
   const endpoint_settings endpoint =
       endpoint_from_json({{"model", "m"}, {"prefill", "0:2"}, {"decode", 3}});

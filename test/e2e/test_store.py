@@ -68,12 +68,12 @@ def test_one_controller_keeps_its_changes_and_serves_on_without_a_usable_store()
         node.kill()
         file = state_of(node) / "store.sqlite"
         with contextlib.closing(sqlite3.connect(file)) as database:
-            database.execute("PRAGMA user_version = 7")
+            database.execute("PRAGMA user_version = 8")
         before = file.read_bytes()
 
         node.start().wait_ready()
         node.wait_for_replicas(1)
-        assert "has format 7" in wait_for_events(node, "store_unavailable")[0]
+        assert "has format 8" in wait_for_events(node, "store_unavailable")[0]
         assert node.admin("DELETE", "tenants/kept").status == 503
         assert file.read_bytes() == before
 

@@ -16,6 +16,7 @@
 #include "config/suggestion.hpp"
 #include "tools/cli/launch.hpp"
 #include "transport/secrets/private_folder.hpp"
+#include "tools/cli/build_name.hpp"
 
 namespace troupe::tools {
 namespace {
@@ -138,6 +139,7 @@ void run_node(const node_command& arguments) {
       .admin_listener = bind_port(self.admin_http, cluster.https.has_value()),
       .api_key = config::secret_from_environment(config::api_key_variable),
       .worker_command = make_worker_command(file.key_variables),
+      .build = std::string(build_name()),
   };
   setup.worker_command.withheld_paths = secret_paths(cluster, arguments.file);
   setup.cluster = cluster;

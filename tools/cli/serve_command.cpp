@@ -13,6 +13,7 @@
 #include "tools/cli/command_line.hpp"
 #include "tools/cli/launch.hpp"
 #include "transport/socket/listener.hpp"
+#include "tools/cli/build_name.hpp"
 
 namespace troupe::tools {
 namespace {
@@ -88,6 +89,7 @@ void run_serve(const config::serve_settings& settings) {
       .worker_command = std::move(worker_command),
       .first_model = source,
       .on_ready = announce,
+      .build = std::string(build_name()),
   });
 }
 

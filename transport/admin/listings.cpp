@@ -6,6 +6,7 @@
 
 #include "cluster/types/admin_outcome.hpp"
 #include "cluster/types/media_pool.hpp"
+#include "cluster/types/state_format.hpp"
 #include "cluster/types/tenant_keys.hpp"
 #include "config/model_address.hpp"
 #include "config/replica_counts.hpp"
@@ -41,7 +42,9 @@ ordered_json describe_node(const cluster::node_view& node, const cluster::cluste
           {"memory_bytes", when(has_spoken, status.capacity.memory_bytes)},
           {"gpus", when(has_spoken, status.capacity.gpus.devices.size())},
           {"drain", to_string(record == nullptr ? cluster::drain_mode::none : record->drain)},
-          {"replicas", node.is_alive() ? status.replicas.size() : 0}};
+          {"replicas", node.is_alive() ? status.replicas.size() : 0},
+          {"build", or_null(status.build)},
+          {"known_format", when(has_spoken, status.known_format)}};
 }
 
 ordered_json describe_replica(const replica_view& replica) {
@@ -274,6 +277,14 @@ std::string encode_cluster(const std::string& name, const cluster::cluster_view&
                   {"version", view.desired().version},
                   {"token", reader.name},
                   {"role", to_string(reader.role)}});
+}
+
+std::string encode_upgrade(const cluster::cluster_view& view) {
+  const std::uint32_t allowed = allowed_format(view.desired());
+  return to_text({{"stored_format", format_of(view.desired())},
+                  {"allowed_format", allowed},
+                  {"latest_format", cluster::latest_format},
+                  {"finalized", allowed >= cluster::latest_format}});
 }
 
 std::string encode_nodes(const cluster::cluster_view& view) {

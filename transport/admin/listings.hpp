@@ -13,6 +13,7 @@ namespace troupe::transport::admin {
 
 std::string encode_cluster(const std::string& name, const cluster::cluster_view& view,
                            const cluster::admin_caller& reader);
+std::string encode_upgrade(const cluster::cluster_view& view);
 std::string encode_nodes(const cluster::cluster_view& view);
 std::string encode_replicas(const cluster::cluster_view& view);
 std::string encode_workers(const cluster::cluster_view& view);

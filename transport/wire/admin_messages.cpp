@@ -198,6 +198,12 @@ struct schema<cluster::restore_backup> {
 };
 
 template <>
+struct schema<cluster::finalize_upgrade> {
+  static constexpr std::string_view kind = "finalize_upgrade";
+  static constexpr std::tuple<> fields{};
+};
+
+template <>
 struct schema<cluster::replace_worker> {
   using type = cluster::replace_worker;
   static constexpr std::string_view kind = "replace_worker";

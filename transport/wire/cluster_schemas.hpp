@@ -131,6 +131,16 @@ struct schema<config::guard_settings> {
 };
 
 template <>
+struct schema<config::request_log_settings> {
+  using type = config::request_log_settings;
+  static constexpr std::tuple fields{
+      field{"sample", &type::sample},
+      field{"keep_seconds", &type::keep_seconds},
+      field{"max_bytes", &type::max_bytes},
+  };
+};
+
+template <>
 struct schema<config::endpoint_settings> {
   using type = config::endpoint_settings;
   static constexpr std::tuple fields{
@@ -152,6 +162,7 @@ struct schema<config::endpoint_settings> {
       field{"prefill_tensor_parallel", &type::prefill_tensor_parallel},
       field{"media", &type::media},
       field{"guards", &type::guards},
+      field{"request_log", &type::request_log},
   };
 };
 
@@ -274,6 +285,7 @@ struct schema<cluster::desired_state> {
       field{"tokens", &type::tokens},
       field{"recalled_version", &type::recalled_version},
       field{"default_endpoint", &type::default_endpoint},
+      field{"finalized_format", &type::finalized_format},
   };
 };
 
@@ -461,6 +473,7 @@ struct schema<cluster::node_status> {
       field{"trials", &type::trials},
       field{"scaling", &type::scaling},
       field{"followers", &type::followers},
+      field{"build", &type::build},
   };
 };
 

@@ -9,13 +9,14 @@
 #include "cluster/admin/calibration.hpp"
 #include "cluster/admin/edits.hpp"
 #include "cluster/placement/planner.hpp"
+#include "cluster/types/state_format.hpp"
 
 namespace troupe::cluster {
 
 /// A leader with its nodes, which obey at once. Endpoint `chat` has 1 to 4 replicas of one core.
 class leader_bench {
 public:
-  desired_state state{.term = 1, .version = 1};
+  desired_state state{.term = 1, .version = 1, .finalized_format = latest_format};
   cluster_view view{.self = "a"};
   /// How many times slower than usual each node's replicas say they are. Absent: not measured.
   std::map<std::string, double> slowness;

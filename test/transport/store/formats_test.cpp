@@ -79,6 +79,14 @@ TEST_CASE("a SQLite store and a backup of format 6 open") {
   CHECK_THAT(encode_backup(format_6_state()), Catch::StartsWith("troupe-backup 6 "));
 }
 
+TEST_CASE("a SQLite store and a backup of format 7 open") {
+  const in_sqlite place;
+  fs::copy_file(format_7 / "store.sqlite", place.file);
+  CHECK(load_state(*leader_in(place, "a")) == format_7_state());
+  CHECK(decode_backup(contents_of(format_7 / "cluster.backup")) == format_7_state());
+  CHECK_THAT(encode_backup(format_7_state()), Catch::StartsWith("troupe-backup 7 "));
+}
+
 TEST_CASE("a node that may use no GPU is stored as that") {
   cluster::desired_state state = format_1_state();
   state.nodes.at(0).settings.gpus.emplace();
@@ -90,7 +98,7 @@ TEMPLATE_TEST_CASE("a store of a later format is refused untouched", "", in_sqli
   place.fill_with_format_1();
   place.raise_format();
   const std::string before = place.everything();
-  const auto refusal = Contains("has format 7, and this release reads up to 6");
+  const auto refusal = Contains("has format 8, and this release reads up to 7");
   CHECK_THROWS_WITH(place.open("a")->campaign(), refusal);
   CHECK_THROWS_WITH(place.open("a")->list(""), refusal);
   CHECK(place.everything() == before);
@@ -119,7 +127,7 @@ TEST_CASE("a backup is read whole or refused") {
     CHECK_THROWS_AS(decode_backup(flipped), backup_error);
     CHECK_THROWS_AS(decode_backup(file.substr(0, index)), backup_error);
   }
-  CHECK_THROWS_WITH(decode_backup("troupe-backup 7 of another shape"), Contains("has format 7"));
+  CHECK_THROWS_WITH(decode_backup("troupe-backup 8 of another shape"), Contains("has format 8"));
 }
 
 } // namespace

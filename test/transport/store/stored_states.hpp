@@ -119,4 +119,13 @@ inline cluster::desired_state format_6_state() {
   return state;
 }
 
+inline const fs::path format_7 = format_1.parent_path() / "format-7";
+
+inline cluster::desired_state format_7_state() {
+  cluster::desired_state state = format_6_state();
+  state.endpoints[0].settings.request_log = {0.25, 3'600, 1U << 30U};
+  state.finalized_format = 7;
+  return state;
+}
+
 } // namespace troupe::transport::store

@@ -49,7 +49,7 @@ struct in_sqlite {
   }
 
   void fill_with_format_1() const { fs::copy_file(format_1 / "store.sqlite", file); }
-  void raise_format() const { execute("PRAGMA user_version = 7"); }
+  void raise_format() const { execute("PRAGMA user_version = 8"); }
   [[nodiscard]] std::string everything() const { return contents_of(file); }
 
   /// The last byte of `user_version` in the file's header.
@@ -106,7 +106,7 @@ struct in_etcd {
 
   /// Sets `/troupe/format` to 6.
   static void raise_format() {
-    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "Nw=="}});
+    call("/v3/kv/put", {{"key", "L3Ryb3VwZS9mb3JtYXQ="}, {"value", "OA=="}});
   }
 
   [[nodiscard]] static std::string everything() {

@@ -22,7 +22,7 @@ std::span<const topic> all_topics() {
       {"Endpoints", joined({settings_commands(), endpoint_commands(), restart_commands(),
                             rollout_commands(), chat_commands()})},
       {"Capacity and routing", joined({capacity_commands(), usage_commands(), shard_commands()})},
-      {"Nodes", node_commands()},
+      {"Nodes", joined({node_commands(), upgrade_commands()})},
       {"Access", access_commands()},
       {"Backups", backup_commands()},
       {"The shell", help_commands()},

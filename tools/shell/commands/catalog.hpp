@@ -25,6 +25,7 @@ std::vector<command> capacity_commands();
 std::vector<command> usage_commands();
 std::vector<command> shard_commands();
 std::vector<command> node_commands();
+std::vector<command> upgrade_commands();
 std::vector<command> access_commands();
 std::vector<command> backup_commands();
 std::vector<command> help_commands();
