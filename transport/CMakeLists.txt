@@ -17,4 +17,4 @@ troupe_library(troupe_transport LINKS
   LibArchive::LibArchive pugixml::pugixml
   PkgConfig::utf8proc PkgConfig::prometheus SQLite::SQLite3 ${CMAKE_DL_LIBS} troupe_cache)
 target_include_directories(troupe_transport SYSTEM PRIVATE ${ucx_INCLUDE_DIRS})
-include(python/embedded_scripts.cmake)
+include(embedded/embedded_files.cmake)

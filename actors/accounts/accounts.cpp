@@ -6,6 +6,7 @@
 
 #include "actors/framework/alarm_clock.hpp"
 #include "actors/framework/spawn.hpp"
+#include "actors/recorder/recorder.hpp"
 #include "transport/admin/usage.hpp"
 
 namespace troupe::actors {
@@ -39,7 +40,7 @@ public:
   void handle(view_changed news) {
     view_ = std::move(news.view);
     books_.post_usage();
-    report_recent_use();
+    books_.extend_history(*view_, unix_time_now());
     report_leases();
     for (auto& [number, open] : inquiries_) {
       if (self_->clock().now() >= open.deadline) {
@@ -174,17 +175,6 @@ private:
     }
   }
 
-  /// A changed status goes to every node, so this is paced.
-  void report_recent_use() {
-    if (!settings_.membership || self_->clock().now() < next_use_report_) {
-      return;
-    }
-    if (std::vector<cluster::endpoint_use> use = books_.recent_use(); use != view_->own().use) {
-      next_use_report_ = self_->clock().now() + std::chrono::seconds(1);
-      settings_.membership->send(report_use{std::move(use)});
-    }
-  }
-
   void report_leases() {
     const auto [reports, deadline] = books_.meter().with([](cluster::meter& meter, time_point now) {
       std::vector<cluster::addressed_report> due = meter.leases().take_reports(now);
@@ -219,7 +209,6 @@ private:
   node_books& books_;
   std::shared_ptr<const cluster::cluster_view> view_;
   alarm_clock<lease_round_due> alarm_;
-  time_point next_use_report_ = time_point::min();
   std::uint64_t last_inquiry_;
   std::map<std::uint64_t, open_inquiry> inquiries_;
   std::optional<work_queue> clerk_;

@@ -5,7 +5,6 @@
 
 #include "actors/accounts/node_books.hpp"
 #include "actors/accounts/protocol.hpp"
-#include "actors/membership/report_use.hpp"
 
 namespace troupe::actors {
 
@@ -13,7 +12,6 @@ struct accounts_settings {
   std::string node;
   std::shared_ptr<node_books> books;
   address<accepts<send_to_peer>> network;
-  std::optional<address<accepts<report_use>>> membership;
 };
 
 accounts_actor spawn_accounts(caf::actor_system& system, accounts_settings settings);

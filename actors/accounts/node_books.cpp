@@ -28,16 +28,22 @@ void node_books::post_usage() {
       meter_.with([](cluster::meter& meter, cluster::time_point /*now*/) {
         return std::tuple(meter.take_usage(), meter.prices(), meter.take_endings());
       });
-  recent_.add(rows, std::chrono::steady_clock::now());
+  history_.count(rows, endings.latencies);
   metrics_.usage().count(rows, prices);
   metrics_.latency().count(endings.latencies);
   archive_.add(rows, std::move(prices));
   log_failures(endings);
 }
 
-std::vector<cluster::endpoint_use> node_books::recent_use() {
+void node_books::extend_history(const cluster::cluster_view& view,
+                                std::chrono::milliseconds unix_time) {
   const std::scoped_lock lock(posting_);
-  return recent_.by_endpoint();
+  history_.follow(view, std::chrono::steady_clock::now(), unix_time);
+}
+
+std::vector<cluster::load_sample> node_books::history_of(const std::string& endpoint) {
+  const std::scoped_lock lock(posting_);
+  return history_.of(endpoint);
 }
 
 } // namespace troupe::actors

@@ -15,6 +15,8 @@
 
 namespace troupe::actors {
 
+class node_books;
+
 /// What the admin API works with. All may be used from any thread.
 struct admin_context {
   std::string cluster;
@@ -22,6 +24,7 @@ struct admin_context {
   std::function<void(run_command)> submit;
   std::shared_ptr<const shard_board> shards;
   address<inquiry_desk> accounts;
+  std::shared_ptr<node_books> books;
 };
 
 struct admin_call {

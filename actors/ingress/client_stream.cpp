@@ -1,4 +1,5 @@
 #include "actors/ingress/client_stream.hpp"
+#include "actors/ingress/request_scribe.hpp"
 
 #include <utility>
 
@@ -10,6 +11,9 @@ client_stream::client_stream(return_address client,
 
 void client_stream::add(const engine::choice_delta& delta) {
   const std::string events = encoder_->add(delta);
+  if (request_scribe* scribe = client_.scribe()) {
+    scribe->generated(delta);
+  }
   if (streamed_) {
     client_.write_events(events);
   }

@@ -14,6 +14,8 @@
 
 namespace troupe::actors {
 
+class request_scribe;
+
 /// What an update has done to a request.
 struct delivery {
   /// New ones that the client has had, and that a later attempt would not compute again.
@@ -63,6 +65,8 @@ struct accepted_request {
   bool can_switch = false;
   /// For how long it may go without output. Absent: `max_silence`.
   std::optional<std::chrono::milliseconds> patience;
+  /// Null unless it is traced or logged.
+  std::shared_ptr<request_scribe> scribe;
 };
 
 } // namespace troupe::actors

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "actors/ingress/answering_errors.hpp"
+#include "actors/ingress/request_scribe.hpp"
 #include "engine/machine/machine.hpp"
 #include "transport/admin/requests.hpp"
 #include "transport/http/charset.hpp"
@@ -13,6 +15,7 @@
 #include "transport/http/cross_origin.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/openai/errors.hpp"
+#include "transport/ui/web_page.hpp"
 
 namespace troupe::actors {
 namespace {
@@ -37,10 +40,13 @@ work_queue::settings queue_settings(std::string thread_name, int niceness) {
           .niceness = niceness};
 }
 
-std::mt19937_64 seeded_generator() {
-  std::random_device device;
-  std::seed_seq seeds{device(), device(), device(), device()};
-  return std::mt19937_64(seeds);
+std::uint64_t draw_random() {
+  thread_local std::mt19937_64 generator = [] {
+    std::random_device device;
+    std::seed_seq seeds{device(), device(), device(), device()};
+    return std::mt19937_64(seeds);
+  }();
+  return generator();
 }
 
 /// The client's own id, if it sent one that is fit to repeat.
@@ -69,6 +75,12 @@ http::response wrong_method(const http::request& request, std::vector<std::strin
   return response;
 }
 
+http::response role_too_low(const cluster::admin_caller& caller, cluster::admin_role needed) {
+  return error_response(http::status::forbidden, "forbidden",
+                        fmt::format("This needs the role {}, and the token '{}' has the role {}.",
+                                    to_string(needed), caller.name, to_string(caller.role)));
+}
+
 engine::request_error queue_is_full(std::size_t capacity_bytes) {
   return {engine::request_fault::overloaded, "",
           fmt::format("The requests that wait to be read are at their limit of {} bytes; try again "
@@ -88,7 +100,6 @@ front_desk::front_desk(route_context context, admin_context admin, credentials s
       trials_(trials),
       max_body_bytes_(max_body_bytes),
       cors_origins_(std::move(cors_origins)),
-      random_(seeded_generator()),
       small_bodies_(queue_settings("troupe-prepare", 0)),
       // These yield to the threads that compute running streams.
       large_bodies_(queue_settings("troupe-bulk", 5)),
@@ -109,15 +120,21 @@ void front_desk::handle(port_use port, http::request request, std::shared_ptr<ht
   answering_errors(client, [&] {
     const std::string path = without_spare_slashes(request.path);
     const bool is_scrape = path == "/metrics";
-    const bool is_admin = is_scrape || is_admin_path(path);
+    const bool is_page = transport::ui::is_page_path(path);
+    const bool is_admin = is_scrape || is_page || is_admin_path(path);
     if (port == (is_admin ? port_use::inference : port_use::admin)) {
       throw http::protocol_error(
           http::status::not_found,
-          is_admin ? "This node serves the admin API and /metrics at its admin_http."
-                   : "This port serves only /metrics and the admin API, below /admin/v1.");
+          is_admin ? "This node serves the admin API, /ui and /metrics at its admin_http."
+                   : "This port serves only /metrics, /ui and the admin API, below /admin/v1.");
     }
     if (is_scrape) {
       handle_scrape(request, client);
+    } else if (is_page) {
+      client.send(request.method == "GET" ? transport::ui::page_file(path)
+                                          : wrong_method(request, {"GET"}));
+    } else if (path == operators_chat().path) {
+      handle_operators_chat(std::move(request), id, client);
     } else if (is_admin) {
       handle_admin(std::move(request), client);
     } else {
@@ -145,7 +162,7 @@ void front_desk::handle_inference(route_match match, http::request request, clus
     return;
   }
   call incoming{.id = id,
-                .random_seed = random_(),
+                .random_seed = draw_random(),
                 .name = std::move(match.name),
                 .request = std::move(request),
                 .client = client};
@@ -166,11 +183,14 @@ void front_desk::receive(const route& target, call& incoming) {
     target.serve(context_, incoming);
     return;
   }
+  if (target.runs_model()) {
+    assign_scribe(target, incoming);
+  }
   open_tab(target, incoming);
   refuse_while_draining(context_.directory);
-  if (target.runs_model && context_.directory.has_rollout()) {
+  if (target.runs_model() && context_.directory.has_rollout()) {
     put_on_trial(target, incoming);
-  } else if (target.runs_model && context_.directory.has_probation()) {
+  } else if (target.runs_model() && context_.directory.has_probation()) {
     trial_reply::insert_into(incoming, {context_.directory, trials_}, std::nullopt);
   }
   // A packed body may be of any size.
@@ -184,9 +204,23 @@ void front_desk::receive(const route& target, call& incoming) {
   }
 }
 
+void front_desk::assign_scribe(const route& target, call& incoming) const {
+  chronicle& stories = books_.stories();
+  if (auto story = stories.begin(incoming.request, draw_random())) {
+    story->route = target.path;
+    story->operation = target.operation;
+    return_address& client = incoming.client;
+    // The meter's pointer keeps all the books alive.
+    client.scribe = std::make_shared<request_scribe>(
+        std::shared_ptr<chronicle>(context_.meter, &stories), std::move(*story));
+    client.reply = request_scribe::overhear(std::move(client.reply), client.scribe);
+  }
+}
+
 void front_desk::open_tab(const route& target, call& incoming) const {
   incoming.tab = {context_.meter,
-                  {incoming.id, incoming.client.request_id, incoming.tenant, target.runs_model}};
+                  {incoming.id, incoming.client.request_id, incoming.tenant, target.runs_model()},
+                  incoming.client.scribe};
 }
 
 void front_desk::put_on_trial(const route& target, call& incoming) {
@@ -227,6 +261,18 @@ void front_desk::handle_scrape(const http::request& request, const return_addres
   }
 }
 
+void front_desk::handle_operators_chat(http::request request, cluster::request_id id,
+                                       const return_address& client) {
+  constexpr cluster::admin_role needed = cluster::admin_role::operate;
+  const cluster::admin_caller caller =
+      identify_operator(request, secrets_, context_.directory.view().get());
+  if (caller.role < needed) {
+    client.send(role_too_low(caller, needed));
+  } else {
+    handle_inference({&operators_chat()}, std::move(request), id, client);
+  }
+}
+
 void front_desk::handle_admin(http::request request, const return_address& client) {
   const std::shared_ptr<const cluster::cluster_view> view = context_.directory.view();
   const cluster::admin_caller caller = identify_operator(request, secrets_, view.get());
@@ -237,10 +283,7 @@ void front_desk::handle_admin(http::request request, const return_address& clien
   }
   const admin_route& target = *match.target;
   if (caller.role < target.role) {
-    client.send(
-        error_response(http::status::forbidden, "forbidden",
-                       fmt::format("This needs the role {}, and the token '{}' has the role {}.",
-                                   to_string(target.role), caller.name, to_string(caller.role))));
+    client.send(role_too_low(caller, target.role));
     return;
   }
   if (!view) {
@@ -295,6 +338,9 @@ void front_desk::serve(const route& target, call& incoming) const {
     if (!target.takes_bytes && !has_image_body(request)) {
       request.body =
           http::to_utf8(std::move(request.body), request.find_header("content-type").value_or(""));
+    }
+    if (incoming.client.scribe) {
+      incoming.client.scribe->received(request.body);
     }
     target.serve(context_, incoming);
   };

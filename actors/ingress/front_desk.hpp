@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,8 +46,11 @@ private:
   void handle_inference(route_match match, transport::http::request request, cluster::request_id id,
                         const return_address& client);
   void handle_scrape(const transport::http::request& request, const return_address& client);
+  void handle_operators_chat(transport::http::request request, cluster::request_id id,
+                             const return_address& client);
   void handle_admin(transport::http::request request, const return_address& client);
   void receive(const route& target, call& incoming);
+  void assign_scribe(const route& target, call& incoming) const;
   void open_tab(const route& target, call& incoming) const;
   void put_on_trial(const route& target, call& incoming);
   void try_again(const route& target, call incoming, failed_try first);
@@ -63,8 +65,6 @@ private:
   std::shared_ptr<way_back> way_back_ = std::make_shared<way_back>();
   std::size_t max_body_bytes_;
   std::vector<std::string> cors_origins_;
-  /// For the one thread that takes inference requests.
-  std::mt19937_64 random_;
   /// Apart, so that no ordinary request waits behind a huge one.
   work_queue small_bodies_;
   work_queue large_bodies_;

@@ -83,7 +83,7 @@ public:
                pictures_,
                books_->metrics().stages()},
               {settings.cluster, settings.events, submitter(settings.admin_desk), settings.shards,
-               settings.accounts},
+               settings.accounts, books_},
               settings.secrets, *books_, trials_, http::limits().body_bytes, settings.cors_origins),
         server_(settings.listener->socket.get(),
                 service(settings.admin_listener ? port_use::inference : port_use::both), {},
@@ -153,6 +153,7 @@ public:
     books_->meter().with([&](cluster::meter& meter, cluster::time_point time) {
       meter.follow(*news.view, time, unix_time_now());
     });
+    books_->stories().log().follow(news.view->desired());
     directory_.set_view(std::move(news.view));
     follow_view();
     router_.refresh(self_);

@@ -78,7 +78,8 @@ void run_completion(const route_context& context, call& incoming, const served_e
       .model = llm.view.key(),
       .revision = llm.view.revision,
       .claim = incoming.tab.claim(plan, incoming.session(decoded.request.session)),
-      .can_switch = incoming.can_switch()};
+      .can_switch = incoming.can_switch(),
+      .scribe = incoming.client.scribe};
   auto progress =
       std::make_unique<engine::completion_progress>(planner.model().tokenizer(), std::move(plan));
 

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/ingress/request_scribe.hpp"
 #include "cluster/cost/prices.hpp"
 
 namespace troupe::actors {
@@ -115,6 +116,9 @@ struct request_tab::account {
                                                "The ingress failed; its node's log says why.");
     owner->with([&](cluster::meter& meter, time_point now) {
       meter.fail(id, held ? *held : dropped, now);
+      if (const cluster::request_record* record = scribe ? meter.record_of(id) : nullptr) {
+        scribe->settled(*record);
+      }
     });
   }
 
@@ -122,6 +126,7 @@ struct request_tab::account {
   request_id id;
   bool holds_failure = false;
   std::optional<engine::request_error> held;
+  std::shared_ptr<request_scribe> scribe;
 };
 
 template <class Use>
@@ -132,8 +137,10 @@ void request_tab::tell(const Use& use) const {
   }
 }
 
-request_tab::request_tab(std::shared_ptr<node_meter> owner, cluster::request_arrival arrival)
+request_tab::request_tab(std::shared_ptr<node_meter> owner, cluster::request_arrival arrival,
+                         std::shared_ptr<request_scribe> scribe)
     : account_(std::make_shared<account>(std::move(owner), arrival.id)) {
+  account_->scribe = std::move(scribe);
   tell([&](cluster::meter& meter, request_id /*id*/, time_point now) {
     meter.open(std::move(arrival), now);
   });
@@ -141,11 +148,18 @@ request_tab::request_tab(std::shared_ptr<node_meter> owner, cluster::request_arr
 
 void request_tab::admit(const std::string& endpoint, const engine::completion_request* request,
                         return_address& client) const {
+  if (client.scribe && request != nullptr) {
+    client.scribe->asked(
+        {request->max_tokens, request->sampling.temperature, request->sampling.top_p});
+  }
   admit_job(endpoint, request != nullptr ? guess_size(*request) : cluster::request_size{}, client);
 }
 
 void request_tab::admit_job(const std::string& endpoint, const cluster::request_size& guess,
                             return_address& client) const {
+  if (client.scribe) {
+    client.scribe->addressed(endpoint);
+  }
   cluster::admission verdict;
   tell([&](cluster::meter& meter, request_id id, time_point now) {
     verdict = meter.admit(id, endpoint, guess, now);
@@ -243,6 +257,7 @@ void request_tab::release_failure() const {
 }
 
 void request_tab::withdraw() const {
+  account_->scribe.reset();
   tell([](cluster::meter& meter, request_id id, time_point now) { meter.withdraw(id, now); });
 }
 

@@ -11,11 +11,13 @@
 namespace troupe::actors {
 
 /// One request's account at its node's meter. Copies share it, and if the last goes before the
-/// request has ended, that counts as a failure. One made without a meter does nothing.
+/// request has ended, that counts as a failure. Its scribe then gets its record. One made without a
+/// meter does nothing.
 class request_tab {
 public:
   request_tab() = default;
-  request_tab(std::shared_ptr<node_meter> owner, cluster::request_arrival arrival);
+  request_tab(std::shared_ptr<node_meter> owner, cluster::request_arrival arrival,
+              std::shared_ptr<request_scribe> scribe = nullptr);
 
   /// Before any tokenizing. Gives `client` the headers that tell of its limits, and throws
   /// `engine::request_error` if one of them is reached. Null: it asks for no model work.

@@ -12,6 +12,8 @@
 
 namespace troupe::actors {
 
+class request_scribe;
+
 /// The way back to one client, which puts the request's id on whatever is sent.
 struct return_address {
   std::shared_ptr<transport::http::reply> reply;
@@ -19,6 +21,8 @@ struct return_address {
   /// Further ones for whatever is sent.
   std::vector<transport::http::header> headers;
   transport::error_wording wording = nullptr;
+  /// Null unless the request is traced or logged.
+  std::shared_ptr<request_scribe> scribe;
 
   void send(transport::http::response whole) const;
 
@@ -41,6 +45,7 @@ public:
 
   [[nodiscard]] bool is_streaming() const { return is_streaming_; }
   [[nodiscard]] transport::http::reply& reply() const { return *client_.reply; }
+  [[nodiscard]] request_scribe* scribe() const { return client_.scribe.get(); }
 
 private:
   return_address client_;

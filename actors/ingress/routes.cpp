@@ -108,9 +108,11 @@ constexpr transport::error_wording as_anthropic = transport::anthropic::error_bo
 constexpr transport::error_wording as_mlflow = transport::mlflow::error_body;
 constexpr transport::error_wording as_open_inference = transport::open_inference::error_body;
 
-constexpr route model_route(std::string_view path, decltype(route::serve) serve,
+constexpr route model_route(std::string_view path, std::string_view operation,
+                            decltype(route::serve) serve,
                             transport::error_wording wording = nullptr) {
-  return {.method = "POST", .path = path, .serve = serve, .wording = wording, .runs_model = true};
+  return {
+      .method = "POST", .path = path, .serve = serve, .wording = wording, .operation = operation};
 }
 
 constexpr route quick(route other) {
@@ -125,17 +127,18 @@ constexpr route binary(route other) {
 
 /// The first that matches is taken.
 constexpr auto routes = std::to_array<route>({
-    model_route("/v1/chat/completions",
+    model_route("/v1/chat/completions", "chat",
                 pass_or_complete<openai::decode_chat_completion, openai_route::chat_completions>),
-    model_route("/v1/completions",
+    model_route("/v1/completions", "text_completion",
                 pass_or_complete<openai::decode_text_completion, openai_route::completions>),
-    model_route("/v1/responses", complete<transport::responses::decode_request>),
-    model_route("/v1/messages", complete<transport::anthropic::decode_request>, as_anthropic),
-    model_route("/v1/embeddings", embed),
-    model_route("/v1/rerank", rerank, transport::text_tasks::rerank_error_body),
-    quick(model_route("/invocations", invoke, as_mlflow)),
-    quick(model_route("/serving-endpoints/*/invocations", invoke, as_mlflow)),
-    quick(binary(model_route("/v2/models/*/infer", infer, as_open_inference))),
+    model_route("/v1/responses", "chat", complete<transport::responses::decode_request>),
+    model_route("/v1/messages", "chat", complete<transport::anthropic::decode_request>,
+                as_anthropic),
+    model_route("/v1/embeddings", "embeddings", embed),
+    model_route("/v1/rerank", "rerank", rerank, transport::text_tasks::rerank_error_body),
+    quick(model_route("/invocations", "predict", invoke, as_mlflow)),
+    quick(model_route("/serving-endpoints/*/invocations", "predict", invoke, as_mlflow)),
+    quick(binary(model_route("/v2/models/*/infer", "predict", infer, as_open_inference))),
     {"POST", "/v1/messages/count_tokens", count_tokens, key_holders, as_anthropic},
     {"GET", "/v1/responses/*", recall_response},
     {"POST", "/tokenize", tokenize},
@@ -195,8 +198,18 @@ route_match find_route(std::string_view path) {
   throw transport::http::protocol_error(
       transport::http::status::not_found,
       fmt::format(
-          "There is nothing at '{}'; the routes are {}, /metrics, and those below /admin/v1.",
+          "There is nothing at '{}'; the routes are {}, /metrics, /ui, and those below /admin/v1.",
           transport::json::excerpt(path), known));
+}
+
+const route& operators_chat() {
+  static const route chat = [] {
+    route usual = *find_route("/v1/chat/completions").target;
+    usual.path = "/admin/v1/chat";
+    usual.allowed = anyone;
+    return usual;
+  }();
+  return chat;
 }
 
 transport::error_wording wording_for(std::string_view path) {

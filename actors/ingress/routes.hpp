@@ -19,12 +19,14 @@ struct route {
   void (*serve)(const route_context&, call&);
   audience allowed = audience::key_holders;
   transport::error_wording wording = nullptr;
-  /// It is in the ledger.
-  bool runs_model = false;
+  /// What a trace calls its work, such as `chat`. Empty: it runs no model, and is in no ledger.
+  std::string_view operation;
   /// A small body takes less time to read than to hand to another thread.
   bool is_quick = false;
   /// Its body need not be text.
   bool takes_bytes = false;
+
+  [[nodiscard]] bool runs_model() const { return !operation.empty(); }
 };
 
 struct route_match {
@@ -37,6 +39,9 @@ std::string without_spare_slashes(std::string_view path);
 
 /// `path` has no spare slashes. Throws `transport::http::protocol_error` if there is none.
 route_match find_route(std::string_view path);
+
+/// Chat completions below the admin API. It checks no key, so its caller must check a token.
+const route& operators_chat();
 
 /// That of the protocol which a path belongs to, even if it has no route.
 transport::error_wording wording_for(std::string_view path);

@@ -1,9 +1,11 @@
 #include "actors/ingress/stream_table.hpp"
 
 #include <algorithm>
+#include <functional>
 
 #include <fmt/core.h>
 
+#include "actors/ingress/request_scribe.hpp"
 #include "cluster/routing/quarantine.hpp"
 
 namespace troupe::actors {
@@ -28,6 +30,13 @@ void give_source(std::vector<engine::sequence_request>& sequences,
   }
 }
 
+template <class Note, class... Details>
+void tell_scribe(const accepted_request& request, Note note, const Details&... details) {
+  if (request.scribe) {
+    std::invoke(note, *request.scribe, details...);
+  }
+}
+
 } // namespace
 
 void stream_table::start(accepted_request request, time_point now) {
@@ -46,6 +55,7 @@ void stream_table::placed(cluster::attempt_id attempt, const cluster::replica_id
                           std::string numerics_id) {
   if (stream* entry = find(attempt)) {
     entry->request.work->placed(replica);
+    tell_scribe(entry->request, &request_scribe::placed, replica);
     entry->replica = replica;
     entry->at = stage::placed;
     entry->numerics_id = std::move(numerics_id);
@@ -83,9 +93,11 @@ void stream_table::failed(cluster::attempt_id attempt, cluster::dispatch_failure
   }
   switch (reason) {
     case cluster::dispatch_failure::replica_lost:
+      tell_scribe(entry->request, &request_scribe::lost, detail);
       resume(*entry, now, request_fault::unreachable);
       break;
     case cluster::dispatch_failure::replica_crashed:
+      tell_scribe(entry->request, &request_scribe::lost, detail);
       if (entry->wishes.can_switch) {
         fail(*entry, {request_fault::unavailable, "", detail});
       } else if (entry->at == stage::placed && entry->suspicion.witness_crash()) {
@@ -128,6 +140,7 @@ void stream_table::lose_router(time_point now) {
   // Resuming may end one.
   for (auto next = streams_.begin(); next != streams_.end();) {
     if (stream& entry = (next++)->second; entry.at != stage::pausing) {
+      tell_scribe(entry.request, &request_scribe::lost, "its router has restarted");
       resume(entry, now, request_fault::unreachable);
     }
   }
@@ -213,6 +226,8 @@ void stream_table::run(stream& entry, const std::optional<precopy>& moved) {
   entry.attempt.number = ++entry.attempts;
   entry.at = stage::routing;
   entry.sequences = sequences.size();
+  tell_scribe(request, &request_scribe::dispatched, request.revision,
+              !sequences.empty() && sequences.front().job);
   orders_.emplace_back(run_order{entry.attempt, request.endpoint, std::move(sequences),
                                  entry.suspicion.runs_alone(), std::move(wishes)});
   // Only now, so that no other request takes the room.
@@ -256,6 +271,7 @@ void stream_table::resume(stream& entry, time_point now, request_fault fault) {
 // The second try goes at once, to another replica if there is one. The third waits, since a replica
 // whose engine has died fails jobs for a moment before its worker ends.
 void stream_table::try_again(stream& entry, const std::string& detail, time_point now) {
+  tell_scribe(entry.request, &request_scribe::lost, detail);
   if (++entry.failures == most_job_tries || !entry.request.work->can_resume() ||
       entry.wishes.can_switch) {
     fail(entry,
@@ -303,6 +319,7 @@ stream_table::time_point stream_table::deadline_of(const stream& entry) {
 
 void stream_table::deliver(stream& entry, const cluster::attempt_update& news, time_point now) {
   if (news.update.fetched) {
+    tell_scribe(entry.request, &request_scribe::fetched, *news.update.fetched);
     if (entry.superseded && --entry.fetching == 0) {
       end_move(entry);
     }
@@ -312,6 +329,7 @@ void stream_table::deliver(stream& entry, const cluster::attempt_update& news, t
     try_again(entry, news.update.end->detail, now);
     return;
   }
+  tell_scribe(entry.request, &request_scribe::had_output);
   entry.quiet_since = now;
   entry.wishes.can_switch = false;
   if (!news.update.tokens.empty()) {

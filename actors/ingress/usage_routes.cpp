@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "actors/accounts/node_books.hpp"
 #include "actors/ingress/admin_routes.hpp"
 #include "actors/recorder/recorder.hpp"
 #include "cluster/metering/request_journal.hpp"
+#include "transport/admin/history.hpp"
 #include "transport/admin/outcomes.hpp"
 #include "transport/admin/usage.hpp"
 #include "transport/admin/usage_query.hpp"
@@ -50,6 +52,12 @@ transport::http::response request_response(const std::string& id, inquiry_findin
       transport::admin::encode_request_match(records, found.usage.missing));
 }
 
+void show_history(const admin_context& context, admin_call& call) {
+  cluster::require_named(call.view->desired().endpoints, "endpoint", call.name);
+  call.client.send(transport::http::json_response(
+      transport::admin::encode_history(context.books->history_of(call.name))));
+}
+
 void show_usage(const admin_context& context, admin_call& call) {
   const cluster::usage_query query =
       transport::admin::decode_usage_query(call.request.query, unix_time_now());
@@ -71,7 +79,8 @@ void show_request(const admin_context& context, admin_call& call) {
 } // namespace
 
 std::vector<admin_route> usage_routes() {
-  return {{"GET", "/usage", cluster::admin_role::read, show_usage, true},
+  return {{"GET", "/endpoints/*/history", cluster::admin_role::read, show_history},
+          {"GET", "/usage", cluster::admin_role::read, show_usage, true},
           {"GET", "/requests", cluster::admin_role::read, show_request, true},
           {"GET", "/requests/*", cluster::admin_role::read, show_request}};
 }

@@ -6,7 +6,6 @@
 #include "actors/framework/spawn.hpp"
 #include "transport/http/server.hpp"
 #include "transport/openai/errors.hpp"
-#include "transport/telemetry/node_metrics.hpp"
 
 namespace troupe::actors {
 namespace {
@@ -16,7 +15,8 @@ namespace http = transport::http;
 class metrics_port {
 public:
   metrics_port(view_watcher::pointer /*self*/, const metrics_port_settings& settings)
-      : server_(settings.listener->socket.get(),
+      : metrics_(settings.metrics),
+        server_(settings.listener->socket.get(),
                 {.handle = [this](const http::request& request,
                                   const auto& reply) { reply->send(answer(request)); },
                  .refuse = refuse},
@@ -38,7 +38,7 @@ private:
           {http::status::not_found,
            "This node is no ingress and serves only GET /metrics; an ingress has the admin API."});
     }
-    return transport::telemetry::scrape_gauges(view().get());
+    return metrics_->scrape(view().get());
   }
 
   std::shared_ptr<const cluster::cluster_view> view() {
@@ -46,6 +46,7 @@ private:
     return view_;
   }
 
+  std::shared_ptr<const transport::telemetry::node_metrics> metrics_;
   std::mutex mutex_;
   std::shared_ptr<const cluster::cluster_view> view_;
   // Its thread uses the members above, so it comes last and ends first.

@@ -62,6 +62,20 @@ engine::gpu_inventory find_gpus(const config::node_settings& node) {
   return gpus;
 }
 
+transport::otlp::settings otlp_settings_of(const node_setup& setup) {
+  transport::otlp::settings otlp =
+      transport::otlp::read_settings([](const char* name) { return std::getenv(name); });
+  for (const std::string& warning : otlp.warnings) {
+    spdlog::warn("{}", warning);
+  }
+  otlp.resource.insert({{"service.name", "troupe"},
+                        {"service.version", setup.build},
+                        {"service.instance.id", fmt::format("{:016x}", draw_random())},
+                        {"troupe.cluster", setup.cluster.name},
+                        {"troupe.node", setup.self.name}});
+  return otlp;
+}
+
 node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetchers,
                                   model_exchange* exchange) {
   const config::node_settings& node = setup.self;
@@ -72,7 +86,8 @@ node_surroundings surroundings_of(const node_setup& setup, fetch_threads& fetche
           .fetch_model = std::bind_front(&fetch_threads::start, &fetchers),
           .exchange = exchange,
           .launch_worker = process_launcher(setup.worker_command),
-          .read_gpus = engine::read_gpus};
+          .read_gpus = engine::read_gpus,
+          .otlp = otlp_settings_of(setup)};
 }
 
 } // namespace

@@ -26,6 +26,8 @@ struct node_setup {
   std::optional<std::filesystem::path> usage_dir;
   /// Likewise, where it keeps its one endpoint's past load.
   std::optional<std::filesystem::path> load_dir;
+  /// Where it keeps the request logs of its endpoints.
+  std::filesystem::path request_log_dir;
   /// Each is null if the node has no such port.
   std::shared_ptr<const transport::listener> peer_listener;
   std::shared_ptr<const transport::listener> http_listener;

@@ -8,6 +8,7 @@
 #include "actors/kv_courier/kv_courier.hpp"
 #include "actors/membership/membership.hpp"
 #include "actors/metrics_port/metrics_port.hpp"
+#include "actors/metrics_pusher/metrics_pusher.hpp"
 #include "actors/node_agent/node_agent.hpp"
 #include "actors/node_supervisor/node_stand_ins.hpp"
 #include "actors/peer_network/peer_network.hpp"
@@ -67,8 +68,13 @@ public:
       root.children.push_back(router());
       root.children.push_back(ingress());
     } else if (setup_.admin_listener) {
-      root.children.push_back(leaf("metrics_port", metrics_, spawn_metrics_port,
-                                   {setup_.admin_listener, setup_.https}));
+      root.children.push_back(
+          leaf("metrics_port", metrics_, spawn_metrics_port,
+               {setup_.admin_listener, setup_.https, {books_, &books_->metrics()}}));
+    }
+    if (surroundings_.otlp.metrics) {
+      root.children.push_back(leaf("metrics_pusher", pusher_, spawn_metrics_pusher,
+                                   {books_, surroundings_.otlp.metrics_interval}));
     }
     if (setup_.self.controller) {
       // Apart from the controller, so that the quorum outlasts its failures and the node's drain.
@@ -119,6 +125,9 @@ private:
     } else if (setup_.admin_listener) {
       watchers.emplace_back(metrics_);
     }
+    if (surroundings_.otlp.metrics) {
+      watchers.emplace_back(pusher_);
+    }
     if (setup_.self.controller) {
       watchers.emplace_back(scaler_);
       watchers.emplace_back(controller_);
@@ -131,7 +140,7 @@ private:
                               .incarnation = incarnation_,
                               .pid = surroundings_.pid,
                               .capacity = surroundings_.capacity,
- .build = setup_.build},
+                              .build = setup_.build},
                  .configured = setup_.cluster.nodes,
                  .memory = stand_ins_ ? stand_ins_->memory : std::make_shared<node_memory>(file),
                  .tree = tree_,
@@ -197,8 +206,9 @@ private:
   [[nodiscard]] std::shared_ptr<node_books> make_books() const {
     const auto folder = setup_.state_dir ? setup_.state_dir : setup_.usage_dir;
     return std::make_shared<node_books>(
-        incarnation_, [accounts = accounts_] { accounts.send(leases_due{}); }, setup_.self.name,
-        folder ? std::filesystem::absolute(*folder) / "usage.sqlite" : std::filesystem::path());
+        incarnation_, [accounts = accounts_] { accounts.send(leases_due{}); },
+        folder ? std::filesystem::absolute(*folder) / "usage.sqlite" : std::filesystem::path(),
+        chronicle_settings{setup_.self.name, surroundings_.otlp, setup_.request_log_dir});
   }
 
   [[nodiscard]] child_spec sharder() const {
@@ -329,6 +339,7 @@ private:
   address<scaler_actor> scaler_;
   address<accounts_actor> accounts_;
   address<view_watcher> metrics_;
+  address<view_watcher> pusher_;
   std::shared_ptr<node_books> books_ = make_books();
 };
 

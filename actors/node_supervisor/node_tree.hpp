@@ -10,6 +10,7 @@
 #include "actors/node_agent/worker_launcher.hpp"
 #include "actors/node_supervisor/node_setup.hpp"
 #include "actors/replica_manager/protocol.hpp"
+#include "transport/otlp/settings.hpp"
 
 namespace troupe::actors {
 
@@ -32,6 +33,7 @@ struct node_surroundings {
   std::shared_ptr<const node_stand_ins> stand_ins;
   /// Called only if `capacity` has some.
   std::function<engine::gpu_inventory()> read_gpus;
+  transport::otlp::settings otlp;
 };
 
 /// A node's actors, declared and wired to each other but not yet started.

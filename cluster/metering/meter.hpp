@@ -88,6 +88,7 @@ public:
   void decided(attempt_id attempt, route_decision decision);
   /// As in `request_journal`.
   [[nodiscard]] std::vector<request_record> find(std::string_view label, time_point now) const;
+  [[nodiscard]] const request_record* record_of(request_id id) const { return journal_.find(id); }
 
   /// What has been used since the last call.
   std::vector<usage_row> take_usage();

@@ -53,6 +53,11 @@ void request_journal::add_decision(attempt_id attempt, route_decision decision) 
   decisions.push_back({attempt.number, std::move(decision)});
 }
 
+const request_record* request_journal::find(request_id id) const {
+  const auto found = records_.find(id);
+  return found == records_.end() ? nullptr : &found->second;
+}
+
 std::vector<request_record> request_journal::find(std::string_view label) const {
   const std::optional<request_id> wanted = request_id_in(label);
   std::vector<const request_record*> matches;

@@ -27,6 +27,8 @@ public:
   /// Does nothing for a request that is forgotten.
   void add_decision(attempt_id attempt, route_decision decision);
 
+  /// Null if it is forgotten.
+  [[nodiscard]] const request_record* find(request_id id) const;
   /// By the `x-request-id` that a client got, or by the id in a reply's body. The latest first,
   /// since clients may repeat their own ids.
   [[nodiscard]] std::vector<request_record> find(std::string_view label) const;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "cluster/types/ids.hpp"
@@ -25,6 +27,12 @@ enum class request_outcome : std::uint8_t {
   overloaded,
   failed,
 };
+
+constexpr std::string_view to_string(request_outcome outcome) {
+  constexpr std::array words{"running", "completed",  "cancelled", "invalid",
+                             "limited", "overloaded", "failed"};
+  return words.at(static_cast<std::size_t>(outcome));
+}
 
 struct attempt_decision {
   std::uint32_t attempt = 0;

@@ -71,3 +71,9 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: GPU {{ $labels.gpu }} of {{ $labels.instance }} takes no replicas.
+
+      - alert: TroupeRequestLogDrops
+        expr: increase(troupe_request_log_records_total{outcome="dropped"}[15m]) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: The request log of {{ $labels.endpoint }} on {{ $labels.instance }} loses records.

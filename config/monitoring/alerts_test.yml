@@ -150,3 +150,19 @@ tests:
           - exp_labels: {severity: ticket, instance: a, gpu: "1"}
             exp_annotations:
               summary: GPU 1 of a takes no replicas.
+
+  - name: one dropped record is too many
+    interval: 1m
+    input_series:
+      - series: troupe_request_log_records_total{instance="a", endpoint="chat", outcome="written"}
+        values: 0+100x10
+      - series: troupe_request_log_records_total{instance="a", endpoint="chat", outcome="dropped"}
+        values: 0x4 1x5
+    alert_rule_test:
+      - {alertname: TroupeRequestLogDrops, eval_time: 4m, exp_alerts: []}
+      - alertname: TroupeRequestLogDrops
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a, endpoint: chat, outcome: dropped}
+            exp_annotations:
+              summary: The request log of chat on a loses records.

@@ -116,3 +116,10 @@ def edited_model(folder, **files):
             json.dumps((json.loads(path.read_text()) if path.exists() else {}) | fields)
         )
     return folder
+
+
+def samples(server):
+    """Its metrics, by name and labels as the text has them."""
+    lines = server.get("/metrics").body.decode().splitlines()
+    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
+    return {series: float(value) for series, value in pairs}

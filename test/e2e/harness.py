@@ -48,9 +48,12 @@ def has_ended(process):
 
 
 def environment(changes=None):
-    """Keeps the user's keys, caches and GPUs, and the network, out of a test. `None` unsets."""
+    """Keeps the user's keys, caches, GPUs and collector out of a test, and the network.
+
+    `None` unsets.
+    """
     variables = {
-        **os.environ,
+        **{name: value for name, value in os.environ.items() if not name.startswith("OTEL_")},
         "CUDA_VISIBLE_DEVICES": "",
         "HF_HUB_OFFLINE": "1",
         "TROUPE_ADMIN_TOKEN": ADMIN_TOKEN,

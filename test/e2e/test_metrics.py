@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 import requests
-from api import COMPLETIONS
+from api import COMPLETIONS, samples
 from cluster import Cluster, free_ports, tiny_endpoint
 from harness import BUILD, PATIENCE, wait_until
 
@@ -30,19 +30,12 @@ def promtool(*arguments, **options):
     assert result.returncode == 0, (result.stdout + result.stderr).decode()
 
 
-def samples(server):
-    """By name and labels, as the text has them."""
-    lines = server.get("/metrics").body.decode().splitlines()
-    pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
-    return {series: float(value) for series, value in pairs}
-
-
 @pytest.fixture(scope="module")
 def nodes():
     """An ingress, and the metrics port of a node that only runs the replica."""
     port = free_ports()
     worker = {"http": None, "admin_http": f"127.0.0.1:{port}", "labels": {"runs": "chat"}}
-    endpoint = tiny_endpoint(node_labels={"runs": "chat"}, kv_blocks=80)
+    endpoint = tiny_endpoint(node_labels={"runs": "chat"}, kv_blocks=80, request_log=True)
     with Cluster({"a": {"controller": True}, "b": worker}, [endpoint]) as cluster:
         ingress, other = cluster.start()
         ingress.wait_for_replicas(1)

@@ -176,8 +176,11 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
           "--cors-origin", store_origins, "Lets its web pages call the model; may be repeated")
       ->type_name("ORIGIN")
       ->allow_extra_args(false);
-  add_flag(serve, "--state-dir", "DIR", "Holds the admin token (default: ~/.local/state/troupe)",
+  add_flag(serve, "--state-dir", "DIR", "Holds what it keeps (default: ~/.local/state/troupe)",
            settings.state_dir, parse_text);
+  serve.add_flag_callback(
+      "--request-log", [&endpoint] { endpoint.request_log.emplace(); },
+      "Keep requests and replies in the state folder, for a week");
   add_flag(serve, "--replicas", "N|MIN:MAX",
            "Worker processes; a range scales, even from 0 (default: 1)", endpoint.replicas,
            config::parse_replicas);

@@ -14,9 +14,9 @@
 #include "actors/node_supervisor/node_process.hpp"
 #include "config/config_file.hpp"
 #include "config/suggestion.hpp"
+#include "tools/cli/build_name.hpp"
 #include "tools/cli/launch.hpp"
 #include "transport/secrets/private_folder.hpp"
-#include "tools/cli/build_name.hpp"
 
 namespace troupe::tools {
 namespace {
@@ -134,6 +134,7 @@ void run_node(const node_command& arguments) {
   std::optional peer_address = self.listen.value_or(self.address);
   actors::node_setup setup{
       .state_dir = cluster.state_dir / self.name,
+      .request_log_dir = cluster.state_dir / self.name / "requests",
       .peer_listener = bind_port(peer_address, false),
       .http_listener = bind_port(self.http, cluster.https.has_value()),
       .admin_listener = bind_port(self.admin_http, cluster.https.has_value()),
@@ -163,6 +164,8 @@ void run_node(const node_command& arguments) {
   say_ports(setup);
   if (http) {
     say(fmt::format("  The admin token is in {}", admin.place()));
+    say(fmt::format("  Its web page is at {}/ui",
+                    (setup.admin_listener ? setup.admin_listener : http)->url));
   }
   for (const std::string& warning : file.warnings) {
     spdlog::warn("{}", warning);

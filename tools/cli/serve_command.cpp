@@ -10,10 +10,10 @@
 #include "actors/node_supervisor/node_process.hpp"
 #include "config/config_error.hpp"
 #include "engine/encoder/encoder_model.hpp"
+#include "tools/cli/build_name.hpp"
 #include "tools/cli/command_line.hpp"
 #include "tools/cli/launch.hpp"
 #include "transport/socket/listener.hpp"
-#include "tools/cli/build_name.hpp"
 
 namespace troupe::tools {
 namespace {
@@ -22,6 +22,17 @@ void require_key(const std::string& variable) {
   if (!variable.empty() && !config::secret_from_environment(variable.c_str())) {
     throw config::config_error(
         fmt::format("--key-env: {} is not set; set it to the key of the remote API", variable));
+  }
+}
+
+/// The admin API may turn a log on later, even where the environment names no folder for it.
+std::filesystem::path request_log_dir(const config::serve_settings& settings) {
+  try {
+    return std::filesystem::absolute(settings.state_dir ? *settings.state_dir
+                                                        : config::default_state_dir()) /
+           "requests";
+  } catch (const config::config_error&) {
+    return std::filesystem::absolute("troupe-requests");
   }
 }
 
@@ -67,6 +78,10 @@ void run_serve(const config::serve_settings& settings) {
     spdlog::set_level(spdlog::level::info);
     say_replicas(view);
     say(fmt::format("  The admin token is in {}", admin.place()));
+    say(fmt::format("  Its web page is at {}/ui", listener->url));
+    if (settings.endpoint.request_log) {
+      say(fmt::format("  Requests are logged in {}", request_log_dir(settings).string()));
+    }
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - began;
     say(fmt::format("Ready in {:.2f} s. {}", taken.count(),
                     how_to_call(settings.endpoint, source, listener->url)));
@@ -82,7 +97,9 @@ void run_serve(const config::serve_settings& settings) {
                   .endpoints = {settings.endpoint},
                   .cors_origins = settings.cors_origins},
       .self = self,
+      .usage_dir = settings.state_dir,
       .load_dir = settings.state_dir ? std::optional(*settings.state_dir / "load") : std::nullopt,
+      .request_log_dir = request_log_dir(settings),
       .http_listener = listener,
       .api_key = settings.api_key,
       .admin_token = admin.token(),

@@ -1,25 +1,15 @@
 #include "transport/admin/events.hpp"
 
-#include <ctime>
-
-#include <fmt/chrono.h>
-
 #include "transport/admin/json_values.hpp"
+#include "transport/json/utc_time.hpp"
 
 namespace troupe::transport::admin {
 namespace {
 
-std::string iso_time(std::chrono::milliseconds unix_time) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(unix_time);
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z",
-                     fmt::gmtime(static_cast<std::time_t>(seconds.count())),
-                     (unix_time - seconds).count());
-}
-
 ordered_json describe_event(const cluster::kept_event& entry) {
   const cluster::event& what = entry.what;
   return {{"cursor", entry.cursor},
-          {"time", iso_time(what.unix_time)},
+          {"time", json::utc_time(what.unix_time)},
           {"unix_ms", what.unix_time.count()},
           {"node", what.node},
           {"kind", what.kind},

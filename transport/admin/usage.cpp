@@ -1,6 +1,5 @@
 #include "transport/admin/usage.hpp"
 
-#include <array>
 #include <ctime>
 
 #include <fmt/chrono.h>
@@ -81,12 +80,6 @@ ordered_json describe_decision(const cluster::attempt_decision& entry) {
           {"replicas", std::move(replicas)}};
 }
 
-const char* outcome_word(cluster::request_outcome outcome) {
-  constexpr std::array words{"running", "completed",  "cancelled", "invalid",
-                             "limited", "overloaded", "failed"};
-  return words.at(static_cast<std::size_t>(outcome));
-}
-
 } // namespace
 
 std::string encode_usage(const cluster::usage_query& query, const cluster::usage_report& report) {
@@ -131,7 +124,7 @@ std::string encode_request(const cluster::request_record& record, const std::str
                   {"class", record.is_guaranteed ? "guaranteed" : "best_effort"},
                   {"provisioned", record.provisioned_units > 0 ? provisioned : ordered_json()},
                   {"has_session", record.has_session},
-                  {"outcome", outcome_word(record.outcome)},
+                  {"outcome", to_string(record.outcome)},
                   {"detail", or_null(record.detail)},
                   {"retry_after_ms",
                    record.retry_after ? ordered_json(record.retry_after->count()) : ordered_json()},

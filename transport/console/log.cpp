@@ -5,14 +5,16 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
 
-#include <fmt/chrono.h>
 #include <spdlog/formatter.h>
+#include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <nlohmann/json.hpp>
 
 #include "config/config_error.hpp"
+#include "transport/json/utc_time.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -30,13 +32,10 @@ log_fields::list& fields_of_thread() {
 class json_formatter final : public spdlog::formatter {
 public:
   void format(const spdlog::details::log_msg& entry, spdlog::memory_buf_t& out) override {
-    const auto second = std::chrono::floor<std::chrono::seconds>(entry.time);
-    const auto rest = std::chrono::floor<std::chrono::milliseconds>(entry.time - second);
+    const auto time = std::chrono::floor<std::chrono::milliseconds>(entry.time);
     const auto level = spdlog::level::to_string_view(entry.level);
     nlohmann::ordered_json line{
-        {"time",
-         fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(second)),
-                     rest.count())},
+        {"time", json::utc_time(time.time_since_epoch())},
         {"level", std::string(level.begin(), level.end())},
         {"message", std::string(entry.payload.begin(), entry.payload.end())}};
     for (const auto& [name, value] : fields_of_thread()) {
@@ -54,6 +53,34 @@ public:
     return std::make_unique<json_formatter>();
   }
 };
+
+class listening_sink final : public spdlog::sinks::base_sink<std::mutex> {
+public:
+  void set_listener(std::function<void(log_entry)> listener) {
+    const std::scoped_lock lock(mutex_);
+    listener_ = std::move(listener);
+  }
+
+private:
+  void sink_it_(const spdlog::details::log_msg& entry) override {
+    if (listener_) {
+      const auto level = spdlog::level::to_string_view(entry.level);
+      listener_({entry.time,
+                 {level.data(), level.size()},
+                 {entry.payload.begin(), entry.payload.end()},
+                 fields_of_thread()});
+    }
+  }
+
+  void flush_() override {}
+
+  std::function<void(log_entry)> listener_;
+};
+
+const std::shared_ptr<listening_sink>& listeners_sink() {
+  static const auto sink = std::make_shared<listening_sink>();
+  return sink;
+}
 
 class line_logger {
 public:
@@ -81,7 +108,12 @@ private:
   void flush() {
     if (!line_.empty()) {
       const log_fields fields(fields_);
-      spdlog::info("{}", std::exchange(line_, {}));
+      const std::string line = std::exchange(line_, {});
+      if (is_log_json()) {
+        spdlog::info("{}", line);
+      } else {
+        listeners_sink()->log({"", spdlog::level::info, line});
+      }
     }
   }
 
@@ -106,6 +138,7 @@ void start_log(log_format format) {
   const bool is_json = format == log_format::json;
   spdlog::set_default_logger(spdlog::stderr_color_mt(
       "troupe", is_json ? spdlog::color_mode::never : spdlog::color_mode::automatic));
+  spdlog::default_logger()->sinks().push_back(listeners_sink());
   if (is_json) {
     spdlog::set_formatter(std::make_unique<json_formatter>());
   } else {
@@ -124,14 +157,20 @@ log_fields::~log_fields() {
   fields_of_thread() = std::move(outer_);
 }
 
+log_listener::log_listener(std::function<void(log_entry)> listener) {
+  listeners_sink()->set_listener(std::move(listener));
+}
+
+log_listener::~log_listener() {
+  listeners_sink()->set_listener(nullptr);
+}
+
 std::function<void(std::string_view)> output_to_log(log_fields::list fields) {
-  if (is_log_json()) {
-    return [lines = std::make_shared<line_logger>(std::move(fields))](std::string_view text) {
-      lines->take(text);
-    };
-  }
-  return [](std::string_view text) {
-    static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+  return [lines = std::make_shared<line_logger>(std::move(fields))](std::string_view text) {
+    if (!is_log_json()) {
+      static_cast<void>(std::fwrite(text.data(), 1, text.size(), stderr));
+    }
+    lines->take(text);
   };
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -33,6 +34,24 @@ public:
 
 private:
   list outer_;
+};
+
+struct log_entry {
+  std::chrono::system_clock::time_point time;
+  /// `info`, `warning` or `error`. It is static.
+  std::string_view level;
+  std::string message;
+  log_fields::list fields;
+};
+
+/// While it lives, `listener` gets each line of the log too, on the thread that logs it. It must be
+/// quick, and log nothing. A process has one at most.
+class log_listener {
+public:
+  explicit log_listener(std::function<void(log_entry)> listener);
+  log_listener(const log_listener&) = delete;
+  log_listener& operator=(const log_listener&) = delete;
+  ~log_listener();
 };
 
 /// Takes a child's output piece by piece, on one thread at a time, and puts it into the log: as it

@@ -17,8 +17,8 @@
 #include "engine/cache/eviction.hpp"
 #include "engine/types/model_source.hpp"
 #include "transport/download/variables.hpp"
+#include "transport/embedded/embedded_files.hpp"
 #include "transport/export/export_cache.hpp"
-#include "transport/python/embedded_scripts.hpp"
 #include "transport/python/environment.hpp"
 #include "transport/python/run_to_end.hpp"
 
@@ -28,8 +28,9 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string_view export_script(export_kind kind) {
-  return embedded_script(kind == export_kind::encoder ? "export/export_encoder.py"
-                                                      : "export/export_image_classifier.py");
+  return embedded_file(kind == export_kind::encoder ? "export/export_encoder.py"
+                                                    : "export/export_image_classifier.py")
+      .value();
 }
 
 /// For both scripts, from the first one's header in the format of PEP 723, where each has a line.

@@ -13,7 +13,7 @@
 
 #include "transport/console/log.hpp"
 #include "transport/download/variables.hpp"
-#include "transport/python/embedded_scripts.hpp"
+#include "transport/embedded/embedded_files.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -55,7 +55,7 @@ child_command interpreter_command(const std::filesystem::path& python,
   };
   for (const char* name :
        {"troupe_packing", "troupe_signature", "troupe_tensors", "troupe_worker"}) {
-    command.variables[name] = embedded_script(fmt::format("python/worker/{}.py", name));
+    command.variables[name] = embedded_file(fmt::format("python/worker/{}.py", name)).value();
   }
 
   const auto unless_set = [&](const char* name, const std::string& value) {

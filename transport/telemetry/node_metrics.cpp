@@ -1,6 +1,8 @@
 #include "transport/telemetry/node_metrics.hpp"
 
-#include <prometheus/metric_family.h>
+#include <algorithm>
+#include <iterator>
+
 #include <prometheus/text_serializer.h>
 
 #include "transport/telemetry/scaling_metrics.hpp"
@@ -8,13 +10,8 @@
 
 namespace troupe::transport::telemetry {
 
-http::response node_metrics::scrape(const cluster::cluster_view* view) const {
-  http::response response = scrape_gauges(view);
-  response.body.insert(0, prometheus::TextSerializer().Serialize(registry_.Collect()));
-  return response;
-}
-
-http::response scrape_gauges(const cluster::cluster_view* view) {
+std::vector<prometheus::MetricFamily> node_metrics::collect(
+    const cluster::cluster_view* view) const {
   prometheus::Registry gauges;
   if (view != nullptr) {
     add_state_metrics(*view, gauges);
@@ -22,8 +19,14 @@ http::response scrape_gauges(const cluster::cluster_view* view) {
       add_scaling_metrics(*report, gauges);
     }
   }
+  std::vector<prometheus::MetricFamily> families = registry_.Collect();
+  std::ranges::move(gauges.Collect(), std::back_inserter(families));
+  return families;
+}
+
+http::response node_metrics::scrape(const cluster::cluster_view* view) const {
   return {.headers = {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}},
-          .body = prometheus::TextSerializer().Serialize(gauges.Collect())};
+          .body = prometheus::TextSerializer().Serialize(collect(view))};
 }
 
 } // namespace troupe::transport::telemetry

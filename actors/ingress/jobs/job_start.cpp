@@ -38,7 +38,8 @@ void start_job(const route_context& context, call& incoming, const served_endpoi
        .claim = std::move(claim),
        .work = std::make_unique<job_exchange>(std::move(request), std::move(encoder),
                                               incoming.client, incoming.tab, context.large_replies),
-       .can_switch = incoming.can_switch()});
+       .can_switch = incoming.can_switch(),
+       .scribe = incoming.client.scribe});
 }
 
 } // namespace

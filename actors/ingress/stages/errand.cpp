@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "actors/ingress/request_scribe.hpp"
+
 namespace troupe::actors {
 namespace {
 
@@ -53,10 +55,14 @@ private:
 accepted_request accept_errand(const route_context& context, const errand_sender& sender,
                                errand wanted) {
   const cluster::request_id id = context.intake.next_id();
-  const request_tab tab(context.meter, {.id = id,
-                                        .label = sender.request_id + "+" + wanted.endpoint,
-                                        .tenant = sender.tenant,
-                                        .is_errand = true});
+  const auto scribe =
+      sender.scribe ? sender.scribe->for_errand(static_cast<std::uint64_t>(id)) : nullptr;
+  const request_tab tab(context.meter,
+                        {.id = id,
+                         .label = sender.request_id + "+" + wanted.endpoint,
+                         .tenant = sender.tenant,
+                         .is_errand = true},
+                        scribe);
   const cluster::request_size size{.prompts = {{wanted.job.size, 0}}, .can_end_early = false};
   return_address nobody;
   tab.admit_job(wanted.endpoint, size, nobody);
@@ -68,7 +74,8 @@ accepted_request accept_errand(const route_context& context, const errand_sender
       .revision = wanted.revision,
       .claim = tab.claim_job(size, ""),
       .work = std::make_unique<errand_exchange>(std::move(request), tab, std::move(wanted.done)),
-      .patience = wanted.patience};
+      .patience = wanted.patience,
+      .scribe = scribe};
 }
 
 } // namespace troupe::actors

@@ -29,6 +29,7 @@ struct errand {
 struct errand_sender {
   std::string request_id;
   std::string tenant;
+  std::shared_ptr<request_scribe> scribe;
 };
 
 /// For the intake.

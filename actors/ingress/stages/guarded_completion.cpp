@@ -50,7 +50,7 @@ public:
       : context_(std::move(context)),
         id_(parts.request.id),
         endpoint_(parts.request.endpoint),
-        sender_{incoming.client.request_id, incoming.tenant},
+        sender_{incoming.client.request_id, incoming.tenant, incoming.client.scribe},
         tab_(incoming.tab),
         progress_(std::move(parts.progress)),
         client_(std::move(parts.client)),

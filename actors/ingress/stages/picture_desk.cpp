@@ -13,6 +13,7 @@
 #include "actors/ingress/stages/errand.hpp"
 #include "cluster/routing/model_key.hpp"
 #include "cluster/types/media_pool.hpp"
+#include "cluster/types/state_format.hpp"
 #include "engine/machine/machine.hpp"
 #include "engine/types/invariant.hpp"
 #include "engine/vision/media_job.hpp"
@@ -161,7 +162,7 @@ private:
     const auto tokens =
         llm != nullptr ? std::optional(llm->tiles().value().likely_tokens(kind)) : std::nullopt;
     accepted_request request = accept_errand(
-        context_, {call_.client.request_id, call_.tenant},
+        context_, {call_.client.request_id, call_.tenant, call_.client.scribe},
         {.endpoint = cluster::media_pool_of(endpoint().name),
          .model = cluster::model_key(endpoint().model, config::runtime_kind::media),
          .revision = endpoint().revision,
@@ -269,6 +270,11 @@ void picture_desk::prepare(const route_context& context, const call& incoming, o
                         fmt::format("'{}' is that of a picture, and pictures are not supported by "
                                     "the model '{}'; send only text.",
                                     field, wanted.endpoint->view.name));
+  }
+  if (allowed_format(context.directory.view()->desired()) < cluster::stage_format) {
+    throw request_error(request_fault::unreachable, "",
+                        "Pictures need a media pool, which starts once this cluster's operator has "
+                        "run `upgrade finalize`.");
   }
   std::make_shared<gathering>(*this, context, incoming, std::move(wanted))->begin();
 }

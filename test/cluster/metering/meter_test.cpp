@@ -4,7 +4,6 @@
 #include <catch2/catch.hpp>
 
 #include "cluster/cost/prices.hpp"
-#include "cluster/metering/recent_use.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -288,19 +287,6 @@ TEST_CASE("work before the first calibration waits for its price") {
   row.settle(tenant.books.prices());
   CHECK(row.counts.prefill_units + row.counts.decode_units == Approx(2));
   CHECK(tenant.record_of(id).charge.total() == Approx(2));
-}
-
-TEST_CASE("recent use is that of the last minute, over all tenants") {
-  recent_use recent;
-  const std::vector<usage_row> rows{{{0, "ads", "chat"}, {.prefill_units = 1}},
-                                    {{0, "search", "chat"}, {.decode_units = 2}}};
-  recent.add(rows, time_point(0s));
-  recent.add(rows, time_point(59s));
-  CHECK(recent.by_endpoint() == std::vector<endpoint_use>{{"chat", 2, 4}});
-  recent.add({}, time_point(60s));
-  CHECK(recent.by_endpoint() == std::vector<endpoint_use>{{"chat", 1, 2}});
-  recent.add({}, time_point(119s));
-  CHECK(recent.by_endpoint().empty());
 }
 
 TEST_CASE("the journal is bounded, and refusals push out no request that was served") {
