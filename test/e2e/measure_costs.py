@@ -1,0 +1,168 @@
+"""Measures what a request, its telemetry and a link between nodes cost. It needs wrk.
+
+Usage: measure_costs.py [telemetry] [requests] [links] [--earlier PROGRAM]
+"""
+
+import argparse
+import contextlib
+import functools
+import random
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import psutil
+from classic_models import classifier
+from cluster import Cluster
+from harness import Server
+from measure_classic_load import Load
+from otlp_receiver import Receiver
+
+CLIENTS = 64
+ROUNDS = 15
+IDLE_SECONDS = 10
+LOAD = Load([{"inputs": [[5.1, 3.5, 1.4, 0.2]]}], seconds=2, rounds=1)
+
+
+def thread_seconds(pid):
+    """By the thread's id and name. The scheduler counts in nanoseconds, unlike `times`."""
+    return Counter(
+        {
+            (task.name, (task / "comm").read_text().strip()): int(
+                (task / "schedstat").read_text().split()[0]
+            )
+            / 1e9
+            for task in Path(f"/proc/{pid}/task").iterdir()
+        }
+    )
+
+
+def costs_under_load(url, pids, seconds, meanwhile=lambda: None):
+    """The rate, and for each process the microseconds that its threads take for a request."""
+    LOAD.run(url, CLIENTS, 1)
+    before = [thread_seconds(pid) for pid in pids]
+    rate = LOAD.run(url, CLIENTS, seconds).rate
+    meanwhile()
+    spent = [thread_seconds(pid) - earlier for pid, earlier in zip(pids, before, strict=True)]
+    return rate, [
+        Counter({key: each * 1e6 / rate / seconds for key, each in it.items()}) for it in spent
+    ]
+
+
+def measure_telemetry(model, earlier):
+    with Receiver() as receiver, tempfile.TemporaryDirectory() as state:
+        # Reading what it gets would take the cores that serve.
+        receiver.take = lambda *_: None
+        sends = receiver.env | {"OTEL_METRIC_EXPORT_INTERVAL": 2000}
+        setups = {
+            "nothing": {},
+            "nothing again": {},
+            "defaults": {"env": sends, "scrapes": True},
+            "every request traced": {"env": sends | {"OTEL_TRACES_SAMPLER": "always_on"}},
+            "every request logged": {"flags": ["--request-log", "--state-dir", state]},
+        } | ({"earlier build": {"program": earlier}} if earlier else {})
+
+        def cost(flags=(), scrapes=False, **options):
+            with contextlib.redirect_stdout(None), Server(model, *flags, **options) as server:
+                pids = [server.process.pid, server.workers()[0].pid]
+                url = f"{server.url}/invocations"
+                _, costs = costs_under_load(
+                    url, pids, LOAD.seconds, lambda: scrapes and server.get("/metrics")
+                )
+                return sum(each.total() for each in costs)
+
+        costs = defaultdict(list)
+        for _ in range(ROUNDS):
+            for name in random.sample(list(setups), len(setups)):
+                costs[name].append(cost(**setups[name]))
+    for name in setups:
+        ratios = [own / base for own, base in zip(costs[name], costs["nothing"], strict=True)]
+        quartiles = ", ".join(f"{each:.3f}" for each in statistics.quantiles(ratios))
+        print(f"{name}: {statistics.median(costs[name]):.1f} us; ratio's quartiles {quartiles}")
+
+
+def link_bytes(cluster):
+    """All that the nodes have sent each other."""
+    ports = " or ".join(f"sport = {node.port} or dport = {node.port}" for node in cluster)
+    report = subprocess.check_output(["ss", "-Hti", ports], text=True)
+    return sum(map(int, re.findall(r"bytes_sent:(\d+)", report)))
+
+
+def measure_requests(model):
+    seconds = 10
+    for place in "ab":
+        nodes = {"a": {"controller": True}, "b": {"http": None}}
+        nodes[place]["labels"] = {"runs": "it"}
+        endpoint = {"name": "small", "model": model, "node_labels": {"runs": "it"}}
+        with contextlib.redirect_stdout(None), Cluster(nodes, [endpoint]) as cluster:
+            ingress, other = cluster.start()
+            pids = [
+                ingress.process.pid,
+                other.process.pid,
+                ingress.wait_for_replicas(1, "small")[0]["pid"],
+            ]
+            sent = link_bytes(cluster)
+            rate, costs = costs_under_load(f"{ingress.url}/invocations", pids, seconds)
+            sent = link_bytes(cluster) - sent
+            sent /= ingress.list("usage")["total"]["requests"]
+        busiest = ", ".join(f"{name} {cost:.1f}" for (_, name), cost in costs[0].most_common(3))
+        print(
+            f"replica on {place}: {rate:.0f}/s; us a request: ingress {costs[0].total():.1f} "
+            f"({busiest}), node b {costs[1].total():.1f}, worker {costs[2].total():.1f}; "
+            f"{sent:.0f} bytes on the link"
+        )
+
+
+def measure_links(model):
+    for count in (4, 8, 16, 32):
+        nodes = {"n0": {"controller": True}} | {f"n{it}": {"http": None} for it in range(1, count)}
+        endpoint = {"name": "small", "model": model, "replicas": count}
+        with contextlib.redirect_stdout(None), Cluster(nodes, [endpoint]) as cluster:
+            ingress = cluster.start()["n0"]
+            ingress.wait_for_replicas(count, "small")
+            pids = [node.process.pid for node in cluster][1:]
+            time.sleep(IDLE_SECONDS)
+
+            def cores_during(wait, pids=pids):
+                before = [thread_seconds(pid) for pid in pids]
+                wait()
+                spent = (thread_seconds(pid) - it for pid, it in zip(pids, before, strict=True))
+                return statistics.median(each.total() for each in spent) / IDLE_SECONDS
+
+            sent = link_bytes(cluster)
+            idle = cores_during(lambda: time.sleep(IDLE_SECONDS))
+            sent = (link_bytes(cluster) - sent) / IDLE_SECONDS / count / (count - 1)
+            # Ten requests a second for each replica keep every status changing.
+            trickle = functools.partial(
+                LOAD.run, f"{ingress.url}/invocations", count, IDLE_SECONDS, 100
+            )
+            busy = cores_during(trickle)
+            memory = statistics.median(psutil.Process(pid).memory_full_info().uss for pid in pids)
+        print(
+            f"{count} nodes: a node takes {idle * 1e3:.1f} ms a second idle, {busy * 1e3:.1f} in "
+            f"use, and {memory / 1e6:.1f} MB; an idle link has {sent:.0f} bytes a second each way"
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["telemetry", "requests", "links"])
+    parser.add_argument("--earlier", type=Path, help="another build, to compare with")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        model = classifier(Path(folder)).path
+        parts = {
+            "telemetry": lambda: measure_telemetry(model, arguments.earlier),
+            "requests": lambda: measure_requests(model),
+            "links": lambda: measure_links(model),
+        }
+        for part in arguments.parts:
+            parts[part]()
+
+
+if __name__ == "__main__":
+    main()
