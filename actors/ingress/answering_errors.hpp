@@ -4,6 +4,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "actors/ingress/endpoint_directory.hpp"
 #include "actors/ingress/request_tab.hpp"
 #include "actors/ingress/return_address.hpp"
 #include "transport/admin/outcomes.hpp"
@@ -18,6 +19,10 @@ void answering_errors(const return_address& client, const Work& work, const requ
   namespace http = transport::http;
   try {
     work();
+  } catch (const endpoint_withheld& error) {
+    tab.address(error.endpoint());
+    tab.fail(error);
+    client.refuse(error);
   } catch (const engine::request_error& error) {
     tab.fail(error);
     client.refuse(error);

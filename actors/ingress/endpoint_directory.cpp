@@ -88,9 +88,7 @@ std::shared_ptr<const served_endpoint> endpoint_directory::find(
   }
   const auto held = withheld_.find(wanted);
   if (held != withheld_.end() && scope.has(wanted)) {
-    throw request_error(
-        request_fault::unavailable, "",
-        fmt::format("The model '{}' cannot be served now: {}.", held->first, held->second));
+    throw endpoint_withheld(held->first, held->second);
   }
   const auto is_own = [&](const auto& each) { return scope.has(each.first); };
   const auto own_count =

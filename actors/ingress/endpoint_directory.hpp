@@ -13,6 +13,7 @@
 #include "actors/ingress/revision_pick.hpp"
 #include "actors/ingress/served_endpoint.hpp"
 #include "cluster/types/cluster_view.hpp"
+#include "engine/types/request_error.hpp"
 
 namespace troupe::actors {
 
@@ -33,6 +34,20 @@ struct served_pair {
   cluster::rollout_record rollout;
 
   bool operator==(const served_pair&) const = default;
+};
+
+/// The endpoint exists, so the refusal counts for it.
+class endpoint_withheld : public engine::request_error {
+public:
+  endpoint_withheld(const std::string& endpoint, const std::string& reason)
+      : request_error(engine::request_fault::unavailable, "",
+                      "The model '" + endpoint + "' cannot be served now: " + reason + "."),
+        endpoint_(endpoint) {}
+
+  [[nodiscard]] const std::string& endpoint() const { return endpoint_; }
+
+private:
+  std::string endpoint_;
 };
 
 enum class ingress_phase : std::uint8_t { starting, ready, draining };

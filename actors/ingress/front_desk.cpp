@@ -217,9 +217,14 @@ void front_desk::assign_scribe(const route& target, call& incoming) const {
   }
 }
 
-void front_desk::open_tab(const route& target, call& incoming) const {
+void front_desk::open_tab(const route& target, call& incoming,
+                          std::optional<cluster::time_point> since) const {
   incoming.tab = {context_.meter,
-                  {incoming.id, incoming.client.request_id, incoming.tenant, target.runs_model()},
+                  {.id = incoming.id,
+                   .label = incoming.client.request_id,
+                   .tenant = incoming.tenant,
+                   .is_completion = target.runs_model(),
+                   .since = since},
                   incoming.client.scribe};
 }
 
@@ -235,7 +240,7 @@ void front_desk::put_on_trial(const route& target, call& incoming) {
 
 void front_desk::try_again(const route& target, call incoming, failed_try first) {
   incoming.id = context_.intake.next_id();
-  open_tab(target, incoming);
+  open_tab(target, incoming, first.began);
   trial_reply::insert_into(incoming, {context_.directory, trials_}, std::move(first));
   const bool is_small = incoming.request.body.size() <= small_body_bytes &&
                         !incoming.request.find_header("content-encoding");

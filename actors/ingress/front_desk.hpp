@@ -51,7 +51,8 @@ private:
   void handle_admin(transport::http::request request, const return_address& client);
   void receive(const route& target, call& incoming);
   void assign_scribe(const route& target, call& incoming) const;
-  void open_tab(const route& target, call& incoming) const;
+  void open_tab(const route& target, call& incoming,
+                std::optional<cluster::time_point> since = std::nullopt) const;
   void put_on_trial(const route& target, call& incoming);
   void try_again(const route& target, call incoming, failed_try first);
   void enqueue(work_queue& queue, const route& target, call& incoming);

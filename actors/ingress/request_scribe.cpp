@@ -11,7 +11,6 @@ namespace {
 namespace http = transport::http;
 using cluster::story_step;
 
-/// A request that waits for room is dispatched four times a second.
 constexpr std::size_t most_marks = 128;
 
 class overheard_reply final : public http::reply {
@@ -98,7 +97,10 @@ void request_scribe::dispatched(std::uint64_t revision, bool is_job) {
   story_.revision = revision;
   story_.is_job = is_job;
   has_output_ = false;
-  mark(story_step::dispatched);
+  // One that finds no room asks again four times a second, which is all one wait.
+  if (story_.marks.empty() || story_.marks.back().step != story_step::dispatched) {
+    mark(story_step::dispatched);
+  }
 }
 
 void request_scribe::placed(const cluster::replica_id& replica) {

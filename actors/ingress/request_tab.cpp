@@ -146,6 +146,12 @@ request_tab::request_tab(std::shared_ptr<node_meter> owner, cluster::request_arr
   });
 }
 
+void request_tab::address(const std::string& endpoint) const {
+  tell([&](cluster::meter& meter, request_id id, time_point /*now*/) {
+    meter.address(id, endpoint);
+  });
+}
+
 void request_tab::admit(const std::string& endpoint, const engine::completion_request* request,
                         return_address& client) const {
   if (client.scribe && request != nullptr) {

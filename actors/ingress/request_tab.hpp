@@ -19,6 +19,8 @@ public:
   request_tab(std::shared_ptr<node_meter> owner, cluster::request_arrival arrival,
               std::shared_ptr<request_scribe> scribe = nullptr);
 
+  /// For a request that is refused before it could be admitted.
+  void address(const std::string& endpoint) const;
   /// Before any tokenizing. Gives `client` the headers that tell of its limits, and throws
   /// `engine::request_error` if one of them is reached. Null: it asks for no model work.
   void admit(const std::string& endpoint, const engine::completion_request* request,

@@ -7,6 +7,7 @@
 
 #include "actors/ingress/request_scribe.hpp"
 #include "cluster/routing/quarantine.hpp"
+#include "cluster/types/model_failure.hpp"
 
 namespace troupe::actors {
 namespace {
@@ -271,12 +272,11 @@ void stream_table::resume(stream& entry, time_point now, request_fault fault) {
 // The second try goes at once, to another replica if there is one. The third waits, since a replica
 // whose engine has died fails jobs for a moment before its worker ends.
 void stream_table::try_again(stream& entry, const std::string& detail, time_point now) {
-  tell_scribe(entry.request, &request_scribe::lost, detail);
+  const std::string reason = cluster::model_failure(entry.replica, detail);
+  tell_scribe(entry.request, &request_scribe::lost, cluster::without_models_words(reason));
   if (++entry.failures == most_job_tries || !entry.request.work->can_resume() ||
       entry.wishes.can_switch) {
-    fail(entry,
-         {request_fault::unavailable, "",
-          fmt::format("Replica {} failed on this request: {}", to_string(entry.replica), detail)});
+    fail(entry, {request_fault::unavailable, "", reason});
     return;
   }
   entry.wishes.avoids = entry.replica;

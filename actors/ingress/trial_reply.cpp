@@ -46,7 +46,7 @@ void trial_reply::send(transport::http::response whole) {
   const std::optional<request_fault> fault = tab_.held_fault();
   if (fault && deserves_another_try(*fault)) {
     tab_.withdraw();
-    links_.try_again({*pick_, *fault, std::move(whole)});
+    links_.try_again({*pick_, *fault, std::move(whole), began_});
     return;
   }
   tab_.release_failure();

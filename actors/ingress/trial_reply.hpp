@@ -15,6 +15,7 @@ struct failed_try {
   revision_pick pick;
   engine::request_fault fault{};
   transport::http::response refusal;
+  cluster::time_point began;
 };
 
 /// Stands between a request and its client during a rollout. It times the answer, and if the first

@@ -117,14 +117,22 @@ void meter::follow(const cluster_view& view, time_point now, std::chrono::millis
 }
 
 void meter::open(request_arrival arrival, time_point now) {
+  const time_point arrived = arrival.since.value_or(now);
   request_record& record = journal_.open({.id = arrival.id,
                                           .label = std::move(arrival.label),
-                                          .unix_time = unix_time_at(now),
+                                          .unix_time = unix_time_at(arrived),
                                           .tenant = std::move(arrival.tenant)});
   open_.emplace(arrival.id, open_request{.record = record,
                                          .is_completion = arrival.is_completion,
-                                         .arrived = now,
+                                         .arrived = arrived,
                                          .is_errand = arrival.is_errand});
+}
+
+void meter::address(request_id id, const std::string& endpoint) {
+  if (open_request* request = find_open(id);
+      request != nullptr && request->record.endpoint.empty()) {
+    request->record.endpoint = endpoint;
+  }
 }
 
 admission meter::admit(request_id id, const std::string& endpoint, const request_size& guess,

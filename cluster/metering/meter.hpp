@@ -33,6 +33,8 @@ struct request_arrival {
   bool is_completion = true;
   /// It serves a request that has been let in: no limit refuses it, and only its model units count.
   bool is_errand = false;
+  /// Present for a second try: when its client began to wait.
+  std::optional<time_point> since;
 };
 
 /// How much a request asks for: guessed before it is tokenized, and known afterwards.
@@ -69,6 +71,8 @@ public:
   void follow(const cluster_view& view, time_point now, std::chrono::milliseconds unix_time);
 
   void open(request_arrival arrival, time_point now);
+  /// Names the endpoint of one that is not going to be admitted.
+  void address(request_id id, const std::string& endpoint);
   /// A refusal ends the request.
   admission admit(request_id id, const std::string& endpoint, const request_size& guess,
                   time_point now);

@@ -1,11 +1,13 @@
 #include "cluster/metering/request_endings.hpp"
 
+#include "cluster/types/model_failure.hpp"
+
 namespace troupe::cluster {
 
 void request_endings::add(const request_record& record) {
   if (record.outcome == request_outcome::failed) {
     if (failures.size() < most_failures) {
-      failures.push_back({record.label, record.endpoint, record.detail});
+      failures.push_back({record.label, record.endpoint, without_models_words(record.detail)});
     } else {
       ++further_failures;
     }

@@ -28,7 +28,7 @@ groups:
 
       - alert: TroupeRequestsFail
         expr: >
-          sum by (endpoint) (rate(troupe_requests_total{outcome="failed"}[5m]))
+          sum by (endpoint) (rate(troupe_requests_total{outcome="failed", endpoint!=""}[5m]))
           / sum by (endpoint) (rate(troupe_requests_total[5m])) > 0.01
         for: 2m
         labels: {severity: page}

@@ -53,9 +53,11 @@ tests:
             exp_annotations:
               summary: chat is not asleep, and has no ready replica.
 
-  - name: bad input is no failure
+  - name: bad input and the refusals of a stopping node are no failures
     interval: 1m
     input_series:
+      - series: troupe_requests_total{outcome="failed"}
+        values: 0+1x20
       - series: troupe_requests_total{endpoint="strict", outcome="invalid"}
         values: 0+100x20
       - series: troupe_requests_total{endpoint="strict", outcome="failed"}

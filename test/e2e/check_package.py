@@ -16,7 +16,7 @@ pytestmark = pytest.mark.timeout(1200)
 
 CONTAINER = ["systemd-nspawn", "--quiet", "--register=no", "--keep-unit", "--link-journal=no"]
 PLAIN = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND": "noninteractive"}
-TOKEN = "the-token-of-this-machine"
+DOCTOR = "troupe doctor --config /etc/troupe/cluster.toml --name a"
 
 
 def run(*command):
@@ -54,8 +54,6 @@ def machine(root):
     shutil.copytree(model, root / "srv" / "smol")
     classifier(root / "srv")
     run("chmod", "-R", "a+rX", root / "srv")
-    with (root / "etc" / "troupe" / "environment").open("a") as variables:
-        variables.write(f"TROUPE_ADMIN_TOKEN={TOKEN}\n")
 
     command = [*CONTAINER, "-D", root, "--boot", "--private-network", "--console=passive"]
     with subprocess.Popen(command, env=PLAIN) as container:
@@ -80,13 +78,12 @@ def machine(root):
                     "--all",
                     "--target",
                     init,
-                    "env",
-                    f"TROUPE_ADMIN_TOKEN={TOKEN}",
                     "sh",
                     "-c",
                     line,
                 )
 
+            inside.findings = json.loads(inside(f"runuser -u troupe -- {DOCTOR} --json"))
             inside("systemctl enable --now troupe")
             wait_ready(inside)
             yield inside
@@ -105,14 +102,19 @@ def post(machine, path, body):
     return json.loads(machine(f"curl {flags} 127.0.0.1:8000{path}"))
 
 
+def shell(machine, commands):
+    """As the service's user, it finds the admin token by itself."""
+    return machine(f"runuser -u troupe -- troupe shell -c '{commands}'")
+
+
 def service(machine, name):
     return machine(f"systemctl show --value --property {name} troupe").strip()
 
 
 def test_the_service_serves_an_llm_and_an_onnx_model(machine):
-    machine("troupe shell -c 'deploy /srv/smol --prefill 1 --decode 1'")
-    machine("troupe shell -c 'deploy /srv/iris.onnx --name iris'")
-    machine("troupe shell -c 'wait smol --timeout 120; wait iris --timeout 120'")
+    shell(machine, "deploy /srv/smol --prefill 1 --decode 1")
+    shell(machine, "deploy /srv/iris.onnx --name iris")
+    shell(machine, "wait smol --timeout 120; wait iris --timeout 120")
     question = "Some words. " * 100 + "What is the capital of France?"
     body = {
         "model": "smol",
@@ -133,9 +135,8 @@ def test_the_service_serves_an_llm_and_an_onnx_model(machine):
 
 
 def test_the_doctor_finds_all_that_the_package_brings(machine):
-    findings = json.loads(machine("troupe doctor --json || true"))
-    states = {each["topic"]: each["state"] for each in findings}
-    assert (states["cpu"], states["ucx"], states["uv"]) == ("ok", "ok", "ok")
+    states = {each["topic"]: each["state"] for each in machine.findings}
+    assert {states[topic] for topic in ("cpu", "ucx", "uv", "port")} == {"ok"}
 
 
 @pytest.mark.parametrize(
@@ -158,20 +159,20 @@ def test_each_shell_completes(machine, root, typed, offered):
             print -r $output | tr -d '\\r' | tail -n 2 | head -n 1
         """,
     }
-    for shell, script in scripts.items():
+    for program, script in scripts.items():
         (root / "srv" / "script").write_text(script)
-        assert machine(f"HOME=/root timeout 60 {shell} /srv/script").split() == [offered], shell
+        assert machine(f"HOME=/root timeout 60 {program} /srv/script").split() == [offered], program
 
 
 def test_an_upgrade_leaves_the_node_running_and_a_purge_leaves_its_state(machine):
-    machine("troupe shell -c 'token add kept read'")
+    shell(machine, "token add kept read")
     first = service(machine, "MainPID")
     machine("dpkg --install /srv/troupe.deb")
     assert service(machine, "MainPID") == first
     machine("systemctl restart troupe")
     wait_ready(machine)
     assert service(machine, "MainPID") != first
-    assert "kept" in machine("troupe shell -c tokens")
+    assert "kept" in shell(machine, "tokens")
     assert "Failed" not in machine("journalctl --unit troupe")
 
     machine("dpkg --purge troupe")

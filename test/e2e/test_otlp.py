@@ -13,10 +13,12 @@ import requests
 from api import CHAT, COMPLETIONS, chat, completion, samples
 from classic_models import classifier
 from cluster import Cluster, free_ports, tiny_endpoint
+from encoder_models import CLASSIFIER
 from harness import ADMIN_TOKEN, PATIENCE, Server, bearer, tiny_model, wait_until
 from mlflow_models import MLFLOW_PYTHON
 from mlflow_server import mlflow_variables
 from otlp_receiver import Receiver, attributes
+from paced import ask, paced_endpoint
 from transfers import long_completion, worker_env
 
 PARENT = "00f067aa0ba902b7"
@@ -45,7 +47,7 @@ def test_a_chat_is_one_trace_below_its_caller_with_none_of_its_words(receiver):
     tenants = [{"name": "ads", "key_env": "KEY"}]
     with Cluster({"a": {"controller": True}}, [tiny_endpoint()], tenants, variables) as cluster:
         [node] = cluster.start()
-        body = chat(messages=[{"role": "user", "content": "private words"}], temperature=0.5)
+        body = chat(messages=[{"role": "user", "content": "private words"}], temperature=0.7)
         unwanted, headers = traced("00")
         assert node.post(CHAT, body, headers | bearer(KEY)).status == 200
         trace, headers = traced()
@@ -58,7 +60,7 @@ def test_a_chat_is_one_trace_below_its_caller_with_none_of_its_words(receiver):
         "gen_ai.operation.name": "chat",
         "gen_ai.request.model": "chat",
         "gen_ai.request.max_tokens": 12,
-        "gen_ai.request.temperature": 0.5,
+        "gen_ai.request.temperature": 0.7,
         "gen_ai.response.finish_reasons": ["length"],
         "gen_ai.usage.input_tokens": reply["usage"]["prompt_tokens"],
         "gen_ai.usage.output_tokens": 12,
@@ -109,6 +111,40 @@ def test_predictions_and_refusals_are_traced_without_a_caller(receiver, serve, t
     assert [each.name for each in children] == ["queue", "predict"]
     own, children = receiver.trace_of(bad.headers["x-request-id"])
     assert (attributes(own)["error.type"], own.status.code, children) == ("invalid", 0, [])
+
+
+def test_what_a_failing_model_says_reaches_its_client_alone(receiver):
+    """It may quote the request."""
+    endpoint = paced_endpoint("--fails")
+    with Cluster({"a": {"controller": True}}, [endpoint], env=receiver.env) as cluster:
+        [node] = cluster.start()
+        reply = ask(node)
+        assert b"this revision is broken" in reply.body
+        own, _ = receiver.trace_of(reply.headers["x-request-id"])
+        assert own.status.message == "Replica paced-0 failed on this request"
+        receiver.wait_for("logs", lambda it: own.status.message in it.body.string_value)
+        assert "is broken" not in node.log()
+    assert b"is broken" not in b"".join(receiver.bodies)
+
+
+@pytest.mark.timeout(1800)
+def test_a_guards_check_is_part_of_the_trace(receiver):
+    with Server(CLASSIFIER).after_export():
+        pass
+    guard = {"endpoint": "mood", "on": "input", "label": "NEGATIVE", "threshold": 1}
+    endpoints = [tiny_endpoint(guards=[guard]), {"name": "mood", "model": CLASSIFIER}]
+    with Cluster({"a": {"controller": True}}, endpoints, env=receiver.env) as cluster:
+        [node] = cluster.start()
+        trace, headers = traced()
+        assert node.post(CHAT, chat(model="chat"), headers).status == 200
+        own, _ = receiver.trace_of(trace)
+        check, children = receiver.trace_of(f"{trace}+mood")
+    assert (check.name, check.trace_id, check.parent_span_id) == (
+        "predict mood",
+        own.trace_id,
+        own.span_id,
+    )
+    assert [each.name for each in children] == ["queue", "predict"]
 
 
 def test_metrics_and_logs_arrive_from_every_node(receiver):

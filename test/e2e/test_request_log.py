@@ -14,9 +14,11 @@ from cluster import Cluster, tiny_endpoint
 from harness import bearer, tiny_model, wait_until
 from mlflow_models import MLFLOW_PYTHON
 from operator_client import Operator
+from paced import ask, paced_endpoint
 from small_disk import small_disk
 
 KEY = "the-key-of-a-tenant"
+ONE_NODE = {"a": {"controller": True}}
 
 
 def counted(server, outcome, endpoint):
@@ -29,7 +31,9 @@ def wait_for_records(server, count, endpoint):
 
 
 def table(folder):
-    found = duckdb.connect().execute("FROM read_json(?) ORDER BY time", [f"{folder}/*.jsonl"])
+    found = duckdb.connect().execute(
+        "FROM read_json(?, sample_size = -1) ORDER BY time", [f"{folder}/*.jsonl"]
+    )
     names = [column[0] for column in found.description]
     return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
@@ -48,7 +52,7 @@ def logged(serve, tmp_path):
 def test_duckdb_and_pandas_read_it_as_a_table():
     endpoints = [tiny_endpoint(request_log=True), tiny_endpoint(name="other")]
     tenants = [{"name": "ads", "key_env": "KEY"}]
-    with Cluster({"a": {"controller": True}}, endpoints, tenants, {"KEY": KEY}) as cluster:
+    with Cluster(ONE_NODE, endpoints, tenants, {"KEY": KEY}) as cluster:
         [node] = cluster.start()
         wait_until(lambda: node.list("capacity")[0]["calibrated"], "chat has prices")
         body = chat(model="chat", messages=[{"role": "user", "content": 'a "line"\n\x1b 语'}])
@@ -143,22 +147,55 @@ def test_it_is_sampled_turned_on_and_expired_without_a_restart(serve, tmp_path):
     wait_until(lambda: not any(folder.iterdir()), "the files have expired")
 
 
+def test_a_record_that_is_too_large_for_its_log_takes_no_other_along():
+    with Cluster(ONE_NODE, [tiny_endpoint(request_log={"max_size": "1MiB"})]) as cluster:
+        [node] = cluster.start()
+        for size in (1, 1 << 20, 1):
+            assert node.post(COMPLETIONS, completion(user="x" * size)).status == 200
+        wait_for_records(node, 2, "chat")
+        assert counted(node, "dropped", "chat") == 1
+        assert len(table(cluster.folder / "state/a/requests/chat")) == 2
+
+
+def test_a_request_to_an_endpoint_that_cannot_be_served_counts_for_it():
+    with Cluster(ONE_NODE, [tiny_endpoint(model="/no/such/model", request_log=True)]) as cluster:
+        [node] = cluster.start()
+        assert node.post(COMPLETIONS, completion(model="chat")).status == 503
+        wait_for_records(node, 1, "chat")
+        assert node.list("usage?endpoint=chat")["total"]["failed"] == 1
+
+
+def test_a_second_try_in_a_rollout_is_one_record():
+    with Cluster(ONE_NODE, [paced_endpoint(request_log=True)]) as cluster:
+        [node] = cluster.start()
+        node.change(
+            "PUT", "endpoints/paced", paced_endpoint("--fails", request_log=True, traffic=99)
+        )
+        Operator(node).wait_for_endpoint("paced", state="split")
+        for _ in range(5):
+            assert ask(node).status == 200
+        wait_for_records(node, 5, "paced")
+        rows = table(cluster.folder / "state/a/requests/paced")
+    assert {(row["outcome"], row["revision"]) for row in rows} == {("completed", 1)}
+    assert 2 in {row["attempts"] for row in rows}
+
+
 def test_a_full_disk_drops_whole_records_and_counts_them(logged, tmp_path):
     with small_disk(tmp_path / "disk", 4 << 20) as disk:
         server, _ = logged(tiny_model("llama"), disk.path, preexec_fn=disk.enter)
 
-        def ask(label):
+        def send(label):
             body = completion(user="x" * 20_000)
             assert server.post(COMPLETIONS, body, {"x-request-id": label}).status == 200
 
-        ask("before")
+        send("before")
         wait_for_records(server, 1, "llama")
         disk.fill(spare=8192)
-        ask("lost")
+        send("lost")
         wait_until(lambda: counted(server, "dropped", "llama") == 1, "the record is dropped")
         assert "drops records: No space left on device" in server.log()
         disk.make_room()
-        ask("after")
+        send("after")
         wait_for_records(server, 2, "llama")
         [file] = (disk.view / "requests" / "llama").iterdir()
         rows = map(json.loads, file.read_text().splitlines())

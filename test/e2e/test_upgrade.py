@@ -54,7 +54,7 @@ def roll(cluster, load, program):
 
 
 @pytest.mark.timeout(900)
-def test_a_loaded_cluster_rolls_forward_and_back_without_losing_a_request(copied):
+def test_a_loaded_cluster_rolls_forward_and_back_without_losing_a_request(copied, capsys):
     earlier = Path(os.environ.get("TROUPE_EARLIER", copied))
     endpoint = tiny_endpoint(2, env={"TROUPE_WORKER_FAULTS": "slow_step_ms=2"})
     with Cluster(three_controllers(), [endpoint]) as cluster:
@@ -65,11 +65,15 @@ def test_a_loaded_cluster_rolls_forward_and_back_without_losing_a_request(copied
         with SteadyLoad(list(cluster), varied_requests(64), clients=6) as load:
             for program in (TROUPE, earlier):
                 roll(cluster, load, program)
+                if program == TROUPE and not node.list("upgrade")["finalized"]:
+                    logged = endpoint | {"model": str(endpoint["model"]), "request_log": True}
+                    assert node.admin("PUT", "endpoints/chat", logged).status == 409
                 tokens.append(f"after-roll-{len(tokens)}")
                 node.change("POST", "tokens", {"name": tokens[-1], "role": "read"})
         assert [token["name"] for token in node.list("tokens")] == tokens
         before = run_troupe("--version", program=earlier).stdout.strip()
-        print(f"From {before} and back: {load.count()} streams, none failed or changed")
+    with capsys.disabled():
+        print(f"\nFrom {before} and back: {load.count()} streams, none failed or changed")
 
 
 def test_a_node_starts_workers_of_its_own_build_after_its_file_is_replaced(serve, copied):

@@ -54,6 +54,10 @@ def row(page, panel, text):
     return page.locator(f"#{panel} tr", has_text=text)
 
 
+def add_to_chats(page, **fields):
+    page.route("**/chat", lambda it: it.continue_(post_data=it.request.post_data_json | fields))
+
+
 def test_it_is_only_on_the_admin_port_and_shows_nothing_without_a_token(page, cluster):
     assert cluster["a"].get("/ui").status == 404
     assert cluster.admin.get("/ui/../python/worker/troupe_worker.py").status == 404
@@ -95,6 +99,7 @@ def test_it_follows_load_and_faults(page, cluster):
 
 
 def test_the_playground_holds_a_conversation(page):
+    add_to_chats(page, temperature=0, max_tokens=8)
     sign_in(page)
     page.get_by_role("button", name="smol").click()
     expect(page.locator("#chat-endpoint")).to_have_text("with smol")
@@ -102,9 +107,8 @@ def test_the_playground_holds_a_conversation(page):
         with page.expect_request("**/chat") as asked:
             say(page, "Say hello.")
         assert len(asked.value.post_data_json["messages"]) == 2 * turn + 1
-        expect(page.locator(".answer").nth(turn)).not_to_be_empty()
-        page.evaluate("document.getElementById('stop').click()")
-        expect(page.get_by_role("button", name="Send")).to_be_visible()
+        expect(page.locator(".assistant").nth(turn)).to_contain_text("smol-0, first token after")
+        expect(page.locator(".answer").nth(turn)).to_contain_text("Hello")
 
 
 def test_a_reader_sees_all_but_may_not_chat(page, cluster):
@@ -115,13 +119,9 @@ def test_a_reader_sees_all_but_may_not_chat(page, cluster):
 
 
 def test_the_text_of_users_and_models_stays_text(page, cluster):
-    def dictate(route):
-        """Has the real model answer with the markup."""
-        schema = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"const": MARKUP}}}
-        route.continue_(post_data=route.request.post_data_json | {"response_format": schema})
-
+    schema = {"type": "json_schema", "json_schema": {"name": "x", "schema": {"const": MARKUP}}}
+    add_to_chats(page, response_format=schema)
     cluster.admin.change("PUT", "endpoints/odd", {"model": f"/{MARKUP}"})
-    page.route("**/chat", dictate)
     sign_in(page)
     expect(page.locator("#chat-endpoint")).to_have_text("with chat")
     say(page, MARKUP)

@@ -22,6 +22,17 @@ install(CODE [[
         RENAME "${name}" TYPE PROGRAM)
     endif()
   endforeach()
+  # Their licenses stay where conda has unpacked them.
+  file(GLOB records "${built}/onnxruntime/conda-meta/onnxruntime*.json" "${built}/uv/conda-meta/uv*.json")
+  foreach(record IN LISTS records)
+    file(READ "${record}" facts)
+    string(JSON name GET "${facts}" name)
+    string(JSON unpacked ERROR_VARIABLE unknown GET "${facts}" extracted_package_dir)
+    if(EXISTS "${unpacked}/info/licenses")
+      file(INSTALL "${unpacked}/info/licenses/"
+        DESTINATION "${CMAKE_INSTALL_PREFIX}/share/doc/troupe/licenses/${name}")
+    endif()
+  endforeach()
 ]])
 
 install(FILES completions/troupe.bash DESTINATION share/bash-completion/completions RENAME troupe)

@@ -2,13 +2,20 @@
 
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include "cluster/types/model_failure.hpp"
 
 namespace troupe::transport::otlp {
 namespace {
 
 using cluster::request_outcome;
 using cluster::story_step;
+
+/// 0.7, and not the double that is nearest to its float.
+double as_written(float number) {
+  return std::stod(fmt::to_string(number));
+}
 
 void add_gen_ai(const cluster::request_story& story, std::vector<attribute>& to) {
   const cluster::token_work& used = story.record.used;
@@ -23,10 +30,10 @@ void add_gen_ai(const cluster::request_story& story, std::vector<attribute>& to)
     to.push_back({"gen_ai.request.max_tokens", std::uint64_t{*max_tokens}});
   }
   if (temperature) {
-    to.push_back({"gen_ai.request.temperature", double{*temperature}});
+    to.push_back({"gen_ai.request.temperature", as_written(*temperature)});
   }
   if (top_p) {
-    to.push_back({"gen_ai.request.top_p", double{*top_p}});
+    to.push_back({"gen_ai.request.top_p", as_written(*top_p)});
   }
   if (!story.finish_reasons.empty()) {
     to.push_back({"gen_ai.response.finish_reasons", story.finish_reasons});
@@ -62,7 +69,7 @@ span own_span(const cluster::request_story& story) {
   }
   // A server's span does not fail by its client's fault.
   if (record.outcome == request_outcome::failed || record.outcome == request_outcome::overloaded) {
-    own.error = record.detail;
+    own.error = cluster::without_models_words(record.detail);
   }
   return own;
 }

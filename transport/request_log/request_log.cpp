@@ -72,7 +72,13 @@ void request_log::write(const std::vector<cluster::request_story>& stories) {
       continue;
     }
     endpoint_files& files = found->second;
-    files.lines += encode_log_record(story, node_);
+    const std::string line = encode_log_record(story, node_);
+    // Its file would be too large to keep, and take other records along.
+    if (line.size() > files.limits.max_bytes / 2) {
+      metrics_.count_log_records(found->first, false, 1);
+      continue;
+    }
+    files.lines += line;
     ++files.records;
     if (files.lines.size() >=
         std::min(most_write_bytes, log_folder::file_bytes(files.limits) / 8)) {

@@ -289,6 +289,16 @@ TEST_CASE("work before the first calibration waits for its price") {
   CHECK(tenant.record_of(id).charge.total() == Approx(2));
 }
 
+TEST_CASE("a second try is timed from the arrival of the first") {
+  meter books(1);
+  const request_id id{1};
+  books.open({.id = id, .since = time_point(1s)}, time_point(3s));
+  books.progress(id, {.output = 1}, 1, time_point(4s));
+  books.complete(id, {}, time_point(5s));
+  CHECK(books.record_of(id)->first_token_seconds == 3);
+  CHECK(books.record_of(id)->seconds == 4);
+}
+
 TEST_CASE("the journal is bounded, and refusals push out no request that was served") {
   metered_tenant tenant({.requests = 1});
   const request_id served = tenant.send(1, 1, "served").id;
