@@ -1,18 +1,19 @@
-"""Measures what a request, its telemetry and a link between nodes cost. It needs wrk.
+"""Measures what a request, its telemetry and a link between nodes cost.
 
-Usage: measure_costs.py [telemetry] [requests] [links] [--earlier PROGRAM]
+It needs wrk and perf.
+Usage: measure_costs.py [telemetry] [requests] [links]
 """
 
 import argparse
 import contextlib
 import functools
-import random
 import re
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -23,9 +24,14 @@ from measure_classic_load import Load
 from otlp_receiver import Receiver
 
 CLIENTS = 64
-ROUNDS = 15
+PROFILE_SECONDS = 15
+# The threads and the functions of metrics, traces and request logs.
+TELEMETRY = re.compile(
+    "troupe-(otlp|metrics|requests)|otlp::|telemetry::|prometheus::|request_log|chronicle|"
+    "request_scribe|assign_scribe|request_endings|load_history|post_usage"
+)
 IDLE_SECONDS = 10
-LOAD = Load([{"inputs": [[5.1, 3.5, 1.4, 0.2]]}], seconds=2, rounds=1)
+LOAD = Load([{"inputs": [[5.1, 3.5, 1.4, 0.2]]}], seconds=3, rounds=1)
 
 
 def thread_seconds(pid):
@@ -41,48 +47,53 @@ def thread_seconds(pid):
     )
 
 
-def costs_under_load(url, pids, seconds, meanwhile=lambda: None):
+def costs_under_load(server, pids, seconds):
     """The rate, and for each process the microseconds that its threads take for a request."""
+    url = f"{server.url}/invocations"
     LOAD.run(url, CLIENTS, 1)
     before = [thread_seconds(pid) for pid in pids]
     rate = LOAD.run(url, CLIENTS, seconds).rate
-    meanwhile()
     spent = [thread_seconds(pid) - earlier for pid, earlier in zip(pids, before, strict=True)]
     return rate, [
         Counter({key: each * 1e6 / rate / seconds for key, each in it.items()}) for it in spent
     ]
 
 
-def measure_telemetry(model, earlier):
+def telemetry_share(model, flags=(), **options):
+    """Of perf's samples of a node and its worker under load, those in telemetry, and the others."""
+    with (
+        contextlib.redirect_stdout(None),
+        Server(model, *flags, **options) as server,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        url = f"{server.url}/invocations"
+        LOAD.run(url, CLIENTS, 1)
+        pids = f"{server.process.pid},{server.workers()[0].pid}"
+        record = f"perf record -qo log -e cpu-clock -F 999 --call-graph dwarf,16384 -p {pids} sleep"
+        with subprocess.Popen([*record.split(), str(PROFILE_SECONDS)], cwd=folder):
+            threading.Timer(PROFILE_SECONDS / 2, server.get, ["/metrics"]).start()
+            LOAD.run(url, CLIENTS, PROFILE_SECONDS)
+        script = ["perf", "script", "-i", "log", "--no-inline", "--fields", "comm,ip,sym"]
+        stacks = subprocess.check_output(script, cwd=folder, text=True).strip().split("\n\n")
+    own = sum(bool(TELEMETRY.search(stack)) for stack in stacks)
+    return own, len(stacks) - own
+
+
+def measure_telemetry(model):
+    """A machine's speed drifts by more than this costs, so no two runs are compared."""
     with Receiver() as receiver, tempfile.TemporaryDirectory() as state:
         # Reading what it gets would take the cores that serve.
         receiver.take = lambda *_: None
-        sends = receiver.env | {"OTEL_METRIC_EXPORT_INTERVAL": 2000}
+        sends = receiver.env | {"OTEL_METRIC_EXPORT_INTERVAL": PROFILE_SECONDS * 500}
         setups = {
-            "nothing": {},
-            "nothing again": {},
-            "defaults": {"env": sends, "scrapes": True},
+            "metrics alone": {},
+            "OTLP at its defaults": {"env": sends},
             "every request traced": {"env": sends | {"OTEL_TRACES_SAMPLER": "always_on"}},
             "every request logged": {"flags": ["--request-log", "--state-dir", state]},
-        } | ({"earlier build": {"program": earlier}} if earlier else {})
-
-        def cost(flags=(), scrapes=False, **options):
-            with contextlib.redirect_stdout(None), Server(model, *flags, **options) as server:
-                pids = [server.process.pid, server.workers()[0].pid]
-                url = f"{server.url}/invocations"
-                _, costs = costs_under_load(
-                    url, pids, LOAD.seconds, lambda: scrapes and server.get("/metrics")
-                )
-                return sum(each.total() for each in costs)
-
-        costs = defaultdict(list)
-        for _ in range(ROUNDS):
-            for name in random.sample(list(setups), len(setups)):
-                costs[name].append(cost(**setups[name]))
-    for name in setups:
-        ratios = [own / base for own, base in zip(costs[name], costs["nothing"], strict=True)]
-        quartiles = ", ".join(f"{each:.3f}" for each in statistics.quantiles(ratios))
-        print(f"{name}: {statistics.median(costs[name]):.1f} us; ratio's quartiles {quartiles}")
+        }
+        for name, setup in setups.items():
+            own, rest = telemetry_share(model, **setup)
+            print(f"{name}: adds {own / rest:.2%}, as {own} samples against {rest}", flush=True)
 
 
 def link_bytes(cluster):
@@ -106,7 +117,7 @@ def measure_requests(model):
                 ingress.wait_for_replicas(1, "small")[0]["pid"],
             ]
             sent = link_bytes(cluster)
-            rate, costs = costs_under_load(f"{ingress.url}/invocations", pids, seconds)
+            rate, costs = costs_under_load(ingress, pids, seconds)
             sent = link_bytes(cluster) - sent
             sent /= ingress.list("usage")["total"]["requests"]
         busiest = ", ".join(f"{name} {cost:.1f}" for (_, name), cost in costs[0].most_common(3))
@@ -118,7 +129,7 @@ def measure_requests(model):
 
 
 def measure_links(model):
-    for count in (4, 8, 16, 32):
+    for count in (4, 8, 16):
         nodes = {"n0": {"controller": True}} | {f"n{it}": {"http": None} for it in range(1, count)}
         endpoint = {"name": "small", "model": model, "replicas": count}
         with contextlib.redirect_stdout(None), Cluster(nodes, [endpoint]) as cluster:
@@ -151,17 +162,16 @@ def measure_links(model):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["telemetry", "requests", "links"])
-    parser.add_argument("--earlier", type=Path, help="another build, to compare with")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         model = classifier(Path(folder)).path
         parts = {
-            "telemetry": lambda: measure_telemetry(model, arguments.earlier),
-            "requests": lambda: measure_requests(model),
-            "links": lambda: measure_links(model),
+            "telemetry": measure_telemetry,
+            "requests": measure_requests,
+            "links": measure_links,
         }
         for part in arguments.parts:
-            parts[part]()
+            parts[part](model)
 
 
 if __name__ == "__main__":

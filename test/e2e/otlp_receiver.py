@@ -1,5 +1,6 @@
 """Takes OTLP over HTTP, and reads it with OpenTelemetry's own protobuf classes."""
 
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -61,6 +62,11 @@ class Receiver(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def handle_error(self, request, address):
+        """A node that is killed resets its connections."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, address)
 
     def take(self, path, headers, body):
         kind, parts, scopes, items = SIGNALS[path]
