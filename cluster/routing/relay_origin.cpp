@@ -18,6 +18,8 @@ std::size_t frame_bytes_of(const relayed_work& work) {
                                sequence.generated.size() + sequence.end_tokens.size();
     bytes += sequence_bytes + sequence.cache_scope.size() + (tokens * token_bytes) +
              (sequence.sampling.logit_bias.size() * bias_bytes);
+    bytes += sequence.grammar.size() + sequence.picture_rows.size();
+    bytes += sequence.job ? sequence.job->payload.size() : 0;
     previous = &sequence;
   }
   return bytes;

@@ -230,6 +230,22 @@ TEST_CASE("an origin refuses work while its host is far behind in reading") {
   CHECK(is_sent(3));
 }
 
+TEST_CASE("payloads, pictures and grammars count towards what a host has yet to read") {
+  const std::string bulk(max_unread_work_bytes / 2, 'x');
+  std::vector<engine::sequence_request> kinds(3);
+  kinds[0].job = engine::opaque_job{bulk};
+  kinds[1].picture_rows = bulk;
+  kinds[2].grammar = bulk;
+  for (const engine::sequence_request& sequence : kinds) {
+    relay_origin origin(0);
+    origin.send("b", {.attempt = {{}, 1}, .sequences = {sequence}});
+    origin.send("b", {.attempt = {{}, 2}, .sequences = {sequence}});
+    const relay_effects effects = origin.take_effects();
+    CHECK(std::holds_alternative<transmit_frame>(effects.at(0)));
+    CHECK(std::holds_alternative<host_report>(effects.at(1)));
+  }
+}
+
 TEST_CASE("under random faults no token is skipped, and both ends come to agree") {
   std::mt19937 random(GENERATE(range(0U, 30U)));
   relay_pair pair;
