@@ -4,7 +4,8 @@
 
 namespace troupe::cluster {
 
-load_sample load_gauge::read(const role_demand& demand, const role_supply& supply, time_point now) {
+demand_sample load_gauge::read(const role_demand& demand, const role_supply& supply,
+                               time_point now) {
   // Replicas that are stuck do nothing, which would make any demand endless.
   constexpr double most_overload = 20;
   const auto share = [](double amount, double each) { return each > 0 ? amount / each : 0; };

@@ -36,8 +36,8 @@ struct role_demand {
 /// throughput. So a change of the target moves the count of replicas only as far as it moves that.
 class load_gauge {
 public:
-  [[nodiscard]] load_sample read(const role_demand& demand, const role_supply& supply,
-                                 time_point now);
+  [[nodiscard]] demand_sample read(const role_demand& demand, const role_supply& supply,
+                                   time_point now);
 
   /// As of the last reading.
   [[nodiscard]] double busy() const { return busy_; }

@@ -67,7 +67,7 @@ replica_scaler::replica_scaler(std::uint32_t count, load_record earlier)
   needs_.add(count, second_);
 }
 
-std::optional<scale_decision> replica_scaler::step(const load_sample& sample,
+std::optional<scale_decision> replica_scaler::step(const demand_sample& sample,
                                                    const scale_terms& terms,
                                                    std::int64_t unix_second) {
   ++second_;

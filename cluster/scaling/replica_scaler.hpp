@@ -17,7 +17,7 @@ inline constexpr double usual_calm_seconds = 300;
 inline constexpr double planned_utilization = 0.85;
 
 /// One second of demand.
-struct load_sample {
+struct demand_sample {
   /// The replicas that all that was asked would have kept busy, served or not.
   double load = 0;
   /// The seconds that one replica would need for what waits.
@@ -59,7 +59,7 @@ public:
   explicit replica_scaler(std::uint32_t count, load_record earlier = {});
 
   /// Call it once for each second.
-  std::optional<scale_decision> step(const load_sample& sample, const scale_terms& terms,
+  std::optional<scale_decision> step(const demand_sample& sample, const scale_terms& terms,
                                      std::int64_t unix_second);
   /// Call it at any time, for what cannot wait: a request for no replica, or a new range.
   std::optional<scale_decision> react(bool is_active, const scale_terms& terms);

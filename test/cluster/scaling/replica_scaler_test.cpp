@@ -21,7 +21,8 @@ struct scaled_endpoint {
   std::vector<scale_decision> decisions;
 
   /// Returns the count afterwards.
-  std::uint32_t run(std::int64_t seconds, const std::function<load_sample(std::int64_t)>& sample) {
+  std::uint32_t run(std::int64_t seconds,
+                    const std::function<demand_sample(std::int64_t)>& sample) {
     for (const std::int64_t end = now + seconds; now < end; ++now) {
       if (const auto decision = scaler.step(sample(now), terms, now)) {
         decisions.push_back(*decision);
@@ -31,14 +32,14 @@ struct scaled_endpoint {
   }
 
   std::uint32_t hold(std::int64_t seconds, double load) {
-    return run(seconds, [=](std::int64_t) { return load_sample{load, 0, load > 0}; });
+    return run(seconds, [=](std::int64_t) { return demand_sample{load, 0, load > 0}; });
   }
 
   /// A load of 17 from nine to ten, and else `rest`.
   std::uint32_t work_until(std::int64_t end, double rest = 0.5) {
     return run(end - now, [=](std::int64_t second) {
       const double load = second % day / hour == 9 ? 17 : rest;
-      return load_sample{load, 0, load > 0};
+      return demand_sample{load, 0, load > 0};
     });
   }
 };
@@ -68,14 +69,14 @@ TEST_CASE("a spike that was first seen too small is not left to the slower rule"
 TEST_CASE("a few requests at once are no spike") {
   scaled_endpoint chat;
   chat.run(hour, [](std::int64_t second) {
-    return load_sample{second % 10 == 0 ? 2.0 : 0, 0, true};
+    return demand_sample{second % 10 == 0 ? 2.0 : 0, 0, true};
   });
   CHECK(chat.decisions.empty());
 }
 
 TEST_CASE("what waits counts as demand") {
   scaled_endpoint chat;
-  CHECK(chat.run(minute, [](std::int64_t) { return load_sample{0.8, 120, true}; }) >= 3);
+  CHECK(chat.run(minute, [](std::int64_t) { return demand_sample{0.8, 120, true}; }) >= 3);
 }
 
 TEST_CASE("replicas end only after the calm time, and then down to the minimum") {
@@ -95,7 +96,7 @@ TEST_CASE("an idle endpoint goes to zero, and a request wakes it at once") {
   CHECK(chat.scaler.react(true, chat.terms).value().to == 1);
 
   SECTION("it stays while that request waits, however long the model loads") {
-    CHECK(chat.run(20 * minute, [](std::int64_t) { return load_sample{0, 0, true}; }) == 1);
+    CHECK(chat.run(20 * minute, [](std::int64_t) { return demand_sample{0, 0, true}; }) == 1);
   }
 }
 
@@ -109,7 +110,7 @@ TEST_CASE("a new range holds at once") {
 TEST_CASE("a load that jumps about gets more spare replicas than a calm one") {
   scaled_endpoint jumpy;
   const auto count = jumpy.run(6 * hour, [](std::int64_t second) {
-    return load_sample{second / minute % 8 == 0 ? 32.0 : 17.0, 0, true};
+    return demand_sample{second / minute % 8 == 0 ? 32.0 : 17.0, 0, true};
   });
   CHECK(jumpy.scaler.inputs().spare > 8);
   CHECK(count >= 32);
@@ -120,7 +121,7 @@ TEST_CASE("replicas start ahead of a steady rise, but not of a single step") {
   chat.hold(10 * minute, 10);
   SECTION("a rise") {
     chat.run(3 * minute, [](std::int64_t second) {
-      return load_sample{10 + (static_cast<double>(second - (10 * minute)) / 10), 0, true};
+      return demand_sample{10 + (static_cast<double>(second - (10 * minute)) / 10), 0, true};
     });
     CHECK(chat.scaler.count() >= 34);
     CHECK(chat.decisions.back().cause == scale_cause::forecast);
