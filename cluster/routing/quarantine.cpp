@@ -50,6 +50,10 @@ public:
     add(sequence.top_logprobs ? *sequence.top_logprobs + 1 : 0);
     add(sequence.score_prompt ? 1 : 0);
     add_each(sequence.end_tokens);
+    // Releases that know no grammars must get the same fingerprint for a request without one.
+    if (!sequence.grammar.empty()) {
+      add_bytes(sequence.grammar);
+    }
   }
 
   [[nodiscard]] input_fingerprint result() const { return input_fingerprint{state_}; }
