@@ -18,9 +18,8 @@ cluster::model_edition edition_of(const endpoint_view& wanted) {
 
 std::optional<std::string> fetch_error(const cluster::cluster_view& view,
                                        const endpoint_view& wanted) {
-  const std::vector<cluster::model_claim>& claims = view.own().claims;
-  const auto found = std::ranges::find(claims, edition_of(wanted), &cluster::model_claim::edition);
-  return found == claims.end() ? std::nullopt : found->error;
+  const cluster::model_claim* claim = view.own().find_claim(edition_of(wanted));
+  return claim == nullptr ? std::nullopt : claim->error;
 }
 
 /// Null while the node lacks its files.

@@ -19,11 +19,10 @@ peer_claims::peer_claims(const cluster_view& view, const model_edition& edition,
     if (node.name() == view.self || node.state == node_state::down) {
       continue;
     }
-    const std::vector<model_claim>& claims = node.status.claims;
-    const auto claim = std::ranges::find(claims, edition, &model_claim::edition);
+    const model_claim* claim = node.status.find_claim(edition);
     const duration waited = now - std::max(since, node.up_since);
     bool is_awaited = false;
-    if (claim == claims.end()) {
+    if (claim == nullptr) {
       is_awaited = (is_path(edition) || node.status.settings.http) &&
                    (node.state == node_state::joining || waited < time_to_answer);
     } else {

@@ -121,9 +121,8 @@ void replica_set::find_model(slot& replica, const cluster_view& view) {
   if (auto spec = worker_spec(order, view)) {
     replica.spec = std::move(spec);
   }
-  const std::vector<model_claim>& claims = view.own().claims;
-  const auto claim = std::ranges::find(claims, edition, &model_claim::edition);
-  if (!replica.spec && claim != claims.end() && claim->error) {
+  const model_claim* claim = view.own().find_claim(edition);
+  if (!replica.spec && claim != nullptr && claim->error) {
     replica.view.state = replica_state::failed;
     replica.view.last_error = claim->error;
     replica.view.has_settled = true;

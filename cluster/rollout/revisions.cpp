@@ -82,9 +82,8 @@ bool pin_weights(desired_state& state, const cluster_view& view) {
   for (endpoint_record& endpoint : state.endpoints) {
     const model_edition edition{endpoint.settings.name, endpoint.revision, endpoint.settings.model};
     for (const node_view& node : view.nodes) {
-      const auto claim = std::ranges::find(node.status.claims, edition, &model_claim::edition);
-      if (node.is_alive() && claim != node.status.claims.end() &&
-          claim->stage == claim_stage::held) {
+      const model_claim* claim = node.status.find_claim(edition);
+      if (node.is_alive() && claim != nullptr && claim->stage == claim_stage::held) {
         has_changed =
             std::exchange(endpoint.weights, claim->version) != claim->version || has_changed;
         break;

@@ -216,9 +216,8 @@ private:
     const model_edition edition{name(), endpoint_.revision, endpoint_.settings.model};
     return !config::needs_model_files(endpoint_.settings) ||
            std::ranges::any_of(view_.nodes, [&](const node_view& node) {
-             const auto& claims = node.status.claims;
-             const auto claim = std::ranges::find(claims, edition, &model_claim::edition);
-             return claim != claims.end() && (claim->error || claim->stage == claim_stage::held);
+             const model_claim* claim = node.status.find_claim(edition);
+             return claim != nullptr && (claim->error || claim->stage == claim_stage::held);
            });
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -107,6 +108,7 @@ struct node_status {
   std::vector<endpoint_use> use;
   /// The highest format of state that its release can follow.
   std::uint32_t known_format = 1;
+  /// Sorted by edition.
   std::vector<model_claim> claims;
   std::vector<spare_view> spares;
   std::vector<revision_trial> trials;
@@ -118,6 +120,13 @@ struct node_status {
   std::string build;
 
   [[nodiscard]] bool runs_nothing() const { return replicas.empty() && followers.empty(); }
+
+  /// Null if it has none.
+  [[nodiscard]] const model_claim* find_claim(const model_edition& edition) const {
+    const auto found = std::ranges::lower_bound(claims, edition, {}, &model_claim::edition);
+    return found != claims.end() && found->edition == edition ? &*found : nullptr;
+  }
+
   bool operator==(const node_status&) const = default;
 };
 
