@@ -50,9 +50,11 @@ std::map<model_edition, edition_wish> wanted_editions(const cluster_view& view) 
       add_deployed(*each.previous);
     }
   }
-  for (const assignment& each : view.order ? view.order->spares : std::vector<assignment>()) {
-    add(each.settings, {each.replica.endpoint, each.revision, each.settings.model},
-        model_need::running);
+  if (view.order) {
+    for (const assignment& each : view.order->spares) {
+      add(each.settings, {each.replica.endpoint, each.revision, each.settings.model},
+          model_need::running);
+    }
   }
   for (const node_view& node : view.nodes) {
     const bool is_self = node.name() == view.self;

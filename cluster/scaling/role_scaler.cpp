@@ -123,11 +123,14 @@ void role_scaler::set_terms(const endpoint_record& endpoint, const cluster_view&
 
 std::optional<replica_claim> role_scaler::claim(const endpoint_record& endpoint,
                                                 const cluster_view& view, double seconds) const {
+  if (terms_.most == 0) {
+    return std::nullopt;
+  }
   const std::variant<assignment, obstacle> found = draft_replica(
       endpoint, group_ == replica_group::prefillers ? replica_role::prefill : replica_role::both,
       view);
   const auto* draft = std::get_if<assignment>(&found);
-  if (draft == nullptr || terms_.most == 0) {
+  if (draft == nullptr) {
     return std::nullopt;
   }
   const config::endpoint_settings& settings = endpoint.settings;

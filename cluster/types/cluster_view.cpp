@@ -36,8 +36,10 @@ std::vector<replica_view> cluster_view::replicas() const {
   }
   std::ranges::stable_sort(all, {}, &replica_view::id);
   for (const node_view& node : nodes) {
-    for (const endpoint_use& use :
-         node.is_alive() ? node.status.use : std::vector<endpoint_use>()) {
+    if (!node.is_alive()) {
+      continue;
+    }
+    for (const endpoint_use& use : node.status.use) {
       count_lines(use, all);
     }
   }
