@@ -9,8 +9,12 @@
 
 namespace troupe::cluster {
 
+inline double in_seconds(duration time) {
+  return std::chrono::duration<double>(time).count();
+}
+
 inline double seconds_between(time_point from, time_point to) {
-  return std::chrono::duration<double>(to - from).count();
+  return in_seconds(to - from);
 }
 
 /// Rounds up, so that a timer never rings early, and stops at a year, so that nothing overflows.

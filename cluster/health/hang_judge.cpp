@@ -6,12 +6,10 @@
 
 #include <fmt/core.h>
 
+#include "cluster/cost/seconds.hpp"
+
 namespace troupe::cluster {
 namespace {
-
-double in_seconds(duration time) {
-  return std::chrono::duration<double>(time).count();
-}
 
 duration usable_part(duration passed, duration cpu_time, const process_vitals& vitals) {
   if (vitals.is_stopped) {

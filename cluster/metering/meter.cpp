@@ -3,13 +3,10 @@
 #include <algorithm>
 
 #include "cluster/cost/prices.hpp"
+#include "cluster/cost/seconds.hpp"
 
 namespace troupe::cluster {
 namespace {
-
-double seconds_between(time_point from, time_point to) {
-  return std::chrono::duration<double>(to - from).count();
-}
 
 std::uint64_t input_of(const token_work& work) {
   return work.uncached_input + work.cached_input;

@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "cluster/cost/seconds.hpp"
+
 namespace troupe::cluster {
 namespace {
 
@@ -18,10 +20,6 @@ constexpr double replica_time_share = 0.5;
 constexpr double full_share = 0.75;
 /// A concurrency counts as another level when it is this many times as high.
 constexpr double next_level = 1.2;
-
-double seconds_in(duration time) {
-  return std::chrono::duration<double>(time).count();
-}
 
 std::string at_point(const curve_point& point) {
   return fmt::format("{:.1f} jobs at once make {:.4g} a second, in {:.3g} s each",
@@ -57,14 +55,14 @@ std::optional<std::string> concurrency_learner::observe(const worker_work_measur
                                                         time_point now) {
   const process_vitals before = std::exchange(vitals_, news.vitals).value_or(news.vitals);
   const double seconds = news.jobs.seconds;
-  const double cpus = seconds_in(news.vitals.cpu_time - before.cpu_time) / std::max(seconds, 0.1);
+  const double cpus = in_seconds(news.vitals.cpu_time - before.cpu_time) / std::max(seconds, 0.1);
   cpus_ = news.jobs.job_seconds > 0 ? std::lerp(cpus_, std::max(cpus, 0.0), 0.5) : 0;
   if (news.jobs.generates || terms.stated || news.jobs.job_seconds == 0) {
     return std::nullopt;
   }
   const process_vitals& vitals = news.vitals;
   // An outside engine takes nearly all of a GPU's memory at its start, whatever its load.
-  sample_.add({news.jobs, seconds_in(vitals.throttled_time - before.throttled_time),
+  sample_.add({news.jobs, in_seconds(vitals.throttled_time - before.throttled_time),
                vitals.blocked_threads > 0 || vitals.is_gpu_saturated ? seconds : 0,
                std::max(vitals.memory_share, terms.slots == 0 ? vitals.gpu_memory_share : 0)});
   if (!sample_.is_telling(sample_seconds)) {
