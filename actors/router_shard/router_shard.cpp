@@ -187,16 +187,10 @@ private:
     }
   }
 
-  void explain(cluster::attempt_id attempt, const cluster::route_decision& decision) const {
-    if (journal_) {
-      journal_->send(dispatch_decided{attempt, decision});
-    }
-  }
-
   void carry_out(const cluster::place_attempt& effect) {
     held_attempt& attempt = attempts_.at(effect.attempt);
     prepare_sequences(effect, attempt.work.sequences);
-    explain(effect.attempt, effect.decision);
+    journal_.send(dispatch_decided{effect.attempt, effect.decision});
     self_->send(relay_.get(),
                 carry_attempt{effect.target, std::move(attempt.work), self_type(self_)});
     for (const std::uint32_t sequence : attempt.cancelled_early) {
@@ -208,7 +202,7 @@ private:
     self_->send(attempts_.at(effect.attempt).client,
                 dispatch_failed{effect.attempt, effect.reason, effect.detail, effect.retry_after});
     if (effect.decision) {
-      explain(effect.attempt, *effect.decision);
+      journal_.send(dispatch_decided{effect.attempt, *effect.decision});
     }
     attempts_.erase(effect.attempt);
   }
@@ -225,7 +219,7 @@ private:
   watched_address<attempt_carrier> relay_;
   address<event_sink> recorder_;
   address<shard_load_sink> sharder_;
-  std::optional<address<decision_sink>> journal_;
+  address<decision_sink> journal_;
   address<accepts<report_use>> membership_;
   cluster::router router_;
   std::string salt_ = fmt::format("{:x}{:x}", std::random_device()(), std::random_device()());

@@ -12,7 +12,7 @@ struct router_shard_settings {
   address<attempt_carrier> relay;
   address<event_sink> recorder;
   address<shard_load_sink> sharder;
-  std::optional<address<decision_sink>> journal;
+  address<decision_sink> journal;
   address<accepts<report_use>> membership;
 };
 
