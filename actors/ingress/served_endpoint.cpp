@@ -55,13 +55,9 @@ input_reader open_reader(const endpoint_view& view) {
       return outside_protocol::open_inference;
     case runtime_kind::command:
       return view.protocol;
-    case runtime_kind::llama_cpp:
-    case runtime_kind::vllm:
-    case runtime_kind::remote:
-    case runtime_kind::media:
-      break;
+    default:
+      return outside_protocol::openai;
   }
-  return outside_protocol::openai;
 }
 
 /// What it is, and its routes.
