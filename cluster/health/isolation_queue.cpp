@@ -1,5 +1,6 @@
 #include "cluster/health/isolation_queue.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "engine/types/invariant.hpp"
@@ -29,6 +30,10 @@ std::vector<attempt_id> isolation_queue::remove(attempt_id attempt) {
   isolated_.reset();
   running_.insert(held_.begin(), held_.end());
   return std::exchange(held_, {});
+}
+
+bool isolation_queue::waits_to_run_alone(attempt_id attempt) const {
+  return std::ranges::find(held_alone_, attempt) != held_alone_.end();
 }
 
 attempt_id isolation_queue::isolate() {

@@ -27,6 +27,7 @@ public:
   /// Whether one runs alone, or waits to.
   [[nodiscard]] bool has_suspects() const { return isolated_ || !held_alone_.empty(); }
 
+  [[nodiscard]] bool waits_to_run_alone(attempt_id attempt) const;
   /// Returns the one that now runs alone. Call it only if `can_isolate`.
   [[nodiscard]] attempt_id isolate();
 
