@@ -1,6 +1,6 @@
 #include "transport/wire/stored_state.hpp"
 
-#include "transport/wire/cluster_schemas.hpp"
+#include "transport/wire/state_schemas.hpp"
 
 namespace troupe::transport::wire {
 namespace {
