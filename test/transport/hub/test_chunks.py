@@ -7,7 +7,7 @@ import time
 
 import pytest
 from hub_server import Hub, asked_span, blob_hash, reply_in_range
-from test_downloads import NAME, TEXT_FILES, User, contents, sharded
+from hub_user import NAME, TEXT_FILES, User, contents, sharded
 
 CHUNK = 4 << 20
 LARGE = random.Random(2).randbytes(10 * CHUNK + 5)
