@@ -11,9 +11,9 @@
 
 #include <fmt/core.h>
 
+#include "config/sha256.hpp"
 #include "transport/download/blob_file.hpp"
 #include "transport/process/file_descriptor.hpp"
-#include "transport/python/content_hash.hpp"
 
 namespace troupe::transport {
 namespace {
@@ -83,7 +83,7 @@ std::string export_key(const fs::path& folder, std::string_view recipe,
   for (const std::string& name : names) {
     listing += fmt::format("\n{} {}", content_hash(folder / name, stop), name);
   }
-  return hash_of_text(listing);
+  return config::sha256_hex(listing);
 }
 
 void fill_once(const fs::path& entry, const std::stop_token& stop, const entry_filler& fill) {

@@ -1,20 +1,11 @@
 #include "transport/python/content_hash.hpp"
 
-#include <array>
 #include <set>
 
-#include <fmt/format.h>
-#include <openssl/sha.h>
-
+#include "config/sha256.hpp"
 #include "transport/download/blob_file.hpp"
 
 namespace troupe::transport {
-
-std::string hash_of_text(std::string_view text) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> sum{};
-  SHA256(reinterpret_cast<const unsigned char*>(text.data()), text.size(), sum.data());
-  return fmt::format("{:02x}", fmt::join(sum, ""));
-}
 
 tree_contents contents_of_tree(const std::filesystem::path& root) {
   std::set<std::filesystem::path> files;
@@ -36,7 +27,7 @@ tree_contents contents_of_tree(const std::filesystem::path& root) {
     listing += file.lexically_relative(root).native() + '\0';
     bytes += std::filesystem::file_size(file);
   }
-  return {hash_of_text(listing), bytes};
+  return {config::sha256_hex(listing), bytes};
 }
 
 } // namespace troupe::transport

@@ -3,12 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
-#include <string_view>
 
 namespace troupe::transport {
-
-/// SHA-256, in hex.
-std::string hash_of_text(std::string_view text);
 
 struct tree_contents {
   std::string hash;

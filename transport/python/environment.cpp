@@ -14,12 +14,12 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
+#include "config/sha256.hpp"
 #include "engine/cache/cache_layout.hpp"
 #include "engine/cache/eviction.hpp"
 #include "engine/types/model_source.hpp"
 #include "transport/files/durable_file.hpp"
 #include "transport/process/file_descriptor.hpp"
-#include "transport/python/content_hash.hpp"
 #include "transport/python/installer.hpp"
 #include "transport/python/requirements.hpp"
 
@@ -85,7 +85,7 @@ void build_environment(const fs::path& folder, const std::string& version,
 
 std::string environment_entry(const std::string& version, const requirement_set& packages) {
   constexpr std::size_t name_digits = 24;
-  return "python/" + hash_of_text(version + packages.fingerprint).substr(0, name_digits);
+  return "python/" + config::sha256_hex(version + packages.fingerprint).substr(0, name_digits);
 }
 
 engine::python_needs with_what_pyfunc_imports(engine::python_needs needs) {

@@ -12,6 +12,7 @@
 
 #include <fmt/core.h>
 
+#include "config/sha256.hpp"
 #include "engine/types/model_source.hpp"
 #include "transport/console/one_line.hpp"
 #include "transport/curl/url.hpp"
@@ -115,7 +116,7 @@ public:
   [[nodiscard]] const requirement_set& so_far() const { return gathered_; }
 
   requirement_set finish() {
-    gathered_.fingerprint = hash_of_text(identity_);
+    gathered_.fingerprint = config::sha256_hex(identity_);
     return std::move(gathered_);
   }
 

@@ -1,14 +1,11 @@
 #include "transport/store/backup_file.hpp"
 
-#include <openssl/evp.h>
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <array>
 
 #include <fmt/format.h>
 
 #include "cluster/types/state_format.hpp"
+#include "config/sha256.hpp"
 #include "transport/store/format.hpp"
 #include "transport/wire/frame.hpp"
 #include "transport/wire/stored_state.hpp"
@@ -17,12 +14,6 @@ namespace troupe::transport::store {
 namespace {
 
 constexpr std::string_view backup_mark = "troupe-backup ";
-
-std::string checksum_of(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, EVP_sha256(), nullptr);
-  return fmt::format("{:02x}", fmt::join(digest, ""));
-}
 
 /// Removes it from `text`, with its `end`.
 std::string_view take_until(std::string_view& text, char end) {
@@ -35,8 +26,8 @@ std::string_view take_until(std::string_view& text, char end) {
 
 std::string encode_backup(const cluster::desired_state& state) {
   const std::string body = wire::encode_state(state);
-  return fmt::format("{}{} {}\n{}", backup_mark, cluster::format_of(state), checksum_of(body),
-                     body);
+  return fmt::format("{}{} {}\n{}", backup_mark, cluster::format_of(state),
+                     config::sha256_hex(body), body);
 }
 
 cluster::desired_state decode_backup(std::string_view file) {
@@ -49,7 +40,7 @@ cluster::desired_state decode_backup(std::string_view file) {
   if (!is_known_format(format)) {
     throw backup_error(describe_unknown_format("the backup", format));
   }
-  if (heading != checksum_of(file)) {
+  if (heading != config::sha256_hex(file)) {
     throw backup_error("the backup is damaged or cut short: its checksum does not match");
   }
   try {
