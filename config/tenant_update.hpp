@@ -12,10 +12,6 @@ struct tenant_update : tenant_settings {
   bool mentions_endpoints = false;
   bool mentions_limits = false;
   bool mentions_provisioned = false;
-
-  [[nodiscard]] bool mentions_terms() const {
-    return mentions_endpoints || mentions_limits || mentions_provisioned;
-  }
 };
 
 } // namespace troupe::config

@@ -6,16 +6,12 @@
 #include <cctype>
 #include <iterator>
 
+#include "config/values.hpp"
+
 namespace troupe::transport {
 namespace {
 
 constexpr std::string_view part_suffix = "-00000-of-00000.gguf";
-
-std::string in_lower_case(std::string_view text) {
-  std::string lower(text);
-  std::ranges::transform(lower, lower.begin(), [](unsigned char byte) { return tolower(byte); });
-  return lower;
-}
 
 /// 0 unless it is named as a part.
 int count_parts(const std::string& name) {
@@ -50,10 +46,10 @@ std::vector<std::string> gguf_models(const std::vector<std::string>& names) {
 
 std::vector<std::string> with_quantization(const std::vector<std::string>& models,
                                            std::string_view tag) {
-  const std::string word = "-" + in_lower_case(tag) + "-";
+  const std::string word = "-" + config::lower_case(tag) + "-";
   std::vector<std::string> matches;
   std::ranges::copy_if(models, std::back_inserter(matches), [&](const std::string& name) {
-    std::string words = "-" + in_lower_case(stem_of(name)) + "-";
+    std::string words = "-" + config::lower_case(stem_of(name)) + "-";
     std::ranges::replace_if(
         words, [](char letter) { return letter == '.' || letter == '/'; }, '-');
     return words.find(word) != std::string::npos;

@@ -1,13 +1,11 @@
 #include "transport/store/etcd_store.hpp"
 
-#include <openssl/evp.h>
-
 #include <utility>
-#include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include "transport/store/format.hpp"
+#include "transport/tensors/base64.hpp"
 
 namespace troupe::transport::store {
 namespace {
@@ -22,28 +20,19 @@ constexpr std::chrono::milliseconds lease_margin{250};
 /// For a call that no lease bounds. It outlasts one frozen member.
 constexpr std::chrono::milliseconds call_time{2500};
 
-const unsigned char* unsigned_bytes(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
 std::string to_base64(std::string_view bytes) {
-  std::vector<unsigned char> text((bytes.size() / 3 * 4) + 5);
-  const int size =
-      EVP_EncodeBlock(text.data(), unsigned_bytes(bytes), static_cast<int>(bytes.size()));
-  return {text.begin(), text.begin() + size};
+  std::string text;
+  tensors::append_base64(text, bytes);
+  return text;
 }
 
 /// The gateway leaves out a field that is empty or zero.
 std::string bytes_at(const json& object, const char* name) {
-  const std::string text = object.value(name, "");
-  std::vector<unsigned char> bytes(text.size());
-  const int size =
-      EVP_DecodeBlock(bytes.data(), unsigned_bytes(text), static_cast<int>(text.size()));
-  const auto padding = static_cast<int>(text.size() - (text.find_last_not_of('=') + 1));
-  if (size < padding) {
+  std::string bytes = object.value(name, "");
+  if (!tensors::decode_base64(bytes)) {
     throw store_error("etcd has sent a value that is not base64");
   }
-  return {bytes.begin(), bytes.begin() + size - padding};
+  return bytes;
 }
 
 std::int64_t number_at(const json& object, const char* name) {
