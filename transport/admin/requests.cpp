@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <initializer_list>
 #include <limits>
 #include <map>
 #include <set>
@@ -18,6 +17,7 @@
 #include "config/sha256.hpp"
 #include "config/values.hpp"
 #include "engine/types/request_error.hpp"
+#include "transport/admin/parameters.hpp"
 #include "transport/json/json_field.hpp"
 #include "transport/json/json_text.hpp"
 #include "transport/secrets/token_file.hpp"
@@ -26,21 +26,10 @@
 namespace troupe::transport::admin {
 namespace {
 
-using name_list = std::initializer_list<std::string_view>;
-
 constexpr std::size_t max_entries = 4096;
 
 engine::request_error bad_request(const std::string& field, const std::string& message) {
   return {engine::request_fault::invalid, field, message};
-}
-
-void check_known(std::string_view kind, std::string_view name, name_list known) {
-  if (std::ranges::count(known, name) == 0) {
-    const std::string shown = json::excerpt(name);
-    const std::string takes = known.size() == 0 ? "none" : fmt::to_string(fmt::join(known, ", "));
-    throw bad_request(
-        shown, fmt::format("'{}' is not a {} of this route; it takes {}.", shown, kind, takes));
-  }
 }
 
 json::document read_object(std::string body) {
@@ -104,27 +93,10 @@ std::optional<std::vector<Settings>> read_list(const std::optional<json::field>&
   return all;
 }
 
-std::vector<std::string_view> split_at(char separator, std::string_view text) {
-  std::vector<std::string_view> parts;
-  while (!text.empty()) {
-    const std::string_view part = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(part.size() + 1, text.size()));
-    if (!part.empty()) {
-      parts.push_back(part);
-    }
-  }
-  return parts;
-}
-
 std::map<std::string, std::string> parameters_of(std::string_view query, name_list known) {
-  std::string spaced(query);
-  std::ranges::replace(spaced, '+', ' ');
   std::map<std::string, std::string> parameters;
-  for (const std::string_view pair : split_at('&', spaced)) {
-    const std::size_t equals = std::min(pair.find('='), pair.size());
-    const std::string name = http::percent_decoded(pair.substr(0, equals));
-    check_known("query parameter", name, known);
-    parameters[name] = http::percent_decoded(pair.substr(std::min(equals + 1, pair.size())));
+  for (const auto& [name, value] : split_query(query, known)) {
+    parameters[name] = value;
   }
   return parameters;
 }

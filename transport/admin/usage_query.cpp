@@ -5,12 +5,11 @@
 #include <map>
 #include <optional>
 #include <sstream>
-#include <vector>
 
 #include <fmt/format.h>
 
 #include "engine/types/request_error.hpp"
-#include "transport/http/message.hpp"
+#include "transport/admin/parameters.hpp"
 #include "transport/json/json_text.hpp"
 
 namespace troupe::transport::admin {
@@ -24,26 +23,9 @@ namespace {
 }
 
 /// Only `group_by` may be given twice, and its values are then joined.
-std::map<std::string, std::string> read_parameters(std::string_view query,
-                                                   const std::vector<std::string_view>& known) {
-  std::string spaced(query);
-  std::ranges::replace(spaced, '+', ' ');
-  std::istringstream pairs(spaced);
+std::map<std::string, std::string> read_parameters(std::string_view query, name_list known) {
   std::map<std::string, std::string> values;
-  for (std::string pair; std::getline(pairs, pair, '&');) {
-    if (pair.empty()) {
-      continue;
-    }
-    const std::string name = http::percent_decoded(pair.substr(0, pair.find('=')));
-    if (std::ranges::find(known, name) == known.end()) {
-      throw engine::request_error(
-          engine::request_fault::invalid, json::excerpt(name),
-          fmt::format("'{}' is not a query parameter of this route; it takes {}.",
-                      json::excerpt(name), fmt::join(known, ", ")));
-    }
-    const std::size_t equals = pair.find('=');
-    const std::string value =
-        equals == std::string::npos ? "" : http::percent_decoded(pair.substr(equals + 1));
+  for (const auto& [name, value] : split_query(query, known)) {
     const auto [place, is_new] = values.try_emplace(name, value);
     if (!is_new && name != "group_by") {
       refuse_parameter(name, "given once", place->second + "," + value);
