@@ -151,8 +151,9 @@ key_rules runtime_keys(runtime_settings& runtime) {
 }
 
 runtime_kind parse_runtime(std::string_view text) {
-  if (const auto* found = std::ranges::find(runtime_names, text); found != runtime_names.end()) {
-    return static_cast<runtime_kind>(found - runtime_names.begin());
+  if (std::ranges::count(runtime_names, text) > 0) {
+    return static_cast<runtime_kind>(std::ranges::find(all_runtime_names, text) -
+                                     all_runtime_names.begin());
   }
   if (const auto meant = nearest_word(text, {runtime_names.begin(), runtime_names.end()})) {
     throw config_error(fmt::format("'{}' is not a runtime; did you mean '{}'?", text, *meant));

@@ -14,10 +14,22 @@ struct key_scope {
   std::vector<runtime_kind> takers;
 };
 
+/// `first`, and then the outside engines.
+std::vector<runtime_kind> with_outside(std::vector<runtime_kind> first) {
+  for (std::size_t number = 0; number < all_runtime_names.size(); ++number) {
+    if (const auto kind = static_cast<runtime_kind>(number); is_outside(kind)) {
+      first.push_back(kind);
+    }
+  }
+  return first;
+}
+
 std::vector<key_scope> scopes_of(const endpoint_settings& endpoint) {
   using enum runtime_kind;
   const runtime_settings& runtime = endpoint.runtime;
-  const std::vector outside{llama_cpp, vllm, triton, command, remote};
+  const std::vector<runtime_kind> outside = with_outside({});
+  std::vector<runtime_kind> programs = outside;
+  std::erase(programs, remote);
   return {
       {"prefill", endpoint.split.has_value(), {troupe}},
       {"quantize", endpoint.quantize != quantize_choice::none, {troupe}},
@@ -27,10 +39,8 @@ std::vector<key_scope> scopes_of(const endpoint_settings& endpoint) {
       {"media", endpoint.media != media_settings{}, {troupe, onnx}},
       {"guards", !endpoint.guards.empty(), {troupe}},
       {"independent_rows", runtime.independent_rows.has_value(), {onnx, mlflow}},
-      {"hang_timeout",
-       runtime.hang_timeout_seconds.has_value(),
-       {onnx, mlflow, llama_cpp, vllm, triton, command, remote}},
-      {"command", !runtime.command.empty(), {llama_cpp, vllm, triton, command}},
+      {"hang_timeout", runtime.hang_timeout_seconds.has_value(), with_outside({onnx, mlflow})},
+      {"command", !runtime.command.empty(), programs},
       {"protocol", runtime.protocol != outside_protocol::openai, {triton, command}},
       {"probe", runtime.probe.has_value(), outside},
       {"slots", runtime.slots.has_value(), outside},

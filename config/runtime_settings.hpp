@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -9,7 +10,7 @@
 
 namespace troupe::config {
 
-/// What runs a model.
+/// What runs a model. Stores and frames hold these numbers, so a new one goes at the end.
 enum class runtime_kind : std::uint8_t {
   /// Our own, for LLMs.
   troupe,
@@ -27,13 +28,23 @@ enum class runtime_kind : std::uint8_t {
   media,
 };
 
-/// As users write them, in the order of `runtime_kind`.
-inline constexpr std::array<std::string_view, 8> runtime_names{
-    "troupe", "onnx", "mlflow", "llama.cpp", "vllm", "triton", "command", "remote"};
+/// In the order of `runtime_kind`.
+inline constexpr auto all_runtime_names = std::to_array<std::string_view>(
+    {"troupe", "onnx", "mlflow", "llama.cpp", "vllm", "triton", "command", "remote", "media"});
+
+inline constexpr auto last_runtime = static_cast<runtime_kind>(all_runtime_names.size() - 1);
 
 constexpr std::string_view to_string(runtime_kind kind) {
-  return kind == runtime_kind::media ? "media" : runtime_names.at(static_cast<std::size_t>(kind));
+  return all_runtime_names.at(static_cast<std::size_t>(kind));
 }
+
+/// Those that users may write.
+inline constexpr auto runtime_names = [] {
+  std::array<std::string_view, all_runtime_names.size() - 1> names{};
+  std::remove_copy(all_runtime_names.begin(), all_runtime_names.end(), names.begin(),
+                   to_string(runtime_kind::media));
+  return names;
+}();
 
 /// Whether our batcher runs it, as an `engine::predictor`.
 constexpr bool is_batched(runtime_kind kind) {

@@ -24,7 +24,7 @@ struct schema<engine::finish_reason> {
 
 template <>
 struct schema<config::runtime_kind> {
-  static constexpr auto last = config::runtime_kind::media;
+  static constexpr auto last = config::last_runtime;
 };
 
 template <>
