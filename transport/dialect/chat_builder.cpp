@@ -72,7 +72,10 @@ void chat_builder::add_answer(std::string_view text) {
 
 void chat_builder::add_reasoning(std::string_view text) {
   std::optional<std::string>& reasoning = open_answer().reasoning;
-  reasoning = std::move(reasoning).value_or("").append(text);
+  if (!reasoning) {
+    reasoning.emplace();
+  }
+  reasoning->append(text);
 }
 
 void chat_builder::add_call(std::string_view id, std::string_view name,
