@@ -36,7 +36,7 @@ bool record_reader::is_empty() const {
 }
 
 raw_field record_reader::read_field() {
-  const std::size_t start = rest_.find_first_not_of(' ');
+  const std::size_t start = rest_.find_first_not_of(padding());
   if (start != std::string_view::npos && rest_[start] == '"') {
     rest_.remove_prefix(start + 1);
     return read_quoted_field();
@@ -57,7 +57,7 @@ raw_field record_reader::read_quoted_field() {
                     fields_.size() + 1, tensors::shown(rest_));
   }
   const std::string_view text = rest_.substr(0, end);
-  rest_.remove_prefix(std::min(rest_.find_first_not_of(' ', end + 1), rest_.size()));
+  rest_.remove_prefix(std::min(rest_.find_first_not_of(padding(), end + 1), rest_.size()));
   if (!rest_.empty() && !ends_field(rest_.front())) {
     tensors::refuse(
         "Line {}, column {}: more follows the quote that closes {}; within quotes, "

@@ -33,6 +33,8 @@ private:
   raw_field read_field();
   raw_field read_quoted_field();
   [[nodiscard]] bool ends_field(char letter) const;
+  /// What may stand around the quotes of a field.
+  [[nodiscard]] std::string_view padding() const { return delimiter_ == ' ' ? "" : " "; }
 
   std::string_view rest_;
   char delimiter_;

@@ -24,6 +24,7 @@ TEST_CASE("a CSV file reads the same however it was saved") {
       "code\trooms\tarea\n00731\t2\t1,040.5\nNA\t3\t62\n",
       "code|rooms|area\n00731|2|1.0405E+03\nNA|+3|62.\n",
       "sep=:\r\ncode:rooms:area\r\n00731:2:1040.5\r\nNA:3:62\r\n",
+      "sep= \ncode rooms area\n\"00731\" 2 1040.5\nNA 3 62\n",
       "code,rooms,area\n00731,2.0,\"1,040.50\"\nNA,3.0,62\n",
       "code,rooms,area\n00731,2,\"1040,5\"\nNA,3,62\n",
       "\"code\",\"rooms\",\"area\"\n\"00731\",\"2\",\"1040.5\"\n\"NA\",\"3\",\"62\"\n",
@@ -131,6 +132,11 @@ TEST_CASE("a cell may hold JSON") {
         R"(columns x:json=[[1, 2], "plain"])");
   CHECK_THAT(scored_csv("x\n['a']\n", columns({column("x", type::json)})),
              Contains("is not a JSON list"));
+}
+
+TEST_CASE("a run of spaces that are delimiters is read once") {
+  const std::string file = "sep= \n" + std::string(std::size_t{8} << 20U, ' ');
+  CHECK_THAT(scored_csv(file, houses), Contains("more than the limit of 65536 columns"));
 }
 
 TEST_CASE("any jumble of CSV gives whole tensors or a refusal") {
