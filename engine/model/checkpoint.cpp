@@ -15,19 +15,12 @@ namespace {
 struct family {
   /// The config's `model_type`.
   std::string_view name;
-  checkpoint (*open)(const settings& config, const model_source& source);
+  family_opener* open;
 };
 
-constexpr auto families = std::to_array<family>({
-    {"gpt2", open_gpt2},
-    {"idefics3", open_smolvlm},
-    {"llama", open_llama},
-    {"mistral", open_mistral},
-    {"qwen2", open_qwen2},
-    {"qwen3", open_qwen3},
-    {"qwen3_moe", open_qwen3_moe},
-    {"smolvlm", open_smolvlm},
-});
+#define TROUPE_FAMILY_ROW(model_type, opener) family{model_type, opener},
+constexpr std::array families{TROUPE_MODEL_FAMILIES(TROUPE_FAMILY_ROW)};
+#undef TROUPE_FAMILY_ROW
 
 const family& family_of(const settings& config) {
   const auto name = config.text("model_type");

@@ -48,6 +48,10 @@ weight_tensor weight_store::vector(const std::string& name, std::uint32_t size) 
   return read_as_stored(replaced(name, take_base(name, {size})), 1, size);
 }
 
+norm_weights weight_store::layer_norm(const std::string& module, std::uint32_t size) {
+  return {vector(module + ".weight", size), vector(module + ".bias", size)};
+}
+
 weight_tensor weight_store::matrix(const std::string& module, std::uint32_t rows,
                                    std::uint32_t columns) {
   const std::string name = module + ".weight";

@@ -23,6 +23,8 @@ public:
 
   /// The tensor `name`, of [size].
   weight_tensor vector(const std::string& name, std::uint32_t size);
+  /// MODULE.weight and MODULE.bias, each of [size].
+  norm_weights layer_norm(const std::string& module, std::uint32_t size);
   /// MODULE.weight, of [rows][columns].
   weight_tensor matrix(const std::string& module, std::uint32_t rows, std::uint32_t columns);
   /// The same, but stored as [columns][rows].

@@ -20,13 +20,24 @@ inline constexpr std::uint32_t vocabulary = 1U << 24U;
 inline constexpr std::uint32_t context = 1U << 24U;
 } // namespace size_limit
 
-/// Each fills in all of a checkpoint but its family's name, or throws `model_error`.
-checkpoint open_llama(const settings& config, const model_source& source);
-checkpoint open_mistral(const settings& config, const model_source& source);
-checkpoint open_qwen2(const settings& config, const model_source& source);
-checkpoint open_qwen3(const settings& config, const model_source& source);
-checkpoint open_qwen3_moe(const settings& config, const model_source& source);
-checkpoint open_gpt2(const settings& config, const model_source& source);
-checkpoint open_smolvlm(const settings& config, const model_source& source);
+/// One line for each `model_type`, with the function that opens it. The list both declares those
+/// functions and fills the table in which they are looked up.
+#define TROUPE_MODEL_FAMILIES(FAMILY) \
+  FAMILY("gpt2", open_gpt2)           \
+  FAMILY("idefics3", open_smolvlm)    \
+  FAMILY("llama", open_llama)         \
+  FAMILY("mistral", open_mistral)     \
+  FAMILY("qwen2", open_qwen2)         \
+  FAMILY("qwen3", open_qwen3)         \
+  FAMILY("qwen3_moe", open_qwen3_moe) \
+  FAMILY("smolvlm", open_smolvlm)
+
+/// Fills in all of a checkpoint but its family's name, or throws `model_error`.
+using family_opener = checkpoint(const settings& config, const model_source& source);
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `opener` is a declarator.
+#define TROUPE_DECLARE_FAMILY(model_type, opener) family_opener opener;
+TROUPE_MODEL_FAMILIES(TROUPE_DECLARE_FAMILY)
+#undef TROUPE_DECLARE_FAMILY
 
 } // namespace troupe::engine

@@ -63,13 +63,6 @@ linear_weights read_conv1d(weight_store& store, const std::string& module, std::
   return linear;
 }
 
-norm_weights read_layer_norm(weight_store& store, const std::string& module, std::uint32_t size) {
-  norm_weights norm;
-  norm.scale = store.vector(module + ".weight", size);
-  norm.bias = store.vector(module + ".bias", size);
-  return norm;
-}
-
 layer_weights read_layer(weight_store& store, const architecture& shape, std::size_t index) {
   const std::string module = fmt::format("transformer.h.{}", index);
   const std::uint32_t hidden = shape.hidden_size;
@@ -83,12 +76,12 @@ layer_weights read_layer(weight_store& store, const architecture& shape, std::si
   };
 
   layer_weights layer;
-  layer.attention_norm = read_layer_norm(store, module + ".ln_1", hidden);
+  layer.attention_norm = store.layer_norm(module + ".ln_1", hidden);
   layer.query = third(0);
   layer.key = third(1);
   layer.value = third(2);
   layer.attention_output = read_conv1d(store, module + ".attn.c_proj", hidden, hidden);
-  layer.feed_forward_norm = read_layer_norm(store, module + ".ln_2", hidden);
+  layer.feed_forward_norm = store.layer_norm(module + ".ln_2", hidden);
   feed_forward_weights& block = layer.feed_forward.emplace_back();
   block.up = read_conv1d(store, module + ".mlp.c_fc", inner, hidden);
   block.down = read_conv1d(store, module + ".mlp.c_proj", hidden, inner);
@@ -107,7 +100,7 @@ checkpoint open_gpt2(const settings& config, const model_source& source) {
   for (std::size_t index = 0; index < shape.layers.size(); ++index) {
     model.layers.push_back(read_layer(store, shape, index));
   }
-  model.final_norm = read_layer_norm(store, "transformer.ln_f", shape.hidden_size);
+  model.final_norm = store.layer_norm("transformer.ln_f", shape.hidden_size);
   // Old checkpoints store the causal mask.
   store.refuse_leftovers({".attn.bias", ".attn.masked_bias"});
   model.fingerprint = store.fingerprint(config);

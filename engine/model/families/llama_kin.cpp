@@ -1,50 +1,18 @@
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include "engine/model/families/family.hpp"
 #include "engine/model/families/llama_layout.hpp"
+#include "engine/model/families/sliding_windows.hpp"
 
 namespace troupe::engine {
 namespace {
 
-/// A null turns the window off, while a missing field means 4096.
-std::optional<std::uint32_t> window_of(const settings& config) {
-  if (!config.mentions("sliding_window")) {
-    return 4096;
-  }
-  return config.whole("sliding_window", 1, std::numeric_limits<std::uint32_t>::max());
-}
-
 std::optional<std::uint32_t> qwen_window_of(const settings& config) {
-  return config.flag("use_sliding_window").value_or(false) ? window_of(config) : std::nullopt;
-}
-
-/// Gives the window to the layers that `layer_types` names, or else to all from `first_layer` on.
-void place_windows(const settings& config, std::optional<std::uint32_t> window,
-                   std::uint32_t first_layer, architecture& shape) {
-  const std::vector<std::string> kinds = config.texts("layer_types");
-  if (!kinds.empty() && kinds.size() != shape.layers.size()) {
-    config.refuse("layer_types", fmt::format("the model has {} layers", shape.layers.size()));
-  }
-  for (const std::string& kind : kinds) {
-    if (kind != "full_attention" && kind != "sliding_attention") {
-      config.refuse("layer_types", "only full_attention and sliding_attention are supported");
-    }
-    if (kind == "sliding_attention" && !window) {
-      config.refuse("layer_types", "the model has no sliding window");
-    }
-  }
-  if (!window || *window >= shape.max_context) {
-    return;
-  }
-  for (std::size_t index = 0; index < shape.layers.size(); ++index) {
-    if (kinds.empty() ? index >= first_layer : kinds[index] == "sliding_attention") {
-      shape.layers[index].sliding_window = window;
-    }
-  }
+  return config.flag("use_sliding_window").value_or(false) ? read_sliding_window(config)
+                                                           : std::nullopt;
 }
 
 void place_qwen_windows(const settings& config, architecture& shape) {
@@ -102,7 +70,7 @@ checkpoint open_llama_within(const settings& config, const model_source& source,
                              const llama_place& place) {
   architecture shape = read_llama_shape(
       config, {.vocabulary_size = 32'000, .max_context = 2048, .feed_forward_size = 11'008});
-  if (config.is_set("sliding_window") && window_of(config) < shape.max_context) {
+  if (config.is_set("sliding_window") && read_sliding_window(config) < shape.max_context) {
     config.refuse("sliding_window", "Llama has none; set it to null, or model_type to mistral");
   }
   place_windows(config, std::nullopt, 0, shape);
@@ -119,7 +87,7 @@ checkpoint open_mistral(const settings& config, const model_source& source) {
                                                  .max_context = 131'072,
                                                  .feed_forward_size = 14'336,
                                                  .kv_heads = 8});
-  place_windows(config, window_of(config), 0, shape);
+  place_windows(config, read_sliding_window(config), 0, shape);
   return read_llama_weights(config, source, std::move(shape), {});
 }
 

@@ -40,10 +40,6 @@ architecture read_tower_shape(const settings& vision, std::uint32_t patches) {
   return shape;
 }
 
-norm_weights read_tower_norm(weight_store& store, const std::string& module, std::uint32_t size) {
-  return {store.vector(module + ".weight", size), store.vector(module + ".bias", size)};
-}
-
 layer_weights read_tower_layer(weight_store& store, const architecture& shape, std::size_t index) {
   const std::string module = fmt::format("model.vision_model.encoder.layers.{}.", index);
   const std::uint32_t hidden = shape.hidden_size;
@@ -52,12 +48,12 @@ layer_weights read_tower_layer(weight_store& store, const architecture& shape, s
     return linear_weights{store.matrix(module + name, outputs, inputs),
                           store.vector(module + name + ".bias", outputs)};
   };
-  return {.attention_norm = read_tower_norm(store, module + "layer_norm1", hidden),
+  return {.attention_norm = store.layer_norm(module + "layer_norm1", hidden),
           .query = linear("self_attn.q_proj", hidden, hidden),
           .key = linear("self_attn.k_proj", hidden, hidden),
           .value = linear("self_attn.v_proj", hidden, hidden),
           .attention_output = linear("self_attn.out_proj", hidden, hidden),
-          .feed_forward_norm = read_tower_norm(store, module + "layer_norm2", hidden),
+          .feed_forward_norm = store.layer_norm(module + "layer_norm2", hidden),
           .feed_forward = {
               {.up = linear("mlp.fc1", inner, hidden), .down = linear("mlp.fc2", hidden, inner)}}};
 }
@@ -111,7 +107,7 @@ vision_checkpoint open_vision_checkpoint(const std::filesystem::path& folder) {
   for (std::size_t index = 0; index < tower.shape.layers.size(); ++index) {
     tower.layers.push_back(read_tower_layer(store, tower.shape, index));
   }
-  tower.final_norm = read_tower_norm(store, "model.vision_model.post_layernorm", hidden);
+  tower.final_norm = store.layer_norm("model.vision_model.post_layernorm", hidden);
   tower.output = store.matrix(
       "model.connector.modality_projection.proj",
       config.section("text_config").whole("hidden_size", 1, size_limit::width).value_or(4096),
