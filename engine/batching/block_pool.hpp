@@ -16,10 +16,6 @@
 
 namespace troupe::engine {
 
-constexpr std::size_t blocks_for(std::size_t tokens) {
-  return (tokens + block_tokens - 1) / block_tokens;
-}
-
 /// The start of a sequence, as the cache knows it.
 struct prefix {
   std::string_view scope;

@@ -14,10 +14,6 @@ namespace {
 constexpr std::uint32_t least_context = 512;
 constexpr std::uint64_t most_blocks = std::numeric_limits<std::uint32_t>::max() / block_tokens;
 
-std::uint64_t blocks_for(std::uint64_t tokens) {
-  return (tokens + block_tokens - 1) / block_tokens;
-}
-
 std::uint64_t mebibytes(std::uint64_t bytes) {
   return (bytes + (1 << 19)) >> 20;
 }

@@ -57,24 +57,15 @@ void scale_to_unit_length(std::vector<float>& vector) {
   }
 }
 
-std::vector<float> read_floats(const stored_tensor& stored, std::uint32_t rows,
-                               std::uint32_t columns) {
-  const weight_tensor matrix = read_as_stored(stored, rows, columns);
-  std::vector<float> all(std::size_t{rows} * columns);
-  for (std::uint32_t row = 0; row < rows; ++row) {
-    matrix.read_row(row, std::span(all).subspan(std::size_t{row} * columns, columns));
-  }
-  return all;
-}
-
 class dense_layer {
 public:
   explicit dense_layer(dense_step step) : step_(std::move(step)), bias_(step_.outputs) {
     tensor_stock stock(open_safetensors(step_.folder, "model"), "config.json");
-    weight_ = read_floats(stock.take("linear.weight", {step_.outputs, step_.inputs}), step_.outputs,
-                          step_.inputs);
+    weight_ = read_all_rows(read_as_stored(
+        stock.take("linear.weight", {step_.outputs, step_.inputs}), step_.outputs, step_.inputs));
     if (step_.has_bias) {
-      bias_ = read_floats(stock.take("linear.bias", {step_.outputs}), 1, step_.outputs);
+      bias_ = read_all_rows(
+          read_as_stored(stock.take("linear.bias", {step_.outputs}), 1, step_.outputs));
     }
     stock.refuse_leftovers({});
   }

@@ -117,15 +117,6 @@ float scale_of(const settings& config, const std::string& module, std::uint32_t 
   return static_cast<float>(alpha / (stabilized ? std::sqrt(rank) : rank));
 }
 
-std::vector<float> read_all(const weight_tensor& matrix) {
-  std::vector<float> values(std::size_t{matrix.rows} * matrix.columns);
-  for (std::uint32_t row = 0; row < matrix.rows; ++row) {
-    matrix.read_row(row,
-                    std::span(values).subspan(std::size_t{row} * matrix.columns, matrix.columns));
-  }
-  return values;
-}
-
 /// In two loops, since -O2 vectorizes only one that leaves no remainder.
 [[gnu::noinline]] void add_scaled(float* __restrict sum, const float* __restrict values,
                                   float factor, std::size_t count) {
@@ -146,8 +137,8 @@ public:
 
   void add_to_row(std::size_t row, std::span<float> out) {
     std::call_once(loaded_, [this] {
-      left_values_ = read_all(left_);
-      right_values_ = read_all(right_);
+      left_values_ = read_all_rows(left_);
+      right_values_ = read_all_rows(right_);
     });
     const std::size_t rank = right_.rows;
     for (std::size_t term = 0; term < rank; ++term) {

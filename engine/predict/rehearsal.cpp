@@ -3,23 +3,10 @@
 #include <utility>
 
 #include "engine/predict/open_job.hpp"
+#include "engine/types/elements.hpp"
 #include "engine/types/rows.hpp"
 
 namespace troupe::engine {
-namespace {
-
-std::uint64_t bytes_of(const prediction_request& request) {
-  std::uint64_t bytes = 0;
-  for (const tensor& input : request.inputs) {
-    bytes += input.numbers.size();
-    for (const std::string& element : input.strings) {
-      bytes += element.size();
-    }
-  }
-  return bytes;
-}
-
-} // namespace
 
 rehearsal::rehearsal(prediction_request example, bool may_grow)
     : batch_(std::move(example)), may_grow_(may_grow && row_count(batch_) > 0U) {
@@ -38,7 +25,7 @@ bool rehearsal::advance(double seconds, batch_sizer& sizer) {
     return true;
   }
   if (!may_grow_ || seconds > longest_seconds || size > sizer.limit() || 2 * size > largest_size ||
-      2 * bytes_of(batch_) > most_bytes) {
+      2 * content_bytes(batch_.inputs) > most_bytes) {
     return false;
   }
   runs_at_this_size_ = 0;

@@ -82,6 +82,17 @@ std::optional<std::uint64_t> element_count(std::span<const std::uint64_t> shape)
   return count;
 }
 
+std::size_t content_bytes(std::span<const tensor> tensors) {
+  std::size_t bytes = 0;
+  for (const tensor& data : tensors) {
+    bytes += data.numbers.size();
+    for (const std::string& element : data.strings) {
+      bytes += element.size();
+    }
+  }
+  return bytes;
+}
+
 bool is_well_formed(const tensor& data) {
   const std::optional<std::uint64_t> count = element_count(data.shape);
   if (!count || data.type > element_type::json) {

@@ -29,6 +29,9 @@ bool is_floating(element_type type);
 /// Absent if it does not fit 64 bits.
 std::optional<std::uint64_t> element_count(std::span<const std::uint64_t> shape);
 
+/// Of their elements alone, without names, shapes and gaps.
+std::size_t content_bytes(std::span<const tensor> tensors);
+
 /// Whether its contents fill its shape exactly, and its gaps rise within it. Whatever takes a
 /// tensor may count on this, so check one that comes from another process.
 bool is_well_formed(const tensor& data);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace troupe::engine {
@@ -21,5 +22,9 @@ enum class block_id : std::uint32_t {};
 
 /// Tokens in one KV block. Attention is tiled by it, so it is part of the numerics.
 inline constexpr std::uint32_t block_tokens = 64;
+
+constexpr std::size_t blocks_for(std::size_t tokens) {
+  return (tokens + block_tokens - 1) / block_tokens;
+}
 
 } // namespace troupe::engine

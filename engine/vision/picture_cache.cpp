@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include "engine/types/elements.hpp"
+
 namespace troupe::engine {
 
 std::string picture_cache::key_of(std::string_view scope, picture_kind kind,
@@ -24,7 +26,7 @@ std::shared_ptr<const prediction> picture_cache::find(const std::string& key) {
 }
 
 void picture_cache::add(const std::string& key, std::shared_ptr<const prediction> prepared) {
-  const std::size_t bytes = key.size() + bytes_of_prepared(*prepared);
+  const std::size_t bytes = key.size() + content_bytes(prepared->outputs);
   const std::scoped_lock lock(mutex_);
   if (by_key_.contains(key)) {
     return;
@@ -35,17 +37,6 @@ void picture_cache::add(const std::string& key, std::shared_ptr<const prediction
     bytes_ -= entries_.back().bytes;
     by_key_.erase(entries_.back().key);
   }
-}
-
-std::size_t bytes_of_prepared(const prediction& prepared) {
-  std::size_t bytes = 0;
-  for (const tensor& output : prepared.outputs) {
-    bytes += output.numbers.size();
-    for (const std::string& text : output.strings) {
-      bytes += text.size();
-    }
-  }
-  return bytes;
 }
 
 } // namespace troupe::engine

@@ -40,6 +40,4 @@ private:
   std::size_t bytes_ = 0;
 };
 
-std::size_t bytes_of_prepared(const prediction& prepared);
-
 } // namespace troupe::engine

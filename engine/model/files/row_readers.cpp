@@ -156,6 +156,15 @@ weight_tensor read_transposed(const stored_tensor& stored, std::uint32_t rows,
           }};
 }
 
+std::vector<float> read_all_rows(const weight_tensor& matrix) {
+  std::vector<float> values(std::size_t{matrix.rows} * matrix.columns);
+  for (std::uint32_t row = 0; row < matrix.rows; ++row) {
+    matrix.read_row(row,
+                    std::span(values).subspan(std::size_t{row} * matrix.columns, matrix.columns));
+  }
+  return values;
+}
+
 weight_tensor slice_rows(weight_tensor whole, std::uint32_t first, std::uint32_t rows) {
   return {rows, whole.columns,
           [first, read_row = std::move(whole.read_row)](std::uint32_t row, std::span<float> out) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "engine/model/checkpoint.hpp"
 #include "engine/model/files/safetensors.hpp"
@@ -15,6 +16,9 @@ weight_tensor read_as_stored(const stored_tensor& stored, std::uint32_t rows,
 /// reads runs of consecutive rows.
 weight_tensor read_transposed(const stored_tensor& stored, std::uint32_t rows,
                               std::uint32_t columns);
+
+/// As [rows][columns].
+std::vector<float> read_all_rows(const weight_tensor& matrix);
 
 /// One of several matrices that are stored as one.
 weight_tensor slice_rows(weight_tensor whole, std::uint32_t first, std::uint32_t rows);

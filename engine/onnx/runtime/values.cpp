@@ -1,13 +1,13 @@
 #include "engine/onnx/runtime/values.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "engine/onnx/schema.hpp"
+#include "engine/types/bf16.hpp"
 #include "engine/types/elements.hpp"
 #include "engine/types/invariant.hpp"
 
@@ -185,15 +185,10 @@ owned<OrtValue> value_of(const tensor& data) {
 }
 
 owned<OrtValue> bfloat16_value_of(const tensor& data) {
-  constexpr std::uint16_t quiet_nan = 0x7FC0;
   owned<OrtValue> value = allocate(data, ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16);
-  auto* const halves =
-      static_cast<std::uint16_t*>(ask<void*>(api().GetTensorMutableData, value.get()));
+  auto* const halves = static_cast<bf16*>(ask<void*>(api().GetTensorMutableData, value.get()));
   for (std::size_t position = 0; position < data.numbers.size() / sizeof(float); ++position) {
-    const auto number = number_at<float>(data, position);
-    const auto bits = std::bit_cast<std::uint32_t>(number);
-    halves[position] =
-        std::isnan(number) ? quiet_nan : (bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U;
+    halves[position] = to_bf16(number_at<float>(data, position));
   }
   return value;
 }
