@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/text/unicode.hpp"
+
 namespace troupe::engine {
 
 choice_progress::choice_progress(const tokenizer& source, const completion_plan& plan,
@@ -55,7 +57,7 @@ void choice_progress::open(const sequence_update& update, choice_delta& delta) {
     return;
   }
   delta.text = prompt_.echo->text;
-  decoded_characters_ = count_characters(delta.text);
+  decoded_characters_ = unicode::count_characters(delta.text);
   const std::vector<std::size_t>& offsets = prompt_.echo->offsets;
   for (std::size_t position = 0; position < offsets.size(); ++position) {
     const bool scored = position > 0 && position <= update.prompt_scores.size();
@@ -81,7 +83,7 @@ void choice_progress::add(const scored_token& token, choice_delta& delta) {
     held_.push_back(
         {spell(token, decoded_characters_), decoded_bytes_, decoded_bytes_ + piece.size()});
     decoded_bytes_ += piece.size();
-    decoded_characters_ += count_characters(piece);
+    decoded_characters_ += unicode::count_characters(piece);
   }
   release(stops_.push(piece), delta);
   if (stops_.match()) {

@@ -9,6 +9,7 @@
 
 #include "engine/completion/reply_grammar.hpp"
 #include "engine/text/incremental_decoder.hpp"
+#include "engine/text/unicode.hpp"
 #include "engine/types/request_error.hpp"
 
 namespace troupe::engine {
@@ -30,14 +31,14 @@ prompt_echo echo_of(const tokenizer& source, const prompt_source& prompt,
     return echo;
   }
   incremental_decoder decoder(source, special_tokens::keep);
-  const std::size_t length = count_characters(echo.text);
+  const std::size_t length = unicode::count_characters(echo.text);
   std::size_t offset = 0;
   for (const token_id token : sequence.prompt) {
     echo.offsets.push_back(std::min(offset, length));
     const bool added_in_front =
         offset == 0 && source.is_special(token) && !echo.text.starts_with(source.bytes(token));
     if (!added_in_front) {
-      offset += count_characters(decoder.push(token));
+      offset += unicode::count_characters(decoder.push(token));
     }
   }
   return echo;
@@ -80,10 +81,6 @@ void check_picture_bytes(const sequence_request& sequence, std::uint32_t choices
 }
 
 } // namespace
-
-std::size_t count_characters(std::string_view text) {
-  return std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
-}
 
 completion_planner::completion_planner(text_model model, std::uint32_t max_context,
                                        std::optional<tile_recipe> tiles)

@@ -104,7 +104,4 @@ private:
   token_id placeholder_ = 0;
 };
 
-/// Counts the characters of UTF-8 text.
-std::size_t count_characters(std::string_view text);
-
 } // namespace troupe::engine

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <utility>
 
+#include "engine/text/unicode.hpp"
+
 namespace troupe::engine {
 namespace {
 
@@ -21,7 +23,7 @@ std::optional<std::size_t> length_of_window(std::string_view fresh) {
     return std::nullopt;
   }
   std::size_t length = longest_window;
-  while ((static_cast<unsigned char>(fresh[length]) & 0xC0U) == 0x80U) {
+  while (!unicode::starts_character(fresh[length])) {
     --length;
   }
   return length;

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "engine/model/refusal.hpp"
+#include "engine/text/unicode.hpp"
 #include "engine/types/elements.hpp"
 #include "engine/types/rows.hpp"
 
@@ -19,7 +20,7 @@ namespace {
 constexpr std::size_t plain_window_bytes = 480;
 
 std::size_t whole_characters_in(std::string_view text, std::size_t bytes) {
-  while (bytes < text.size() && (static_cast<unsigned char>(text[bytes]) & 0xC0U) == 0x80U) {
+  while (bytes < text.size() && !unicode::starts_character(text[bytes])) {
     ++bytes;
   }
   return std::min(bytes, text.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/text/unicode.hpp"
 #include "engine/types/model_source.hpp"
 
 namespace troupe::engine {
@@ -18,8 +19,7 @@ std::string abridged(std::string_view text) {
   if (text.size() <= length) {
     return std::string(text);
   }
-  const auto continues_character = [](unsigned char byte) { return (byte & 0xC0U) == 0x80U; };
-  while (length > 0 && continues_character(text[length])) {
+  while (length > 0 && !unicode::starts_character(text[length])) {
     --length;
   }
   return std::string(text.substr(0, length)) + "...";

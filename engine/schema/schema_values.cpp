@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/text/unicode.hpp"
+
 namespace troupe::engine {
 namespace {
 
@@ -23,8 +25,7 @@ bool number_fits(const schema_node& flat, double number) {
 }
 
 bool string_fits(schema_source& source, const schema_node& flat, const std::string& text) {
-  const auto length = static_cast<double>(
-      std::ranges::count_if(text, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; }));
+  const auto length = static_cast<double>(unicode::count_characters(text));
   return allows_type(flat, "string") && length >= flat.value("minLength", 0.0) &&
          length <= flat.value("maxLength", boundless) &&
          (!flat.contains("pattern") || source.matches(flat["pattern"], text));

@@ -56,12 +56,6 @@ dict prepare_message(dict fields) {
   return fields;
 }
 
-value with_field(const value& source, const char* name, value content) {
-  dict fields = source.fields();
-  jinja::assign(fields, name, std::move(content));
-  return fields;
-}
-
 /// Marks the end of a string, or of the last text in a list of parts, which is put in `open_text`.
 value mark_end(const value& content, std::string& open_text) {
   if (content.is_string()) {
@@ -71,7 +65,7 @@ value mark_end(const value& content, std::string& open_text) {
   list parts = content.is_list() ? content.items() : list();
   for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
     if (const value text = jinja::subscript(*part, "text"); text.is_string()) {
-      *part = with_field(*part, "text", mark_end(text, open_text));
+      *part = jinja::with_field(*part, "text", mark_end(text, open_text));
       return parts;
     }
   }
@@ -107,12 +101,13 @@ value read_messages(const chat_input& chat, const list& tools, std::string& open
   for (value& message : messages) {
     if (const value content = jinja::subscript(message, "content");
         chat.contents != content_form::as_given && content.is_string()) {
-      message = with_field(message, "content", in_parts(content.text(), chat.contents));
+      message = jinja::with_field(message, "content", in_parts(content.text(), chat.contents));
     }
   }
   if (chat.continue_final_message) {
     value& last = messages.back();
-    last = with_field(last, "content", mark_end(jinja::subscript(last, "content"), open_text));
+    last =
+        jinja::with_field(last, "content", mark_end(jinja::subscript(last, "content"), open_text));
   }
   return messages;
 }

@@ -13,12 +13,6 @@
 namespace troupe::engine {
 namespace {
 
-jinja::value replacing(const jinja::value& source, const char* name, jinja::value content) {
-  jinja::dict fields = source.fields();
-  jinja::assign(fields, name, std::move(content));
-  return fields;
-}
-
 jinja::list calls_of(const jinja::value& message) {
   const jinja::value calls = jinja::subscript(message, "tool_calls");
   return calls.is_list() ? calls.items() : jinja::list();
@@ -73,8 +67,8 @@ jinja::list as_plain_text(const jinja::list& messages, const jinja::list& tools)
     plain.emplace_back(jinja::dict{{"role", "user"}, {"content", std::move(text)}});
   }
   if (!tools.empty()) {
-    plain.front() = replacing(plain.front(), "content",
-                              lesson_about(tools) + "\n\n" + text_at(plain.front(), "content"));
+    plain.front() = jinja::with_field(
+        plain.front(), "content", lesson_about(tools) + "\n\n" + text_at(plain.front(), "content"));
   }
   return plain;
 }
@@ -87,7 +81,7 @@ jinja::list with_one_call_each(const jinja::list& messages) {
       split.push_back(message);
     }
     for (const jinja::value& call : calls) {
-      split.push_back(replacing(message, "tool_calls", jinja::list{call}));
+      split.push_back(jinja::with_field(message, "tool_calls", jinja::list{call}));
     }
   }
   return split;
@@ -99,9 +93,9 @@ jinja::list with_remarks_in_results(const jinja::list& messages) {
   bool follows_result = false;
   for (const jinja::value& message : messages) {
     if (follows_result && text_at(message, "role") == "user") {
-      joined.back() =
-          replacing(joined.back(), "content",
-                    text_at(joined.back(), "content") + "\n\n" + text_at(message, "content"));
+      joined.back() = jinja::with_field(
+          joined.back(), "content",
+          text_at(joined.back(), "content") + "\n\n" + text_at(message, "content"));
     } else {
       joined.push_back(message);
     }
@@ -115,13 +109,13 @@ jinja::list with_short_ids(jinja::list messages) {
   std::map<std::string, std::size_t> numbers;
   const auto shortened = [&](const jinja::value& holder, const char* name) {
     const auto entry = numbers.try_emplace(text_at(holder, name), numbers.size()).first;
-    return replacing(holder, name, fmt::format("c{:08}", entry->second));
+    return jinja::with_field(holder, name, fmt::format("c{:08}", entry->second));
   };
   for (jinja::value& message : messages) {
     if (jinja::list calls = calls_of(message); !calls.empty()) {
       std::ranges::transform(calls, calls.begin(),
                              [&](const jinja::value& call) { return shortened(call, "id"); });
-      message = replacing(message, "tool_calls", std::move(calls));
+      message = jinja::with_field(message, "tool_calls", std::move(calls));
     } else if (is_tool_result(message)) {
       message = shortened(message, "tool_call_id");
     }

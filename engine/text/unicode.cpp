@@ -46,6 +46,10 @@ code_points decompose(std::string_view text, utf8proc_option_t options) {
 
 } // namespace
 
+std::size_t count_characters(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count_if(text, starts_character));
+}
+
 character first_character(std::string_view text) {
   const auto lead = static_cast<std::uint8_t>(text.front());
   if (lead < 0x80) {

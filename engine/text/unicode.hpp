@@ -23,6 +23,9 @@ inline bool starts_character(char byte) {
   return (static_cast<std::uint8_t>(byte) & 0xC0U) != 0x80;
 }
 
+/// `text` must be UTF-8.
+std::size_t count_characters(std::string_view text);
+
 /// `text` must not be empty.
 character first_character(std::string_view text);
 /// `text` must be UTF-8, and not empty.

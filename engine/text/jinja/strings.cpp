@@ -94,8 +94,7 @@ bool is_space(char32_t code) {
 
 std::int64_t count_characters(std::string_view text) {
   spend_on_characters(text.size());
-  return std::ranges::count_if(
-      text, [](char byte) { return (static_cast<std::uint8_t>(byte) & 0xC0U) != 0x80; });
+  return static_cast<std::int64_t>(unicode::count_characters(text));
 }
 
 std::size_t find_text(std::string_view text, std::string_view part) {

@@ -165,6 +165,12 @@ void assign(dict& fields, value key, value content) {
       std::move(content);
 }
 
+value with_field(const value& source, const char* name, value content) {
+  dict fields = source.fields();
+  assign(fields, name, std::move(content));
+  return fields;
+}
+
 value iterate(const value& source) {
   if (source.is_list()) {
     return source;

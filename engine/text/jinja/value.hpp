@@ -92,6 +92,8 @@ private:
 const value* find(const dict& fields, const value& key);
 const value* find_named(const dict& fields, std::string_view name);
 void assign(dict& fields, value key, value content);
+/// A copy of the dict `source`, with that field set.
+value with_field(const value& source, const char* name, value content);
 
 /// What a `for` loop would visit, as a list.
 value iterate(const value& source);

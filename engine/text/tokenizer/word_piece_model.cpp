@@ -43,8 +43,7 @@ public:
 
 private:
   [[nodiscard]] bool is_too_long(std::string_view word) const {
-    const auto characters = std::ranges::count_if(word, unicode::starts_character);
-    return static_cast<double>(characters) > max_word_characters_;
+    return static_cast<double>(unicode::count_characters(word)) > max_word_characters_;
   }
 
   /// False if some part of the word has no token.
