@@ -10,7 +10,6 @@ enum class status : int {
   no_permission = 4,
   driver_not_loaded = 9,
   gpu_is_lost = 15,
-  reset_required = 16,
   blocked_by_system = 17,
   version_mismatch = 18,
   no_gpu_found = 28,

@@ -1,6 +1,7 @@
 #include "engine/types/rows.hpp"
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "engine/types/elements.hpp"
@@ -132,15 +133,6 @@ void append_rows(prediction_request& to, const prediction_request& more) {
 
 void append_rows(prediction& to, const prediction& more) {
   append_each(to.outputs, more.outputs);
-}
-
-prediction_request join_rows(std::span<const prediction_request* const> parts) {
-  invariant(!parts.empty(), "a batch has a request");
-  prediction_request batch = *parts.front();
-  for (const prediction_request* part : parts.subspan(1)) {
-    append_rows(batch, *part);
-  }
-  return batch;
 }
 
 } // namespace troupe::engine

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 
 #include "engine/types/prediction.hpp"
 
@@ -31,8 +30,5 @@ bool can_join(const prediction& left, const prediction& right);
 void append_rows(tensor& to, const tensor& more);
 void append_rows(prediction_request& to, const prediction_request& more);
 void append_rows(prediction& to, const prediction& more);
-
-/// There is at least one part, and each can join the first.
-prediction_request join_rows(std::span<const prediction_request* const> parts);
 
 } // namespace troupe::engine

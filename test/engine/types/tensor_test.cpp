@@ -1,4 +1,3 @@
-#include <array>
 #include <cmath>
 
 #include <catch2/catch.hpp>
@@ -28,7 +27,9 @@ TEST_CASE("rows that are cut apart join to what they were") {
     const prediction_request tail = slice_rows(whole, cut, 3 - cut);
     CHECK(row_count(head) == cut);
     CHECK(is_well_formed(tail.inputs[0]));
-    CHECK(join_rows(std::array{&head, &tail}) == whole);
+    prediction_request joined = head;
+    append_rows(joined, tail);
+    CHECK(joined == whole);
   }
   CHECK(slice_rows(whole, 2, 1).inputs[0].gaps == std::vector<std::uint64_t>{0});
 }
