@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <memory>
 #include <string_view>
 
 #include <fmt/core.h>
@@ -46,27 +47,27 @@ public:
       return;
     }
     name_ = file->string();
-    fields_ = json::parse(read_text_file(*file), nullptr, false);
-    if (!fields_.is_object()) {
+    fields_ = std::make_shared<const json>(json::parse(read_text_file(*file), nullptr, false));
+    if (!fields_->is_object()) {
       throw model_error(fmt::format("{} is not a JSON object; download it again", name_));
     }
   }
 
-  [[nodiscard]] const json& fields() const { return fields_; }
+  [[nodiscard]] const json& fields() const { return *fields_; }
 
   /// Its fields are those of that object, if there is one.
   [[nodiscard]] settings_file or_within(const char* key) const {
     settings_file inner = *this;
     if (const json* found = find(key); found != nullptr && found->is_object()) {
-      inner.fields_ = *found;
+      inner.fields_ = std::shared_ptr<const json>(fields_, found);
     }
     return inner;
   }
 
   /// Null if the field is missing or null.
   [[nodiscard]] const json* find(const char* key) const {
-    const auto found = fields_.find(key);
-    return found == fields_.end() || found->is_null() ? nullptr : &*found;
+    const auto found = fields_->find(key);
+    return found == fields_->end() || found->is_null() ? nullptr : &*found;
   }
 
   template <class Number>
@@ -99,14 +100,15 @@ public:
   }
 
   [[noreturn]] void refuse(const char* key, std::string_view expected) const {
-    const json& found = fields_.at(key);
+    const json& found = fields_->at(key);
     const std::string shown = found.is_primitive() ? abridged(found.dump()) : found.type_name();
     throw model_error(fmt::format("{}: {} is {}, and must be {}", name_, key, shown, expected));
   }
 
 private:
   std::string name_;
-  json fields_ = json::object();
+  /// Shared, since a copy takes stack for each level, and the file chooses how deep it is.
+  std::shared_ptr<const json> fields_ = std::make_shared<const json>(json::object());
 };
 
 constexpr double max_count = std::numeric_limits<token_id>::max();

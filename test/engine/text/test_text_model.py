@@ -72,6 +72,14 @@ def test_a_bad_setting_is_refused_by_name(load, files, message):
         load(**files)
 
 
+def test_a_deeply_nested_config_does_not_overflow_the_stack(probe, tmp_path):
+    folder = write_model(tmp_path, TOKENIZER)
+    nested = "[" * 500_000 + "]" * 500_000
+    config = f'{{"eos_token_id": 1, "text_config": {{"notes": {nested}}}}}'
+    (folder / "config.json").write_text(config)
+    assert probe.load(folder)["end_tokens"] == [1]
+
+
 def test_a_folder_without_a_tokenizer_says_how_to_get_one(probe, tmp_path):
     with pytest.raises(ModelError, match=r"has no tokenizer\.json; transformers writes one"):
         probe.load(tmp_path)
