@@ -40,6 +40,11 @@ std::uint64_t number_at(const json& object, std::string_view key) {
   return value.is_number_unsigned() ? value.get<std::uint64_t>() : 0;
 }
 
+double figure_at(const json& object, std::string_view key) {
+  const json& value = at(object, key);
+  return value.is_number() ? value.get<double>() : 0;
+}
+
 std::string json_text(const json& value, int indent) {
   return value.dump(indent, ' ', true, json::error_handler_t::replace);
 }

@@ -26,6 +26,8 @@ inline std::string text_at(const json& object, std::string_view key) {
 
 /// 0 unless it is a whole number.
 std::uint64_t number_at(const json& object, std::string_view key);
+/// 0 unless it is a number of any kind.
+double figure_at(const json& object, std::string_view key);
 
 /// In ASCII, and so without a character that a terminal obeys. One line unless `indent` is given.
 std::string json_text(const json& value, int indent = -1);

@@ -87,6 +87,13 @@ void print_list(const session& shell, const json& entries, std::vector<column> c
   }
 }
 
+void print_section(const json& entries, std::vector<column> columns) {
+  if (entries.is_array() && !entries.empty()) {
+    print_text("\n");
+    listing(std::move(columns)).print_rows(entries);
+  }
+}
+
 void print_pairs(const std::vector<std::pair<std::string, fragment>>& pairs) {
   table rows{std::vector<table::heading>(2)};
   for (const auto& [name, value] : pairs) {

@@ -41,6 +41,9 @@ private:
 void print_list(const session& shell, const json& entries, std::vector<column> columns,
                 std::string_view plural);
 
+/// A further table, after a blank line. Nothing at all without entries.
+void print_section(const json& entries, std::vector<column> columns);
+
 /// Names and values in two columns, without a header.
 void print_pairs(const std::vector<std::pair<std::string, fragment>>& pairs);
 

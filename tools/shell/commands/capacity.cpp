@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "tools/shell/commands/catalog.hpp"
+#include "tools/shell/json_values.hpp"
 #include "tools/shell/listing.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/output.hpp"
@@ -10,17 +11,12 @@
 namespace troupe::tools::shell {
 namespace {
 
-double amount_at(const json& object, std::string_view key) {
-  const json& value = at(object, key);
-  return value.is_number() ? value.get<double>() : 0;
-}
-
 /// Three digits, or all that stand before the point. Empty for what is not known.
 std::string amount_text(const json& object, std::string_view key, double factor = 1) {
   if (!at(object, key).is_number()) {
     return "";
   }
-  const double amount = amount_at(object, key) * factor;
+  const double amount = figure_at(object, key) * factor;
   return amount >= 100 ? fmt::format("{:.0f}", amount) : fmt::format("{:.3g}", amount);
 }
 
@@ -31,7 +27,7 @@ column amount_column(std::string title, std::string_view key) {
 
 fragment capacity_caveat(const json& entry) {
   constexpr double least_shown = 0.5;
-  const double lack = amount_at(entry, "sold") - amount_at(entry, "have_in_decoders");
+  const double lack = figure_at(entry, "sold") - figure_at(entry, "have_in_decoders");
   if (lack >= least_shown) {
     return {fmt::format("its ready replicas are {:.0f} short of what is sold", lack), tone::bad};
   }

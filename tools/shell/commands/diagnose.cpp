@@ -3,6 +3,7 @@
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/commands/columns.hpp"
 #include "tools/shell/commands/diagnosis.hpp"
+#include "tools/shell/listing.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/output.hpp"
 
@@ -27,13 +28,6 @@ void print_findings(const json& report) {
   }
   if (report["findings"].empty() && report["unavailable"].empty()) {
     print_text("Nothing looks wrong.\n");
-  }
-}
-
-void print_section(const json& entries, std::vector<column> columns) {
-  if (!entries.empty()) {
-    print_text("\n");
-    listing(std::move(columns)).print_rows(entries);
   }
 }
 

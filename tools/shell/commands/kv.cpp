@@ -172,12 +172,6 @@ void show_kv(session& shell, const arguments& given) {
     return;
   }
   print_list(shell, pool_rows(replicas), pool_columns(), "replicas with a worker");
-  const auto print_section = [](const json& rows, std::vector<column> columns) {
-    if (!rows.empty()) {
-      print_text("\n");
-      listing(std::move(columns)).print_rows(rows);
-    }
-  };
   print_section(rows_at(replicas, "links"), link_columns());
   print_section(transfer_rows(replicas), transfer_columns());
 }

@@ -1,7 +1,5 @@
 #include "tools/shell/commands/scaling.hpp"
 
-#include <utility>
-
 #include "tools/shell/json_values.hpp"
 #include "tools/shell/listing.hpp"
 #include "tools/shell/replica_range.hpp"
@@ -40,20 +38,16 @@ void explain_endpoint(const session& shell, const std::string& name) {
         {{"endpoint", name}, {"scaling", roles}, {"decisions", decisions}, {"pending", pending}});
     return;
   }
-  const auto figure = [](std::string title, std::string_view key) {
-    return column{std::move(title), [key](const json& row) { return fragment{text_at(row, key)}; },
-                  alignment::right};
-  };
   listing({text_column("ROLE", "role"),
            {"RANGE", [](const json& row) { return fragment{replicas_text(row)}; }},
            number_column("WANTED", "wanted"),
            number_column("GRANTED", "granted"),
-           figure("LOAD", "load"),
-           figure("5 MIN", "usual_load"),
-           figure("SPARE", "spare"),
-           figure("FORECAST", "forecast"),
-           figure("TARGET", "concurrency_target"),
-           figure("START S", "start_seconds")})
+           number_column("LOAD", "load"),
+           number_column("5 MIN", "usual_load"),
+           number_column("SPARE", "spare"),
+           number_column("FORECAST", "forecast"),
+           number_column("TARGET", "concurrency_target"),
+           number_column("START S", "start_seconds")})
       .print_rows(roles);
   print_text("\n");
   for (const json& event : decisions) {

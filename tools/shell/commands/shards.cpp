@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "tools/shell/commands/catalog.hpp"
+#include "tools/shell/json_values.hpp"
 #include "tools/shell/listing.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/output.hpp"
@@ -10,14 +11,9 @@
 namespace troupe::tools::shell {
 namespace {
 
-double shard_figure(const json& entry, std::string_view key) {
-  const json& value = at(entry, key);
-  return value.is_number() ? value.get<double>() : 0;
-}
-
 column shard_load_column() {
   const auto cell = [](const json& entry) {
-    return fragment{fmt::format("{:.1f}", shard_figure(entry, "units_per_minute"))};
+    return fragment{fmt::format("{:.1f}", figure_at(entry, "units_per_minute"))};
   };
   return {"UNITS/MIN", cell, alignment::right};
 }
@@ -45,15 +41,15 @@ fragment shard_tenant(const json& entry) {
 }
 
 fragment shard_key_share(const json& replica) {
-  return {fmt::format("{:.1f}%", 100 * shard_figure(replica, "key_share"))};
+  return {fmt::format("{:.1f}%", 100 * figure_at(replica, "key_share"))};
 }
 
 fragment shard_utilization(const json& replica) {
-  const double capacity = shard_figure(replica, "capacity_units_per_minute");
+  const double capacity = figure_at(replica, "capacity_units_per_minute");
   if (capacity <= 0) {
     return {};
   }
-  const double share = shard_figure(replica, "units_per_minute") / capacity;
+  const double share = figure_at(replica, "units_per_minute") / capacity;
   return {fmt::format("{:.0f}%", 100 * share), share > 1 ? tone::warning : tone::plain};
 }
 
@@ -63,36 +59,29 @@ fragment shard_key_range(const json& slice) {
   return {first == last ? first : fmt::format("{} to {}", first, last)};
 }
 
-void print_shard_table(const json& rows, std::vector<column> columns) {
-  if (rows.is_array() && !rows.empty()) {
-    print_text("\n");
-    listing(std::move(columns)).print_rows(rows);
-  }
-}
-
 void print_shard_plan(const json& plan) {
   const std::string region = text_at(plan, "region");
   print_text(
       visible(fmt::format("{}{}, plan {}", text_at(plan, "endpoint"),
                           region.empty() ? "" : " in " + region, text_at(plan, "generation"))) +
       "\n");
-  print_shard_table(at(plan, "replicas"), {text_column("REPLICA", "id"),
-                                           text_column("NODE", "node"),
-                                           text_column("RACK", "rack"),
-                                           number_column("TENANTS", "tenants"),
-                                           number_column("SLICES", "slices"),
-                                           {"KEYS", shard_key_share, alignment::right},
-                                           shard_load_column(),
-                                           {"LOAD", shard_utilization, alignment::right}});
-  print_shard_table(at(plan, "tenants"), {{"TENANT", shard_tenant},
-                                          shard_load_column(),
-                                          number_column("SLICES", "slices"),
-                                          number_column("RACKS", "racks"),
-                                          shard_replicas_column("SUBSET", "subset")});
-  print_shard_table(at(plan, "hot_slices"), {{"HOT SLICE", shard_key_range},
-                                             {"TENANT", shard_tenant},
-                                             shard_load_column(),
-                                             shard_replicas_column("OWNERS", "owners")});
+  print_section(at(plan, "replicas"), {text_column("REPLICA", "id"),
+                                       text_column("NODE", "node"),
+                                       text_column("RACK", "rack"),
+                                       number_column("TENANTS", "tenants"),
+                                       number_column("SLICES", "slices"),
+                                       {"KEYS", shard_key_share, alignment::right},
+                                       shard_load_column(),
+                                       {"LOAD", shard_utilization, alignment::right}});
+  print_section(at(plan, "tenants"), {{"TENANT", shard_tenant},
+                                      shard_load_column(),
+                                      number_column("SLICES", "slices"),
+                                      number_column("RACKS", "racks"),
+                                      shard_replicas_column("SUBSET", "subset")});
+  print_section(at(plan, "hot_slices"), {{"HOT SLICE", shard_key_range},
+                                         {"TENANT", shard_tenant},
+                                         shard_load_column(),
+                                         shard_replicas_column("OWNERS", "owners")});
 }
 
 void show_shards(session& shell, const arguments& given) {

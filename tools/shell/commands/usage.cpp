@@ -5,6 +5,7 @@
 
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/commands/scaling.hpp"
+#include "tools/shell/json_values.hpp"
 #include "tools/shell/listing.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/output.hpp"
@@ -12,19 +13,14 @@
 namespace troupe::tools::shell {
 namespace {
 
-double usage_figure(const json& object, std::string_view key) {
-  const json& value = at(object, key);
-  return value.is_number() ? value.get<double>() : 0;
-}
-
 /// A tiny model's request costs a thousandth of a unit, and a month's usage millions.
 std::string charge_text(const json& object, std::string_view key) {
-  const double units = usage_figure(object, key);
+  const double units = figure_at(object, key);
   return std::abs(units) < 100 ? fmt::format("{:.3g}", units) : fmt::format("{:.0f}", units);
 }
 
 std::string span_text(const json& object, std::string_view key) {
-  const double seconds = usage_figure(object, key);
+  const double seconds = figure_at(object, key);
   return seconds < 1 ? fmt::format("{:.1f} ms", seconds * 1000) : fmt::format("{:.2f} s", seconds);
 }
 
@@ -38,7 +34,7 @@ fragment availability_cell(const json& row) {
   if (!at(row, "availability").is_number()) {
     return {};
   }
-  const double share = usage_figure(row, "availability");
+  const double share = figure_at(row, "availability");
   // Rounded down, so that only a clean record shows as 100%.
   return {fmt::format("{:.2f}%", std::floor(share * 10000) / 100),
           share < 1 ? tone::warning : tone::plain};
@@ -115,7 +111,7 @@ fragment timing_against_target(const json& request, std::string_view key) {
   if (targets.is_null()) {
     return {span_text(request, key)};
   }
-  const bool is_late = usage_figure(request, key) > usage_figure(targets, key);
+  const bool is_late = figure_at(request, key) > figure_at(targets, key);
   return {fmt::format("{}, {} the target of {}", span_text(request, key),
                       is_late ? "over" : "within", span_text(targets, key)),
           is_late ? tone::bad : tone::plain};
