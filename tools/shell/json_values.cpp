@@ -1,6 +1,9 @@
 #include "tools/shell/json_values.hpp"
 
+#include <cmath>
 #include <stdexcept>
+
+#include <fmt/core.h>
 
 #include "transport/console/status_line.hpp"
 
@@ -43,6 +46,11 @@ std::uint64_t number_at(const json& object, std::string_view key) {
 double figure_at(const json& object, std::string_view key) {
   const json& value = at(object, key);
   return value.is_number() ? value.get<double>() : 0;
+}
+
+std::string charge_text(const json& object, std::string_view key) {
+  const double units = figure_at(object, key);
+  return std::abs(units) < 100 ? fmt::format("{:.3g}", units) : fmt::format("{:.0f}", units);
 }
 
 std::string json_text(const json& value, int indent) {

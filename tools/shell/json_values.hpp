@@ -29,6 +29,10 @@ std::uint64_t number_at(const json& object, std::string_view key);
 /// 0 unless it is a number of any kind.
 double figure_at(const json& object, std::string_view key);
 
+/// In model units. A tiny model's request costs a thousandth of a unit, and a month's usage
+/// millions.
+std::string charge_text(const json& object, std::string_view key);
+
 /// In ASCII, and so without a character that a terminal obeys. One line unless `indent` is given.
 std::string json_text(const json& value, int indent = -1);
 

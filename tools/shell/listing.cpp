@@ -50,6 +50,12 @@ column number_column(std::string title, std::string_view key) {
   return numbers;
 }
 
+column formatted_column(std::string title, std::string_view key,
+                        std::string (*text)(const json&, std::string_view)) {
+  return {std::move(title), [key, text](const json& row) { return fragment{text(row, key)}; },
+          alignment::right};
+}
+
 column state_column() {
   return {"STATE", [](const json& entry) {
             const std::string state = text_at(entry, "state");

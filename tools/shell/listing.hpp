@@ -20,6 +20,9 @@ struct column {
 
 column text_column(std::string title, std::string_view key);
 column number_column(std::string title, std::string_view key);
+/// A number, as `text` words it.
+column formatted_column(std::string title, std::string_view key,
+                        std::string (*text)(const json&, std::string_view));
 /// The entry's `state`, in the color of what it means.
 column state_column();
 

@@ -23,6 +23,7 @@ std::vector<command> rollout_commands();
 std::vector<command> chat_commands();
 std::vector<command> capacity_commands();
 std::vector<command> usage_commands();
+std::vector<command> why_commands();
 std::vector<command> shard_commands();
 std::vector<command> node_commands();
 std::vector<command> upgrade_commands();
