@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <iterator>
 #include <limits>
 
 #include <fmt/format.h>
@@ -42,6 +41,24 @@ void add_flag(CLI::App& app, const std::string& flag, const std::string& value_n
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
 }
 
+/// The same for one that may be repeated. `take` gets each of its values.
+void add_repeated_flag(CLI::App& app, const std::string& flag, const std::string& value_name,
+                       const std::string& help,
+                       const std::function<void(const std::string&)>& take) {
+  const auto store = [flag, take](const std::vector<std::string>& texts) {
+    try {
+      for (const std::string& text : texts) {
+        take(text);
+      }
+    } catch (const config_error& error) {
+      throw config_error(fmt::format("{}: {}", flag, error.what()));
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, store, help)
+      ->type_name(value_name)
+      ->allow_extra_args(false);
+}
+
 std::string parse_text(const std::string& text) {
   if (text.empty()) {
     throw config_error("it is empty");
@@ -73,24 +90,15 @@ void add_worker_flags(CLI::App& serve, config::endpoint_settings& endpoint) {
            endpoint.resources.memory_bytes, config::parse_memory);
   add_flag(serve, "--gpus", "N", "GPUs for each replica, or a share of one as in 0.25",
            endpoint.resources.gpus, config::parse_gpus);
-  const auto store_variables = [&endpoint](const std::vector<std::string>& pairs) {
-    for (const std::string& pair : pairs) {
-      const std::size_t equals = pair.find('=');
-      try {
-        if (equals == std::string::npos) {
-          throw config_error("it has no value; write NAME=VALUE");
-        }
-        endpoint.env[config::parse_variable_name(pair.substr(0, equals))] = pair.substr(equals + 1);
-      } catch (const config_error& error) {
-        throw config_error(fmt::format("--env: {}", error.what()));
-      }
+  const auto store_variable = [&endpoint](const std::string& pair) {
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos) {
+      throw config_error("it has no value; write NAME=VALUE");
     }
+    endpoint.env[config::parse_variable_name(pair.substr(0, equals))] = pair.substr(equals + 1);
   };
-  serve
-      .add_option_function<std::vector<std::string>>("--env", store_variables,
-                                                     "A variable for the workers; may be repeated")
-      ->type_name("NAME=VALUE")
-      ->allow_extra_args(false);
+  add_repeated_flag(serve, "--env", "NAME=VALUE", "A variable for the workers; may be repeated",
+                    store_variable);
 }
 
 void add_media_flags(CLI::App& serve, config::media_settings& media) {
@@ -99,18 +107,11 @@ void add_media_flags(CLI::App& serve, config::media_settings& media) {
            config::parse_replicas);
   add_flag(serve, "--media-cpus", "N", "Cores for each of those (default: a share)",
            media.resources.cpus, config::parse_cpus);
-  const auto store_hosts = [&media](const std::vector<std::string>& hosts) {
-    try {
-      std::ranges::transform(hosts, std::back_inserter(media.hosts), config::parse_media_host);
-    } catch (const config_error& error) {
-      throw config_error(fmt::format("--media-host: {}", error.what()));
-    }
+  const auto store_host = [&media](const std::string& host) {
+    media.hosts.push_back(config::parse_media_host(host));
   };
-  serve
-      .add_option_function<std::vector<std::string>>(
-          "--media-host", store_hosts, "Images and videos may be fetched from it; may be repeated")
-      ->type_name("HOST")
-      ->allow_extra_args(false);
+  add_repeated_flag(serve, "--media-host", "HOST",
+                    "Images and videos may be fetched from it; may be repeated", store_host);
 }
 
 void add_runtime_flags(CLI::App& serve, config::runtime_settings& runtime,
@@ -163,19 +164,11 @@ void add_serve_flags(CLI::App& serve, config::serve_settings& settings,
            settings.port, parse_port);
   add_flag(serve, "--api-key", "KEY", "The key that requests must carry (or set TROUPE_API_KEY)",
            settings.api_key, config::parse_secret);
-  const auto store_origins = [&settings](const std::vector<std::string>& origins) {
-    try {
-      std::ranges::transform(origins, std::back_inserter(settings.cors_origins),
-                             config::parse_origin);
-    } catch (const config_error& error) {
-      throw config_error(fmt::format("--cors-origin: {}", error.what()));
-    }
+  const auto store_origin = [&settings](const std::string& origin) {
+    settings.cors_origins.push_back(config::parse_origin(origin));
   };
-  serve
-      .add_option_function<std::vector<std::string>>(
-          "--cors-origin", store_origins, "Lets its web pages call the model; may be repeated")
-      ->type_name("ORIGIN")
-      ->allow_extra_args(false);
+  add_repeated_flag(serve, "--cors-origin", "ORIGIN",
+                    "Lets its web pages call the model; may be repeated", store_origin);
   add_flag(serve, "--state-dir", "DIR", "Holds what it keeps (default: ~/.local/state/troupe)",
            settings.state_dir, parse_text);
   serve.add_flag_callback(
@@ -227,6 +220,23 @@ bool asks_for_split(const CLI::App& serve) {
                                    given, has_prefill ? "--decode" : "--prefill"));
   }
   return has_prefill;
+}
+
+/// They are given as `--replicas`, as `--concurrency`, or as `--prefill` and `--decode`.
+void set_replica_counts(const CLI::App& serve, const config::split_replicas& split,
+                        config::endpoint_settings& endpoint) {
+  if (const auto concurrency = endpoint.scaling.concurrency) {
+    for (const char* rival : {"--replicas", "--prefill", "--decode"}) {
+      if (serve.count(rival) > 0) {
+        throw config_error(
+            fmt::format("--concurrency: {} is given too; keep only one of the two", rival));
+      }
+    }
+    config::set_concurrency(endpoint, *concurrency);
+  }
+  if (asks_for_split(serve)) {
+    config::set_split(endpoint, split);
+  }
 }
 
 void add_node_flags(CLI::App& app, node_command& node) {
@@ -309,18 +319,7 @@ command parse_flags(std::vector<std::string> arguments) {
   if (certs_app.parsed()) {
     return certs;
   }
-  if (const auto concurrency = settings.endpoint.scaling.concurrency) {
-    for (const char* rival : {"--replicas", "--prefill", "--decode"}) {
-      if (serve.count(rival) > 0) {
-        throw config_error(
-            fmt::format("--concurrency: {} is given too; keep only one of the two", rival));
-      }
-    }
-    config::set_concurrency(settings.endpoint, *concurrency);
-  }
-  if (asks_for_split(serve)) {
-    config::set_split(settings.endpoint, split);
-  }
+  set_replica_counts(serve, split, settings.endpoint);
   set_probe(settings.endpoint.runtime, probe);
   check_flags_fit(settings.endpoint, std::nullopt);
   fill_defaults(settings);
