@@ -196,9 +196,14 @@ void attention_block::attend_span(std::size_t layer, const query_tile& tile, std
     work.pages[index] = page(tile, first_block + index);
   }
   const query_tile& next_tile = &tile == &tiles_.back() ? tile : *(&tile + 1);
-  work.next_page = span + 1 < tile.spans.count
-                       ? page(tile, first_block + span_blocks)
-                       : page(next_tile, next_tile.spans.first * span_blocks);
+  const std::size_t next_end =
+      divide_up(reach_of(next_tile.first, next_tile.rows.count), block_tokens);
+  for (std::size_t index = 0; index < span_blocks; ++index) {
+    const std::size_t block = std::min(first_block + span_blocks, end_block) + index;
+    const std::size_t beyond = (next_tile.spans.first * span_blocks) + block - end_block;
+    work.next_pages[index] =
+        block < end_block ? page(tile, block) : page(next_tile, std::min(beyond, next_end - 1));
+  }
   cpu_.kernels.attend(work);
 }
 

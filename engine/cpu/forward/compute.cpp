@@ -16,8 +16,10 @@ void compute::cut_into_blocks(std::span<const matrix_rows> runs) {
 void compute::multiply_into(std::span<const matrix_rows> runs, activations input, float_rows output,
                             bool accumulate) {
   constexpr std::size_t tasks_per_thread = 64;
-  const std::size_t panels =
-      divide_up(runs.front().weights->panels, tasks_per_thread * threads.size());
+  const std::size_t total = runs.front().weights->panels;
+  const std::size_t share = divide_up(total, threads.size());
+  const std::size_t least = runs.front().rows.count > 1 ? 1 : std::min(share, streamed_panels);
+  const std::size_t panels = round_up(divide_up(share, tasks_per_thread), least);
   for_each_piece(runs, panels, [&](const matrix_rows& block, index_range slice, auto /*thread*/) {
     const float_rows corner{output[block.rows.first] + (slice.first * panel_columns),
                             output.stride};

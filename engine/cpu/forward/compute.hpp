@@ -74,9 +74,6 @@ private:
   /// Less than this is done sooner than another thread can be told about it.
   static constexpr std::size_t row_task_floats = 8192;
 
-  /// The inputs of a block of rows stay in the L2 cache while the weights stream past.
-  static constexpr std::size_t block_rows = 144;
-
   /// Calls `body(block, panels, thread)` for every block of rows by every slice of `panels` panels.
   template <class Body>
   void for_each_piece(std::span<const matrix_rows> runs, std::size_t panels, const Body& body) {

@@ -134,26 +134,45 @@ private:
     }
   }
 
-  /// Pages are scattered, so the hardware cannot guess the next. This fetches the part of it that
-  /// matches the part of the current page being read.
-  template <std::size_t columns>
-  [[gnu::always_inline]] static void prefetch(const bf16* pairs) {
+  /// Pages are scattered, so the hardware cannot guess the next. While the first tiles read a page,
+  /// this fetches as much of a later one, in order and from both its halves, which memory does
+  /// fastest.
+  struct page_lookahead {
+    const bf16* next = nullptr;
+    std::size_t half = 0;
+
+    template <std::size_t columns>
+    [[gnu::always_inline]] void advance() {
+      constexpr std::size_t line = cache_line_bytes / sizeof(bf16);
 #pragma GCC unroll 16
-    for (std::size_t index = 0; index < 2 * columns; index += cache_line_bytes / sizeof(bf16)) {
-      __builtin_prefetch(pairs + index, 0, 2);
+      for (std::size_t index = 0; index < columns; index += line) {
+        __builtin_prefetch(next + index, 0, 2);
+        __builtin_prefetch(next + index + half, 0, 2);
+      }
+      next += columns;
     }
+  };
+
+  /// For a tile that begins when `elements` of each half have been fetched.
+  [[nodiscard]] page_lookahead lookahead_at(std::size_t block, std::size_t elements) const {
+    return {work_.next_pages[block - first_block_] + elements, page_elements(work_.head_width) / 2};
   }
 
   template <std::size_t rows, std::size_t vectors>
   [[gnu::noinline, gnu::flatten]] void score(std::size_t block, std::size_t row,
                                              std::size_t column) {
-    const bf16* keys = work_.pages[block];
-    const bf16* next = block + 1 < end_block_ ? work_.pages[block + 1] : values_of(first_block_);
+    const bf16* keys = work_.pages[block] + (2 * column);
+    page_lookahead ahead = lookahead_at(block, column * work_.head_width / 2);
     tile<Isa, rows, vectors> result;
-    for (std::size_t index = 0; index < work_.head_width; index += 2) {
-      const std::size_t offset = (index * block_tokens) + (2 * column);
-      prefetch<result.columns>(next + offset);
-      result.add_pair(&queries_[index / group_size][row][index % group_size], keys + offset);
+    for (std::size_t first = 0; first < work_.head_width; first += head_alignment) {
+      const operand* queries = &queries_[first / group_size][row][first % group_size];
+      for (std::size_t index = 0; index < head_alignment; index += 2) {
+        if (row == 0) {
+          ahead.template advance<result.columns>();
+        }
+        result.add_pair(queries + index, keys);
+        keys += 2 * block_tokens;
+      }
     }
     result.store({&scores_[row][(block * block_tokens) + column], span_tokens});
   }
@@ -201,13 +220,14 @@ private:
     const std::size_t width = work_.head_width;
     for (std::size_t block = first_block_; block < end_block_; ++block) {
       const bf16* values = values_of(block) + (2 * column);
-      const bf16* next =
-          (block + 1 < end_block_ ? values_of(block + 1) : work_.next_page) + (2 * column);
+      page_lookahead ahead = lookahead_at(block, (width + column) * block_tokens / 2);
       const operand* weights = weights_[block][row];
       const std::size_t tokens = std::min<std::size_t>(block_tokens, end_ - (block * block_tokens));
       std::size_t token = 0;
       for (; token + 2 <= tokens; token += 2) {
-        prefetch<result.columns>(next + (token * width));
+        if (row == 0) {
+          ahead.template advance<result.columns>();
+        }
         result.add_pair(weights + token, values + (token * width));
       }
       // The other half of this pair is unwritten, and a weight of 0 would not cancel a NaN.

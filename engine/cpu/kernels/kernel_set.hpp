@@ -32,6 +32,12 @@ struct product {
   bool accumulate = false;
 };
 
+/// The inputs of this many rows stay in the L2 cache while the weights stream past.
+inline constexpr std::size_t block_rows = 144;
+
+/// A product of one row is fastest with this many panels, which are then read side by side.
+inline constexpr std::size_t streamed_panels = 3;
+
 struct normalization {
   /// [width], zero in the padding.
   const float* scale = nullptr;
@@ -78,8 +84,8 @@ struct attention_span {
   float scale = 1;
   /// Null past the last query. Positions after that query may hold anything, NaN too.
   std::array<const bf16*, span_blocks> pages{};
-  /// Only a hint: the page that this thread is likely to read next.
-  const bf16* next_page = nullptr;
+  /// Only a hint: the pages that this thread is likely to read next. None is null.
+  std::array<const bf16*, span_blocks> next_pages{};
   /// [tokens * heads][partial_floats]
   float* partials = nullptr;
   /// Present: each query sees this many positions, wherever it stands.

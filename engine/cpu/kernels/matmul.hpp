@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,11 +13,11 @@ namespace troupe::engine::cpu {
 struct tile_place {
   std::size_t row = 0;
   std::size_t panel = 0;
-  /// Within the panel.
+  /// From the panel's first.
   std::size_t column = 0;
 };
 
-/// Draws the next panel into the L2 cache at the pace at which the tiles use up this one, so that
+/// Draws the next weights into the L2 cache at the pace at which the tiles use up these, so that
 /// memory stays busy while they compute.
 struct lookahead {
   const std::byte* next = nullptr;
@@ -28,12 +29,26 @@ struct lookahead {
   }
 };
 
+/// For a tile whose reads the hardware foresees better by itself.
+struct no_lookahead {
+  void advance() {}
+};
+
+/// The groups that a tile sums in one go. Its sums wait in memory for the next stretch, so neither
+/// their order nor their bits depend on where a product is cut.
+struct stretch {
+  index_range groups;
+  /// Starts at the tile's first row and column.
+  float_rows sums;
+};
+
 template <class Isa>
 struct matmul {
   using math = vector_math<Isa>;
   using floats = typename Isa::floats;
   using ints = typename Isa::ints;
   static constexpr std::size_t lanes = Isa::lanes;
+  static constexpr std::size_t panel_vectors = panel_columns / lanes;
 
   /// Finishes `lanes` outputs of one row.
   [[gnu::always_inline]] static void finish(const product& work, tile_place place, floats sums) {
@@ -67,7 +82,26 @@ struct matmul {
            ((work.rows.first + row) * group_size);
   }
 
-  // The tiles are kept out of line: inlined into their caller, GCC spills their sums.
+  /// The weights of one group of a tile, which may be several panels wide.
+  template <class Weights>
+  struct tile_weights {
+    const Weights* first_panel;
+    std::size_t panel_stride;
+    std::size_t first_column;
+
+    [[gnu::always_inline]] tile_weights(const product& work, tile_place place, std::size_t group)
+        : first_panel(panel_of<Weights>(work, place.panel) + group),
+          panel_stride(work.weights.groups),
+          first_column(place.column) {}
+
+    [[nodiscard, gnu::always_inline]] const Weights& panel(std::size_t vector) const {
+      return first_panel[vector / panel_vectors * panel_stride];
+    }
+
+    [[nodiscard, gnu::always_inline]] std::size_t column(std::size_t vector) const {
+      return first_column + (vector % panel_vectors * lanes);
+    }
+  };
 
   struct in_bf16 {
     static constexpr std::size_t max_rows = tile_rows<Isa>(2);
@@ -77,20 +111,23 @@ struct matmul {
       return tile_vectors<Isa>(rows, panel_columns);
     }
 
-    template <std::size_t rows, std::size_t vectors>
-    [[gnu::noinline, gnu::flatten]] static void run(const product& work, tile_place place,
-                                                    lookahead ahead) {
-      const auto* weights = panel_of<bf16_weights>(work, place.panel);
-      const auto* input = row_of<typename Isa::operand>(work, place.row);
-      tile<Isa, rows, vectors> result;
-      for (std::size_t group = 0; group < work.weights.groups; ++group) {
-        for (std::size_t pair = 0; pair < steps_per_group; ++pair) {
-          ahead.advance();
-          result.add_pair(input + (2 * pair), weights[group].pairs[pair][place.column]);
+    template <std::size_t rows, std::size_t vectors, class Lookahead>
+    static void add_group(const product& work, tile_place place, std::size_t group,
+                          tile<Isa, rows, vectors>& result, Lookahead& ahead) {
+      const tile_weights<bf16_weights> weights(work, place, group);
+      const auto* input =
+          row_of<typename Isa::operand>(work, place.row + (group * work.input.rows));
+      for (std::size_t pair = 0; pair < steps_per_group; ++pair) {
+        ahead.advance();
+        if constexpr (rows > 2) {
+          // The next tile's inputs. Those of a long product do not fit the L2 cache.
+          __builtin_prefetch(input + (rows * (group_size + (2 * pair))), 0, 2);
         }
-        input += work.input.rows * group_size;
+        result.add_pair_of(input + (2 * pair), [&](std::size_t vector) {
+          return math::template load<typename Isa::words>(
+              weights.panel(vector).pairs[pair][weights.column(vector)]);
+        });
       }
-      finish(work, place, result);
     }
   };
 
@@ -103,70 +140,123 @@ struct matmul {
     }
 
     /// A group's dot products are exact integers, which are then scaled and summed as floats.
-    template <std::size_t rows, std::size_t vectors>
-    [[gnu::noinline, gnu::flatten]] static void run(const product& work, tile_place place,
-                                                    lookahead ahead) {
-      const auto* weights = panel_of<int8_weights>(work, place.panel);
-      const auto* input = row_of<std::int8_t>(work, place.row);
-      const group_scale* scales = work.input.scales + work.rows.first + place.row;
-      tile<Isa, rows, vectors> result;
-      for (std::size_t group = 0; group < work.weights.groups; ++group) {
-        ints dots[rows][vectors];
+    template <std::size_t rows, std::size_t vectors, class Lookahead>
+    static void add_group(const product& work, tile_place place, std::size_t group,
+                          tile<Isa, rows, vectors>& result, Lookahead& ahead) {
+      const tile_weights<int8_weights> weights(work, place, group);
+      const std::size_t first_row = place.row + (group * work.input.rows);
+      const auto* input = row_of<std::int8_t>(work, first_row);
+      const group_scale* scales = work.input.scales + work.rows.first + first_row;
+      ints dots[rows][vectors];
+      result.each([&](std::size_t row, std::size_t vector) {
+        dots[row][vector] = ints{} + (Isa::signed_weights ? 0 : scales[row].offset);
+      });
+      for (std::size_t quad = 0; quad < steps_per_group; ++quad) {
+        ahead.advance();
         result.each([&](std::size_t row, std::size_t vector) {
-          dots[row][vector] = ints{} + (Isa::signed_weights ? 0 : scales[row].offset);
+          const auto* left = input + (row * group_size) + (4 * quad);
+          const auto* right = weights.panel(vector).quads[quad][weights.column(vector)];
+          dots[row][vector] =
+              Isa::dot_quads(dots[row][vector], ints{} + math::template load<std::int32_t>(left),
+                             Isa::load_quads(right));
         });
-        for (std::size_t quad = 0; quad < steps_per_group; ++quad) {
-          ahead.advance();
-          result.each([&](std::size_t row, std::size_t vector) {
-            const auto* left = input + (row * group_size) + (4 * quad);
-            const auto* right = weights[group].quads[quad][place.column + (vector * lanes)];
-            dots[row][vector] =
-                Isa::dot_quads(dots[row][vector], ints{} + math::template load<std::int32_t>(left),
-                               Isa::load_quads(right));
-          });
-        }
-        result.each([&](std::size_t row, std::size_t vector) {
-          const floats scale =
-              math::widen(weights[group].scales + place.column + (vector * lanes)) *
-              scales[row].scale;
-          result.sums[row][vector] = Isa::multiply_add(
-              __builtin_convertvector(dots[row][vector], floats), scale, result.sums[row][vector]);
-        });
-        input += work.input.rows * group_size;
-        scales += work.input.rows;
       }
-      finish(work, place, result);
+      result.each([&](std::size_t row, std::size_t vector) {
+        const floats scale =
+            math::widen(weights.panel(vector).scales + weights.column(vector)) * scales[row].scale;
+        result.sums[row][vector] = Isa::multiply_add(
+            __builtin_convertvector(dots[row][vector], floats), scale, result.sums[row][vector]);
+      });
     }
   };
 
-  /// Covers the product with tiles of nearly equal height: 16 rows are 8 + 8, not 12 + 4.
+  /// Kept out of line: inlined into its caller, GCC spills the sums. `place` is not copied, as that
+  /// would wait for the last tile's stores.
+  template <class Kernel, std::size_t rows, std::size_t vectors, class Lookahead>
+  [[gnu::noinline, gnu::flatten]] static void run(const product& work, const tile_place& place,
+                                                  const stretch& part, Lookahead ahead) {
+    tile<Isa, rows, vectors> result;
+    if (part.groups.first > 0) {
+      result.load(part.sums);
+    }
+    const product own = work;
+    const std::size_t end = part.groups.end();
+    for (std::size_t group = part.groups.first; group < end; ++group) {
+      Kernel::add_group(own, place, group, result, ahead);
+    }
+    if (end < work.weights.groups) {
+      result.store(part.sums);
+    } else {
+      finish(work, place, result);
+    }
+  }
+
+  /// A stretch's weights, and one tile's inputs, stay in the nearest caches while they are reused.
+  static constexpr std::size_t stretch_groups = 12;
+
+  /// Covers some groups of a panel with tiles of nearly equal height: 16 rows are 8 + 8, not 12
+  /// + 4.
   template <class Kernel>
-  static void cover(const product& work) {
-    const std::size_t tiles = divide_up(work.rows.count, Kernel::max_rows);
-    const std::size_t panel_bytes = work.weights.panel_bytes();
-    const std::size_t steps = work.weights.groups * Kernel::steps_per_group;
-    for (std::size_t panel = work.panels.first; panel < work.panels.end(); ++panel) {
-      lookahead ahead{work.weights.data + ((panel + 1) * panel_bytes)};
-      for (std::size_t index = 0; index < tiles; ++index) {
-        const index_range part = even_part(work.rows.count, tiles, index);
-        with_constant<Kernel::max_rows>(part.count, [&](auto rows) {
-          constexpr std::size_t vectors = Kernel::vectors_for(rows());
-          constexpr std::size_t passes = panel_columns / (vectors * lanes);
-          ahead.step = divide_up(panel_bytes, tiles * passes * steps);
-          for (std::size_t column = 0; column < panel_columns; column += vectors * lanes) {
-            Kernel::template run<rows(), vectors>(work, {part.first, panel, column}, ahead);
-            ahead.next += ahead.step * steps;
-          }
-        });
+  static void cover(const product& work, std::size_t panel, index_range block, stretch part) {
+    const std::size_t tiles = divide_up(block.count, Kernel::max_rows);
+    const std::size_t group_bytes = work.weights.panel_bytes() / work.weights.groups;
+    const std::size_t steps = part.groups.count * Kernel::steps_per_group;
+    const std::size_t bytes_a_step = divide_up(group_bytes, tiles * Kernel::steps_per_group);
+    const std::size_t height = block.count / tiles;
+    const std::size_t taller_tiles = block.count % tiles;
+    lookahead ahead{work.weights.data +
+                    (((panel * work.weights.groups) + part.groups.end()) * group_bytes)};
+    std::size_t row = 0;
+    for (std::size_t index = 0; index < tiles; ++index) {
+      with_constant<Kernel::max_rows>(height + (index < taller_tiles ? 1 : 0), [&](auto rows) {
+        constexpr std::size_t vectors = Kernel::vectors_for(rows());
+        ahead.step = divide_up(bytes_a_step, panel_vectors / vectors);
+        for (std::size_t column = 0; column < panel_columns; column += vectors * lanes) {
+          run<Kernel, rows(), vectors>(work, {block.first + row, panel, column},
+                                       {part.groups, {part.sums[row] + column, part.sums.stride}},
+                                       ahead);
+          ahead.next += ahead.step * steps;
+        }
+        row += rows();
+      });
+    }
+  }
+
+  template <class Kernel>
+  static void multiply_rows(const product& work) {
+    const std::size_t blocks = divide_up(work.rows.count, block_rows);
+    const std::size_t stretches = divide_up(work.weights.groups, stretch_groups);
+    alignas(cache_line_bytes) float sums[block_rows * panel_columns];
+    for (std::size_t block = 0; block < blocks; ++block) {
+      for (std::size_t panel = work.panels.first; panel < work.panels.end(); ++panel) {
+        for (std::size_t index = 0; index < stretches; ++index) {
+          cover<Kernel>(work, panel, even_part(work.rows.count, blocks, block),
+                        {even_part(work.weights.groups, stretches, index), {sums, panel_columns}});
+        }
       }
     }
   }
 
+  /// One row waits only for memory, and a core gets more from several streams than from one.
+  template <class Kernel>
+  static void multiply_row(const product& work) {
+    constexpr std::size_t most = std::min(streamed_panels, tile_rows<Isa>(panel_vectors));
+    const std::size_t tiles = divide_up(work.panels.count, most);
+    for (std::size_t index = 0; index < tiles; ++index) {
+      const index_range part = even_part(work.panels.count, tiles, index);
+      with_constant<most>(part.count, [&](auto panels) {
+        run<Kernel, 1, panels() * panel_vectors>(work, {.panel = work.panels.first + part.first},
+                                                 {{0, work.weights.groups}}, no_lookahead{});
+      });
+    }
+  }
+
   static void multiply(const product& work) {
-    if (work.weights.format == quantization::int8) {
-      cover<in_int8>(work);
-    } else {
-      cover<in_bf16>(work);
+    const bool is_int8 = work.weights.format == quantization::int8;
+    if (work.rows.count == 1) {
+      is_int8 ? multiply_row<in_int8>(work) : multiply_row<in_bf16>(work);
+    } else if (work.rows.count > 1) {
+      is_int8 ? multiply_rows<in_int8>(work) : multiply_rows<in_bf16>(work);
     }
   }
 };

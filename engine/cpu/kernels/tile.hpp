@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -18,7 +19,7 @@ constexpr std::size_t tile_rows(std::size_t vectors) {
 template <class Isa>
 constexpr std::size_t tile_vectors(std::size_t rows, std::size_t columns) {
   std::size_t vectors = columns / Isa::lanes;
-  while (vectors > 2 && ((rows + 1) * vectors) + 2 > Isa::registers) {
+  while (vectors > 2 && (rows * vectors) + std::min(rows, vectors) + 1 > Isa::registers) {
     vectors /= 2;
   }
   return vectors;
@@ -40,13 +41,16 @@ struct tile {
     each([&](std::size_t row, std::size_t vector) { sums[row][vector] = floats{}; });
   }
 
+  /// The shorter side is the inner one, since its operands have to stay in registers too.
   template <class Body>
   [[gnu::always_inline, gnu::flatten]] static void each(const Body& body) {
+    constexpr std::size_t longer = std::max(rows, vectors);
+    constexpr std::size_t shorter = std::min(rows, vectors);
 #pragma GCC unroll 16
-    for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t outer = 0; outer < longer; ++outer) {
 #pragma GCC unroll 16
-      for (std::size_t vector = 0; vector < vectors; ++vector) {
-        body(row, vector);
+      for (std::size_t inner = 0; inner < shorter; ++inner) {
+        rows < vectors ? body(inner, outer) : body(outer, inner);
       }
     }
   }
@@ -55,9 +59,14 @@ struct tile {
   /// `right` is [columns][2]. A `mask` of 0xffff zeroes the second of each pair in `right`.
   [[gnu::always_inline]] void add_pair(const operand* left, const bf16* right,
                                        std::uint32_t mask = ~0U) {
-    const auto pairs = [&](std::size_t vector) {
+    add_pair_of(left, [&](std::size_t vector) {
       return math::template load<words>(right + (vector * Isa::lanes * 2)) & mask;
-    };
+    });
+  }
+
+  /// The same, where `pairs(vector)` loads the right side.
+  template <class Pairs>
+  [[gnu::always_inline]] void add_pair_of(const operand* left, const Pairs& pairs) {
     if constexpr (math::bf16_operands) {
       each([&](std::size_t row, std::size_t vector) {
         const words pair = words{} + math::template load<std::uint32_t>(left + (row * group_size));
@@ -75,6 +84,12 @@ struct tile {
                               math::as_floats(pairs(vector) & 0xffff0000U), sums[row][vector]);
       });
     }
+  }
+
+  [[gnu::always_inline]] void load(float_rows input) {
+    each([&](std::size_t row, std::size_t vector) {
+      sums[row][vector] = math::load(input[row] + (vector * Isa::lanes));
+    });
   }
 
   [[gnu::always_inline]] void store(float_rows output) const {

@@ -12,7 +12,11 @@ struct avx2 : vector_types<8> {
   static constexpr std::size_t int8_rows = 4;
   static constexpr bool signed_weights = true;
 
-  static floats multiply_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
+  /// In assembly because GCC 12 moves a tile's sums between registers, and then runs out of them.
+  static floats multiply_add(floats a, floats b, floats c) {
+    asm("vfmadd231ps %2, %1, %0" : "+x"(c) : "x"(a), "x"(b));
+    return c;
+  }
 
   static __m256i load_quads(const std::uint8_t* quads) {
     return __builtin_bit_cast(__m256i, vector_math<avx2>::load<words>(quads) ^ 0x80808080U);

@@ -81,7 +81,7 @@ private:
                         .first_key_position = span * span_tokens,
                         .window = window_,
                         .scale = score_scale,
-                        .next_page = page(0),
+                        .next_pages = {page(0), page(0), page(0), page(0)},
                         .partials = partials};
     for (std::size_t index = 0; index < span_blocks; ++index) {
       const std::size_t block = (span * span_blocks) + index;

@@ -11,7 +11,7 @@
 namespace troupe::engine::cpu {
 namespace {
 
-constexpr std::size_t panels = 2;
+constexpr std::size_t panels = 4;
 constexpr std::size_t outputs = panels * panel_columns;
 
 kernel_set each_multiplier() {
@@ -45,6 +45,8 @@ public:
                             outputs};
     kernels_.multiply({matrix_, slice, encoded_, rows, corner, accumulate});
   }
+
+  [[nodiscard]] std::size_t rows() const { return rows_; }
 
   [[nodiscard]] std::vector<float> whole() const {
     std::vector<float> output(rows_ * outputs, poison);
@@ -110,11 +112,13 @@ TEST_CASE("products match plain sums") {
 TEST_CASE("a product's bits do not depend on how its rows and panels are divided") {
   const kernel_set kernels = each_multiplier();
   const auto format = GENERATE(quantization::none, quantization::int8);
-  constexpr std::size_t rows = 35;
-  const problem work(kernels, format, rows, 2);
+  // Short and tall, and then long enough to be summed in three stretches.
+  const auto [rows, groups] =
+      GENERATE(table<std::size_t, std::size_t>({{35, 2}, {block_rows + 5, 1}, {13, 25}}));
+  const problem work(kernels, format, rows, groups);
   const std::vector<float> whole = work.whole();
   for (const std::size_t height : {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 16, 17, 32}) {
-    CAPTURE(kernels.name, format, height);
+    CAPTURE(kernels.name, format, height, work.rows());
     std::vector<float> pieces(whole.size(), poison);
     for (std::size_t first = 0; first < rows; first += height) {
       for (std::size_t panel = 0; panel < panels; ++panel) {
@@ -122,6 +126,20 @@ TEST_CASE("a product's bits do not depend on how its rows and panels are divided
       }
     }
     CHECK(same_bits(pieces, whole));
+  }
+}
+
+TEST_CASE("one row has the same bits however many panels are read side by side") {
+  const kernel_set kernels = each_multiplier();
+  const auto format = GENERATE(quantization::none, quantization::int8);
+  const problem work(kernels, format, 2, 3);
+  const std::vector<float> whole = work.whole();
+  for (std::size_t count = 1; count <= panels; ++count) {
+    CAPTURE(kernels.name, format, count);
+    std::vector<float> output = whole;
+    std::fill_n(output.begin(), count * panel_columns, poison);
+    work.multiply({0, 1}, {0, count}, output);
+    CHECK(same_bits(output, whole));
   }
 }
 
@@ -133,7 +151,7 @@ TEST_CASE("a product adds to its own outputs and touches no others") {
   std::vector<float> expected = work.whole();
   for (std::size_t index = 0; index < expected.size(); ++index) {
     const std::size_t row = index / outputs;
-    const bool inside = row >= 2 && row < 7 && index % outputs >= panel_columns;
+    const bool inside = row >= 2 && row < 7 && index % outputs / panel_columns == 1;
     expected[index] = inside ? expected[index] + 3 : 3;
   }
   std::vector<float> output(expected.size(), 3);
