@@ -27,31 +27,6 @@ namespace wire = transport::wire;
 
 using whole_membership = membership_actor::extend_with<accepts<roster_due, view_due>>;
 
-/// Loads change with every request, so watchers get them this late, and peers at the next tick.
-constexpr std::chrono::milliseconds load_delay{20};
-
-/// What a router must not learn late, as it decides whether to use the replica for a transfer.
-std::pair<bool, std::ptrdiff_t> fitness_to_send(const cluster::replica_view& replica) {
-  const auto has_failed = [](const engine::kv_link_view& link) { return link.error.has_value(); };
-  return {replica.role == cluster::replica_role::prefill && replica.load.prompt_tokens == 0,
-          std::ranges::count_if(replica.kv.links, has_failed)};
-}
-
-bool differ_only_in_load(std::vector<cluster::replica_view> before,
-                         const std::vector<cluster::replica_view>& after) {
-  for (std::size_t index = 0; index < std::min(before.size(), after.size()); ++index) {
-    if (fitness_to_send(before[index]) != fitness_to_send(after[index])) {
-      return false;
-    }
-    before[index].kv = after[index].kv;
-    before[index].load = after[index].load;
-    before[index].health = after[index].health;
-    before[index].costs = after[index].costs;
-    before[index].concurrency = after[index].concurrency;
-  }
-  return before == after;
-}
-
 cluster::roster& roster_for(const membership_settings& settings, cluster::time_point now) {
   node_memory& memory = *settings.memory;
   if (!memory.roster) {
@@ -103,8 +78,8 @@ public:
   void handle(const peer_lost& /*news*/) {}
 
   void handle(report_replicas report) {
-    const bool is_minor = differ_only_in_load(roster_.own().replicas, report.replicas) &&
-                          differ_only_in_load(roster_.own().followers, report.followers);
+    const bool is_minor = cluster::differ_only_in_load(roster_.own().replicas, report.replicas) &&
+                          cluster::differ_only_in_load(roster_.own().followers, report.followers);
     roster_.own().replicas = std::move(report.replicas);
     roster_.own().followers = std::move(report.followers);
     if (is_minor) {
@@ -159,8 +134,11 @@ private:
       return;
     }
     const bool is_news = !roster_.knows(status);
-    if (roster_.hear(std::move(status), now())) {
+    const cluster::status_change change = roster_.hear(std::move(status), now());
+    if (change == cluster::status_change::substance) {
       publish_promptly();
+    } else if (change == cluster::status_change::load) {
+      publish_soon();
     }
     // A node that has just started need not wait for the next heartbeat.
     if (is_news) {
@@ -198,7 +176,7 @@ private:
 
   void publish_soon() {
     if (!std::exchange(is_late_view_due_, true)) {
-      self_->delayed_send(self_, load_delay, view_due{});
+      self_->delayed_send(self_, cluster::load_delay(roster_.size()), view_due{});
     }
   }
 
@@ -215,11 +193,13 @@ private:
     }
   }
 
-  void tell_peers(bool even_if_unchanged) {
-    if (even_if_unchanged || roster_.own() != told_) {
+  void tell_peers(bool is_beat) {
+    const cluster::status_change change =
+        is_beat ? cluster::status_change::substance : cluster::change_between(told_, roster_.own());
+    if (change != cluster::status_change::none) {
       told_ = roster_.own();
       const wire::frame bytes = wire::encode_membership(told_);
-      for (const std::string& peer : roster_.peers()) {
+      for (const std::string& peer : roster_.peers_to_tell(change)) {
         tell(peer, bytes);
       }
     }

@@ -26,10 +26,10 @@ bool roster::knows(const node_status& status) const {
          found->second.view.status.incarnation == status.incarnation;
 }
 
-bool roster::hear(node_status status, time_point now) {
+status_change roster::hear(node_status status, time_point now) {
   const std::string name = status.settings.name;
   if (name == own_.settings.name) {
-    return false;
+    return status_change::none;
   }
   const bool is_known = knows(status);
   peer& sender = peers_[name];
@@ -38,12 +38,12 @@ bool roster::hear(node_status status, time_point now) {
     events_.push_back(
         {"node_up", name, fmt::format("node {} is up, as process {}", name, status.pid)});
     sender.view.up_since = now;
-  } else if (sender.view.status == status) {
-    return false;
   }
+  const status_change change =
+      is_known ? change_between(sender.view.status, status) : status_change::substance;
   sender.view.state = node_state::up;
   sender.view.status = std::move(status);
-  return true;
+  return change;
 }
 
 bool roster::obey(node_order order, time_point now) {
@@ -78,11 +78,14 @@ std::vector<event> roster::take_events() {
   return std::exchange(events_, {});
 }
 
-std::vector<std::string> roster::peers() const {
+std::vector<std::string> roster::peers_to_tell(status_change change) const {
   std::vector<std::string> names;
   names.reserve(peers_.size());
   for (const auto& [name, each] : peers_) {
-    names.push_back(name);
+    const config::node_settings& node = each.view.status.settings;
+    if (change == status_change::substance || node.http || node.controller) {
+      names.push_back(name);
+    }
   }
   return names;
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cluster/membership/status_change.hpp"
 #include "cluster/types/cluster_view.hpp"
 #include "cluster/types/event.hpp"
 
@@ -32,8 +33,8 @@ public:
   /// Whether that run of that node is known to be alive.
   [[nodiscard]] bool knows(const node_status& status) const;
 
-  /// Returns whether the view has changed.
-  bool hear(node_status status, time_point now);
+  /// Returns how the view has changed.
+  status_change hear(node_status status, time_point now);
 
   /// Returns false for an order that is stale or repeated, and ignores it.
   bool obey(node_order order, time_point now);
@@ -47,7 +48,9 @@ public:
   /// Peers that have gone down or come up since the last call.
   [[nodiscard]] std::vector<event> take_events();
 
-  [[nodiscard]] std::vector<std::string> peers() const;
+  /// Between heartbeats, only those that route or may lead need to hear of load.
+  [[nodiscard]] std::vector<std::string> peers_to_tell(status_change change) const;
+  [[nodiscard]] std::size_t size() const { return peers_.size() + 1; }
   [[nodiscard]] cluster_view view() const;
 
 private:

@@ -38,10 +38,30 @@ TEST_CASE("a node is down after its silence, and up at its next word") {
   CHECK(a.state_of("b") == node_state::up);
   a.stay_awake(roster_tick);
   CHECK(a.state_of("b") == node_state::down);
-  CHECK(a.known.hear(status_of("b"), a.now));
+  CHECK(a.known.hear(status_of("b"), a.now) == status_change::substance);
   CHECK(a.state_of("b") == node_state::up);
-  CHECK_FALSE(a.known.hear(status_of("b"), a.now));
+  CHECK(a.known.hear(status_of("b"), a.now) == status_change::none);
   CHECK(a.known.take_events().size() == 3);
+}
+
+TEST_CASE("news of load alone can wait, and goes only to nodes that route or may lead") {
+  observer a;
+  node_status b = status_of("b");
+  b.replicas.push_back({.state = replica_state::ready});
+  a.known.hear(b, a.now);
+  b.replicas[0].load.running = 3;
+  b.use.push_back({.endpoint = "chat", .decode = 7});
+  CHECK(a.known.hear(b, a.now) == status_change::load);
+  CHECK(a.known.view().find_node("b")->status == b);
+  b.replicas[0].state = replica_state::draining;
+  CHECK(a.known.hear(b, a.now) == status_change::substance);
+  b.use[0].homeless = 1;
+  CHECK(a.known.hear(b, a.now) == status_change::substance);
+
+  node_status c = status_of("c");
+  c.settings.controller = true;
+  a.known.hear(c, a.now);
+  CHECK(a.known.peers_to_tell(status_change::load) == std::vector<std::string>{"c"});
 }
 
 TEST_CASE("a node that was frozen declares nobody down for it") {
@@ -84,7 +104,7 @@ TEST_CASE("the store says who is a member, and takes in those that speak up") {
   CHECK(enrol_live_nodes(state, a.known.view()));
   CHECK_FALSE(enrol_live_nodes(state, a.known.view()));
   a.known.obey({.stamp = {1}, .desired = state}, a.now);
-  CHECK(a.known.peers() == std::vector<std::string>{"c", "d"});
+  CHECK(a.known.peers_to_tell(status_change::substance) == std::vector<std::string>{"c", "d"});
 }
 
 TEST_CASE("a new store goes on from what a node remembers, once no other leader is followed") {
