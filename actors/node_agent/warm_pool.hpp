@@ -34,10 +34,13 @@ private:
     cluster::time_point next_start = cluster::time_point::min();
   };
 
+  void retire_unwanted(const cluster::node_order& order);
   void start(spare& waiting, const cluster::cluster_view& view, cluster::time_point now) const;
 
   worker_launcher launch_;
   std::map<cluster::replica_id, spare> spares_;
+  /// No longer wanted, and yet to be ended.
+  std::vector<spare> retired_;
 };
 
 } // namespace troupe::actors

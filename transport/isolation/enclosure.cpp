@@ -127,7 +127,7 @@ void enclosure::watch(const std::stop_token& stop) {
   std::condition_variable_any never;
   courtesy manners(grant_.threads);
   while (!stop.stop_requested()) {
-    processes->survey();
+    processes->survey(process_tree::recent);
     if (cpu_group_ && manners.observe(processes->vitals(vitals_depth::process).cpu_time,
                                       std::chrono::steady_clock::now())) {
       cpu_group_->give_way(manners.gives_way());

@@ -1,8 +1,6 @@
 #include "transport/process/process_tree.hpp"
 
 #include <csignal>
-#include <cstdlib>
-#include <filesystem>
 #include <set>
 #include <string>
 
@@ -10,18 +8,6 @@
 
 namespace troupe::transport {
 namespace {
-
-std::set<std::int32_t> all_pids() {
-  std::set<std::int32_t> pids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (const long pid = std::strtol(entry->path().filename().c_str(), nullptr, 10); pid > 0) {
-      pids.insert(static_cast<std::int32_t>(pid));
-    }
-  }
-  return pids;
-}
 
 constexpr std::uint64_t kibibyte = 1024;
 
@@ -33,9 +19,12 @@ std::uint64_t resident_bytes(std::int32_t pid) {
 } // namespace
 
 process_tree::process_tree(std::int32_t root) : root_(root) {
-  if (const auto status = read_task_status(proc_folder(root))) {
-    members_.push_back({root, status->parent, status->start_ticks});
-    seen_[root] = members_.front();
+  std::shared_ptr<const process_table> table = list_processes(recent);
+  if (!table->by_pid.contains(root)) {
+    table = list_processes({});
+  }
+  if (const auto found = table->by_pid.find(root); found != table->by_pid.end()) {
+    members_.push_back(found->second);
   }
 }
 
@@ -85,34 +74,28 @@ std::vector<process_tree::member> process_tree::members() const {
   return members_;
 }
 
-void process_tree::survey() {
+void process_tree::survey(std::chrono::milliseconds max_age) {
   const std::scoped_lock lock(survey_mutex_);
-  const std::set<std::int32_t> pids = all_pids();
-  std::erase_if(seen_, [&](const auto& each) { return !pids.contains(each.first); });
-  std::vector<member> found;
-  for (const std::int32_t pid : pids) {
-    if (belongs(pid).value_or(false)) {
-      found.push_back(*seen_.at(pid));
+  const std::shared_ptr<const process_table> table = list_processes(max_age);
+  std::vector<member> found = members();
+  std::erase_if(found, [&](const member& each) {
+    const auto listed = table->by_pid.find(each.pid);
+    return listed == table->by_pid.end() || listed->second.start_ticks != each.start_ticks;
+  });
+  std::set<std::int32_t> pids;
+  for (const member& each : found) {
+    pids.insert(each.pid);
+  }
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    for (auto [child, end] = table->by_parent.equal_range(found[index].pid); child != end;
+         ++child) {
+      if (pids.insert(child->second.pid).second) {
+        found.push_back(child->second);
+      }
     }
   }
   const std::scoped_lock publishing(members_mutex_);
   members_ = std::move(found);
-}
-
-std::optional<bool> process_tree::belongs(std::int32_t pid) {
-  if (const auto known = seen_.find(pid); known != seen_.end()) {
-    return known->second.has_value();
-  }
-  const auto status = read_task_status(proc_folder(pid));
-  if (!status) {
-    return std::nullopt;
-  }
-  const std::optional<bool> is_member = status->parent == 0 ? false : belongs(status->parent);
-  if (is_member) {
-    seen_[pid] =
-        *is_member ? std::optional(member{pid, status->parent, status->start_ticks}) : std::nullopt;
-  }
-  return is_member;
 }
 
 } // namespace troupe::transport

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
-#include <map>
 #include <mutex>
-#include <optional>
 #include <vector>
 
 #include "cluster/types/process_vitals.hpp"
+#include "transport/process/process_table.hpp"
 #include "transport/process/vitals.hpp"
 
 namespace troupe::transport {
@@ -15,11 +15,14 @@ namespace troupe::transport {
 /// be a subreaper, or orphans would leave the tree before they are seen. Any thread may call it.
 class process_tree {
 public:
+  /// The age of a listing that will do for watching and measuring.
+  static constexpr std::chrono::milliseconds recent{100};
+
   explicit process_tree(std::int32_t root);
 
-  /// Looks for new members, which takes a listing of all the machine's processes. The next three
-  /// know only those that have been found.
-  void survey();
+  /// Looks for new members, which takes a listing of all the machine's processes, unless
+  /// there is one of `max_age`. The next three know only those that have been found.
+  void survey(std::chrono::milliseconds max_age = {});
 
   /// Summed. It is stopped if the root or one of its own children is.
   [[nodiscard]] cluster::process_vitals vitals(vitals_depth depth) const;
@@ -33,24 +36,15 @@ public:
   void kill();
 
 private:
-  struct member {
-    std::int32_t pid = 0;
-    std::int32_t parent = 0;
-    /// Tells it from a later process with the same pid.
-    std::uint64_t start_ticks = 0;
-  };
+  using member = listed_process;
 
   [[nodiscard]] std::vector<member> members() const;
-  /// Absent if it has ended.
-  std::optional<bool> belongs(std::int32_t pid);
 
   std::int32_t root_;
   mutable std::mutex members_mutex_;
   std::vector<member> members_;
   /// Apart from the other, so that no reader waits for a survey.
   std::mutex survey_mutex_;
-  /// Every process of the machine, so that each is read only once. Absent: a stranger.
-  std::map<std::int32_t, std::optional<member>> seen_;
 };
 
 } // namespace troupe::transport

@@ -132,7 +132,7 @@ void write_worker(const cluster::replica_view& replica, const series_writer& out
     process_tree processes(*replica.pid);
     // Our own engine starts no process, and a survey reads all of the machine's.
     if (replica.facts && replica.facts->runtime != config::runtime_kind::troupe) {
-      processes.survey();
+      processes.survey(process_tree::recent);
     }
     out.counter("troupe_replica_cpu_seconds_total", "Used by its worker's processes.",
                 cpu_seconds(processes.vitals(vitals_depth::process)));
