@@ -24,11 +24,16 @@ constexpr std::size_t grammar_cache_bytes = std::size_t{64} << 20U;
 /// A grammar, or why there is none.
 using grammar_outcome = std::variant<loaded_grammar, sequence_end>;
 
+/// A hit is far quicker than compiling, and would tell one scope what another has asked for.
+std::string cache_key(const sequence_request& request) {
+  return fmt::format("{}:{}{}", request.cache_scope.size(), request.cache_scope, request.grammar);
+}
+
 /// Keeps the latest that fit, and always one. Refusals too, since those take longest.
 class grammar_cache {
 public:
-  const grammar_outcome* find(const std::string& grammar) {
-    const auto found = places_.find(grammar);
+  const grammar_outcome* find(const std::string& key) {
+    const auto found = places_.find(key);
     if (found == places_.end()) {
       return nullptr;
     }
@@ -36,22 +41,22 @@ public:
     return &found->second->outcome;
   }
 
-  void add(std::string grammar, grammar_outcome outcome) {
+  void add(std::string key, grammar_outcome outcome) {
     const auto* loaded = std::get_if<loaded_grammar>(&outcome);
-    const std::size_t bytes = grammar.size() + (loaded != nullptr ? loaded->bytes : 0);
+    const std::size_t bytes = key.size() + (loaded != nullptr ? loaded->bytes : 0);
     while (!entries_.empty() && bytes_ + bytes > grammar_cache_bytes) {
       bytes_ -= entries_.back().bytes;
-      places_.erase(entries_.back().grammar);
+      places_.erase(entries_.back().key);
       entries_.pop_back();
     }
     bytes_ += bytes;
-    entries_.push_front({std::move(grammar), std::move(outcome), bytes});
-    places_.emplace(entries_.front().grammar, entries_.begin());
+    entries_.push_front({std::move(key), std::move(outcome), bytes});
+    places_.emplace(entries_.front().key, entries_.begin());
   }
 
 private:
   struct entry {
-    std::string grammar;
+    std::string key;
     grammar_outcome outcome;
     std::size_t bytes = 0;
   };
@@ -77,7 +82,7 @@ public:
       return;
     }
     const std::scoped_lock lock(mutex_);
-    if (const grammar_outcome* known = cache_.find(request.grammar)) {
+    if (const grammar_outcome* known = cache_.find(cache_key(request))) {
       start(id, std::move(request), *known);
     } else if (waiting_.size() >= most_waiting_sequences) {
       turn_away(id, {finish_reason::overloaded,
@@ -117,16 +122,19 @@ private:
     pthread_setname_np(pthread_self(), "troupe-grammar");
     std::unique_lock lock(mutex_);
     while (wake_.wait(lock, stop, [this] { return !waiting_.empty(); }) && !stop.stop_requested()) {
-      const std::string grammar = next_grammar();
+      const sequence_request& first = next_to_load();
+      const std::string grammar = first.grammar;
+      const std::string scope = first.cache_scope;
+      std::string key = cache_key(first);
       lock.unlock();
       const grammar_outcome outcome = try_loading(grammar, stop);
       lock.lock();
       if (const auto* end = std::get_if<sequence_end>(&outcome);
           end == nullptr || end->reason == finish_reason::invalid) {
-        cache_.add(grammar, outcome);
+        cache_.add(std::move(key), outcome);
       }
       for (auto next = waiting_.begin(); next != waiting_.end();) {
-        if (next->second.grammar == grammar) {
+        if (next->second.cache_scope == scope && next->second.grammar == grammar) {
           start(next->first, std::move(next->second), outcome);
           next = waiting_.erase(next);
         } else {
@@ -136,10 +144,10 @@ private:
     }
   }
 
-  /// That of the oldest among the most urgent.
-  [[nodiscard]] std::string next_grammar() const {
+  /// The oldest among the most urgent.
+  [[nodiscard]] const sequence_request& next_to_load() const {
     const auto urgency = [](const auto& each) { return precedence_of(each.second); };
-    return std::ranges::min_element(waiting_, {}, urgency)->second.grammar;
+    return std::ranges::min_element(waiting_, {}, urgency)->second;
   }
 
   [[nodiscard]] grammar_outcome try_loading(const std::string& grammar,

@@ -1,11 +1,12 @@
 """Who gets in: the admin token, the API key, and what listens where."""
 
+import re
 import socket
 import stat
 
 import psutil
 import pytest
-from harness import ADMIN_TOKEN, bearer, run_troupe, tiny_model
+from harness import ADMIN_TOKEN, BUILD, bearer, run_troupe, tiny_model
 
 NO_TOKEN = {"TROUPE_ADMIN_TOKEN": None}
 
@@ -61,6 +62,37 @@ def test_a_key_guards_inference_and_opens_nothing_else(serve, flags, variables):
     assert admin_status(server, bearer("sesame")) == 401
     assert server.get("/health").status == 200
     assert "sesame" not in server.log()
+
+
+def routes_in(pattern):
+    """The method and path of each route in the tables of these sources, so that none is missed."""
+    sources = (BUILD.parent / "actors" / "ingress").glob(pattern)
+    text = "".join(each.read_text() for each in sources).replace("model_route(", '"POST", ')
+    entries = re.findall(r'"([A-Z]{3,6})",\s*"(/[^"]*)"', text)
+    return [(method, path.replace("*", "llama")) for method, path in entries]
+
+
+def test_no_route_but_those_of_health_answers_without_its_own_secret(serve):
+    server = serve(tiny_model("llama"), "--api-key", "sesame")
+
+    def open_routes(routes, wrong_secret):
+        return {
+            path
+            for method, path in routes
+            for headers in (None, bearer(""), bearer(wrong_secret), {"x-api-key": wrong_secret})
+            for spelling in (path, f"/{path}/")
+            if server.request(method, spelling, b"", headers).status != 401
+        }
+
+    admin = [(method, f"/admin/v1{path}") for method, path in routes_in("*_routes.cpp")]
+    assert len(admin) > 40
+    assert open_routes([*admin, ("POST", "/admin/v1/chat")], "sesame") == set()
+    inference = routes_in("routes.cpp")
+    assert ("POST", "/v1/chat/completions") in inference
+    assert open_routes(inference, ADMIN_TOKEN) == {
+        *("/health", "/ping", "/ready", "/ready/llama"),
+        *("/v2/health/live", "/v2/health/ready", "/v2/models/llama/ready"),
+    }
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "0"])

@@ -6,9 +6,10 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from api import COMPLETIONS
+from api import CHAT, COMPLETIONS
 from gguf_model import smollm2_gguf
-from harness import Server, has_ended, run_troupe, wait_until
+from harness import Server, bearer, has_ended, run_troupe, wait_until
+from operator_client import Operator
 from outside import charged_tokens, complete, engine_process, events_of, message_of
 
 ENDLESS = {"model": "smol", "prompt": "1, 2, 3,", "max_tokens": 1000, "ignore_eos": True}
@@ -144,3 +145,16 @@ def test_what_cannot_be_served_says_why(tmp_path):
     result = run_troupe("serve", cut, "--port", 0)
     assert result.returncode == 1
     assert "its metadata is cut short" in result.stderr
+
+
+def test_no_tenant_finds_another_s_prompt_in_its_cache(serve):
+    server = serve(smollm2_gguf(), "--name", "smol", "--slots", 2, "--max-context", 256)
+
+    def cached_tokens(headers=None):
+        usage = server.post(CHAT, QUESTION, headers).json()["usage"]
+        return usage["prompt_tokens_details"]["cached_tokens"]
+
+    cached_tokens()
+    assert cached_tokens() > 0
+    keys = [Operator(server).do("PUT", f"tenants/{name}", status=201)["key"] for name in "ab"]
+    assert [cached_tokens(bearer(key)) for key in keys] == [0, 0]

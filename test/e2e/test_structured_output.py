@@ -1,13 +1,16 @@
 """Answers under a JSON Schema. A random model tries far more of a grammar than a trained one."""
 
+import contextlib
 import json
+import select
 import signal
 
 import pytest
 from agents import BRISK, WEATHER, following, public_schemas, validate
 from api import CHAT, answer, chat, completion, refusal, streamed_texts, text_of, texts
 from cluster import Cluster, tiny_endpoint
-from harness import tiny_model, wait_until
+from harness import bearer, tiny_model, wait_until
+from operator_client import Operator
 from ranks import signal_rank, text_across
 from transfers import worker_env
 
@@ -166,6 +169,22 @@ def test_a_compiler_that_is_stuck_or_dies_harms_only_its_own_request(serve):
     wait_until(lambda: compiler.status() == "zombie", "the compiler has ended")
     assert texts(server, following(STRING))
     assert server.workers() == [worker]
+
+
+def test_a_schema_that_one_tenant_has_had_compiled_is_no_quicker_for_another(serve):
+    server = serve(tiny_model("llama"))
+    keys = [Operator(server).do("PUT", f"tenants/{name}", status=201)["key"] for name in "ab"]
+    first, second = map(bearer, keys)
+    assert server.post(CHAT, following(WEATHER), first).status == 200
+    (compiler,) = server.workers()[0].children()
+    compiler.send_signal(signal.SIGSTOP)
+    with contextlib.closing(server.send("POST", CHAT, following(WEATHER), second)) as waiting:
+        # The first tenant is served from the cache again and again, while the second waits.
+        for _ in range(5):
+            assert server.post(CHAT, following(WEATHER), first).status == 200
+        assert select.select([waiting.sock], [], [], 0)[0] == []
+        compiler.send_signal(signal.SIGCONT)
+        assert waiting.getresponse().status == 200
 
 
 def test_a_schema_that_takes_too_much_to_compile_is_refused(tiny):

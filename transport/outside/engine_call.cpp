@@ -33,6 +33,8 @@ std::string addressed_body(const engine_plan& plan, const std::string& text,
   if (plan.kind.takes_cache_salt) {
     const std::string salt = json::quote(cache_scope).append(body->find("cache_salt").value_or(""));
     body->set("cache_salt", json::quote(config::sha256_hex(salt)));
+  } else if (!plan.kind.cache_switch.empty() && !cache_scope.empty()) {
+    body->set(plan.kind.cache_switch, "false");
   }
   return body->text();
 }

@@ -31,6 +31,8 @@ struct preset {
   std::vector<std::string_view> complaints;
   /// It keeps the cached prefixes of requests apart by their `cache_salt`.
   bool takes_cache_salt = false;
+  /// Without a salt: the field that, set to false, keeps a request from reading its cache.
+  std::string_view cache_switch;
   /// Its costs can be measured with made-up prompts, at no price.
   bool is_calibrated = false;
 };
