@@ -10,27 +10,29 @@
 
 namespace troupe::config {
 
-/// What runs a model. Stores and frames hold these numbers, so a new one goes at the end.
-enum class runtime_kind : std::uint8_t {
-  /// Our own, for LLMs.
-  troupe,
-  /// ONNX Runtime: a file, MLflow's ONNX flavor, or a Hugging Face encoder.
-  onnx,
-  /// An MLflow model, in its own Python environment.
-  mlflow,
-  // Outside engines, which are spoken to over HTTP.
-  llama_cpp,
-  vllm,
-  triton,
-  command,
-  remote,
-  /// Turns pictures into a model's input. No user names it: see `cluster::media_pool_of`.
-  media,
-};
+/// What runs a model. Stores and frames hold a runtime's place in this list, so a new one goes at
+/// the end. An outside one is spoken to over HTTP, and has a file in `transport/outside/presets/`.
+#define TROUPE_RUNTIMES(OWN, OUTSIDE)                                \
+  OWN(troupe, "troupe") /* Our engine for LLMs. */                   \
+  OWN(onnx, "onnx")     /* A file, MLflow's flavor or an encoder. */ \
+  OWN(mlflow, "mlflow") /* In the model's own Python environment. */ \
+  OUTSIDE(llama_cpp, "llama.cpp")                                    \
+  OUTSIDE(vllm, "vllm")                                              \
+  OUTSIDE(triton, "triton")                                          \
+  OUTSIDE(command, "command")                                        \
+  OUTSIDE(remote, "remote")                                          \
+  OWN(media, "media") /* No user names it: see `cluster::media_pool_of`. */
 
-/// In the order of `runtime_kind`.
-inline constexpr auto all_runtime_names = std::to_array<std::string_view>(
-    {"troupe", "onnx", "mlflow", "llama.cpp", "vllm", "triton", "command", "remote", "media"});
+#define TROUPE_RUNTIME_KIND(kind, name) kind,
+enum class runtime_kind : std::uint8_t {
+  TROUPE_RUNTIMES(TROUPE_RUNTIME_KIND, TROUPE_RUNTIME_KIND)
+};
+#undef TROUPE_RUNTIME_KIND
+
+#define TROUPE_RUNTIME_NAME(kind, name) name,
+inline constexpr auto all_runtime_names =
+    std::to_array<std::string_view>({TROUPE_RUNTIMES(TROUPE_RUNTIME_NAME, TROUPE_RUNTIME_NAME)});
+#undef TROUPE_RUNTIME_NAME
 
 inline constexpr auto last_runtime = static_cast<runtime_kind>(all_runtime_names.size() - 1);
 

@@ -7,12 +7,19 @@
 
 namespace troupe::tools::sim {
 
-policy_maker make_troupe;
-policy_maker make_round_robin;
-policy_maker make_p2c;
-policy_maker make_dynamo;
-policy_maker make_sglang;
-policy_maker make_llm_d;
+/// One line for each policy: its name, its maker and `has_ingresses`. The first is the default.
+#define TROUPE_ROUTING_POLICIES(POLICY)          \
+  POLICY("troupe", make_troupe, true)            \
+  POLICY("round-robin", make_round_robin, false) \
+  POLICY("p2c", make_p2c, false)                 \
+  POLICY("dynamo", make_dynamo, false)           \
+  POLICY("sglang", make_sglang, false)           \
+  POLICY("llm-d", make_llm_d, false)
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `maker` is a declarator.
+#define TROUPE_DECLARE_POLICY(name, maker, has_ingresses) policy_maker maker;
+TROUPE_ROUTING_POLICIES(TROUPE_DECLARE_POLICY)
+#undef TROUPE_DECLARE_POLICY
 
 struct named_policy {
   std::string_view name;
@@ -21,14 +28,8 @@ struct named_policy {
   bool has_ingresses = false;
 };
 
-/// The first is the default.
-inline constexpr std::array policies{
-    named_policy{"troupe", make_troupe, true},
-    named_policy{"round-robin", make_round_robin},
-    named_policy{"p2c", make_p2c},
-    named_policy{"dynamo", make_dynamo},
-    named_policy{"sglang", make_sglang},
-    named_policy{"llm-d", make_llm_d},
-};
+#define TROUPE_NAME_POLICY(name, maker, has_ingresses) named_policy{name, maker, has_ingresses},
+inline constexpr std::array policies{TROUPE_ROUTING_POLICIES(TROUPE_NAME_POLICY)};
+#undef TROUPE_NAME_POLICY
 
 } // namespace troupe::tools::sim
