@@ -23,6 +23,12 @@ using jinja::value;
 constexpr std::string_view end_mark = "TROUPE_OPEN_MESSAGE_ENDS_HERE ";
 
 std::shared_ptr<const jinja::program> compile(std::string_view source) {
+  // Its syntax tree takes tens of times as much. Real ones have a few kilobytes.
+  constexpr std::size_t max_source_bytes = std::size_t{4} << 20U;
+  if (source.size() > max_source_bytes) {
+    throw text_error(fmt::format("the model's chat template has {} bytes, and the limit is {}",
+                                 source.size(), max_source_bytes));
+  }
   try {
     return std::make_shared<const jinja::program>(source);
   } catch (const jinja::error& failure) {

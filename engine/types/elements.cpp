@@ -98,6 +98,12 @@ bool is_well_formed(const tensor& data) {
   if (!count || data.type > element_type::json) {
     return false;
   }
+  // As text, even a tensor without elements has a pair of brackets for each of its empty rows.
+  constexpr std::uint64_t most_empty_rows = std::uint64_t{1} << 24U;
+  const auto empty = std::ranges::find(data.shape, 0U);
+  if (empty != data.shape.end() && element_count({data.shape.begin(), empty}) > most_empty_rows) {
+    return false;
+  }
   const std::size_t bytes = element_bytes(data.type);
   const bool is_full = bytes == 0 ? data.numbers.empty() && data.strings.size() == *count
                                   : data.strings.empty() && data.numbers.size() % bytes == 0 &&

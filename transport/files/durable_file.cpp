@@ -18,19 +18,29 @@ void require_of(const std::filesystem::path& path, bool succeeded) {
   }
 }
 
+void write_to_disk(const std::filesystem::path& path, std::span<const char> bytes) {
+  const file_descriptor file(
+      ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
+  require_of(path, file.get() >= 0);
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(::write(file.get(), bytes.data(), bytes.size()));
+    require_of(path, written > 0);
+    bytes = bytes.subspan(static_cast<std::size_t>(written));
+  }
+  require_of(path, ::fdatasync(file.get()) == 0);
+}
+
 } // namespace
 
 void replace_file(const std::filesystem::path& path, std::span<const char> bytes) {
   const std::filesystem::path partial = path.string() + ".partial";
-  const file_descriptor file(
-      ::open(partial.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
-  require_of(partial, file.get() >= 0);
-  while (!bytes.empty()) {
-    const ssize_t written = TEMP_FAILURE_RETRY(::write(file.get(), bytes.data(), bytes.size()));
-    require_of(partial, written > 0);
-    bytes = bytes.subspan(static_cast<std::size_t>(written));
+  try {
+    write_to_disk(partial, bytes);
+  } catch (const std::system_error&) {
+    // On a full disk it would hold the little room that there was.
+    ::unlink(partial.c_str());
+    throw;
   }
-  require_of(partial, ::fdatasync(file.get()) == 0);
   std::filesystem::rename(partial, path);
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   const file_descriptor entries(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -13,7 +13,7 @@ struct limits {
   /// All bodies that are still arriving.
   std::size_t arriving_bytes = 256UL << 20U;
   /// Lowered to what the limit on open files leaves room for.
-  std::size_t connections = 8192;
+  std::size_t connections = 32768;
   /// A stream is cancelled when its client is this far behind.
   std::size_t unsent_bytes = 8UL << 20U;
   /// A request has this long from its first byte, and a second more for each

@@ -72,6 +72,7 @@ tcp protocol_of(int descriptor) {
 
 class plain_connection : public connection {
 public:
+  // NOLINTNEXTLINE(*-member-init)
   plain_connection(connection_pool& pool, tcp_socket socket)
       : connection(pool), socket_(std::move(socket)), alarm_(socket_.get_executor()) {}
 
@@ -128,7 +129,8 @@ private:
 
   tcp_socket socket_;
   timer alarm_;
-  std::array<char, 16UL << 10U> received_{};
+  /// Left unset, so that a connection takes memory only for as much as it receives at once.
+  std::array<char, 16UL << 10U> received_;
 };
 
 class tls_connection final : public plain_connection {

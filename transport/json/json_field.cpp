@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <simdjson.h>
+#include <variant>
 
 #include <charconv>
 #include <cmath>
@@ -90,11 +91,11 @@ bool is_empty_array(dom::element value) {
   return value.get(items) == simdjson::SUCCESS && items.size() == 0;
 }
 
-void check_count(const std::string& path, std::size_t count, std::size_t most) {
+void check_count(const field& owner, std::size_t count, std::size_t most) {
   if (count > most) {
     throw request_error(
-        request_fault::invalid, path,
-        fmt::format("'{}' has {} entries, over the limit of {}.", path, count, most));
+        request_fault::invalid, owner.path(),
+        fmt::format("'{}' has {} entries, over the limit of {}.", owner.path(), count, most));
   }
 }
 
@@ -102,6 +103,11 @@ void check_count(const std::string& path, std::size_t count, std::size_t most) {
 
 struct field::handle {
   dom::element element;
+  /// Null for the root. A path is put together only when asked for, since a copy in each of many
+  /// deep values would take a thousand times the memory of their body.
+  std::shared_ptr<const handle> parent;
+  /// A member's name, or an item's index.
+  std::variant<std::string_view, std::size_t> place;
 };
 
 struct document::parsed {
@@ -109,8 +115,19 @@ struct document::parsed {
   dom::element root;
 };
 
-field::field(const handle& value, std::string path)
-    : value_(std::make_shared<const handle>(value)), path_(std::move(path)) {}
+field::field(handle value) : value_(std::make_shared<const handle>(std::move(value))) {}
+
+std::string field::path() const {
+  std::string text;
+  for (const handle* step = value_.get(); step->parent; step = step->parent.get()) {
+    if (const auto* name = std::get_if<std::string_view>(&step->place)) {
+      text.insert(0, (step->parent->parent ? "." : "") + excerpt(*name));
+    } else {
+      text.insert(0, fmt::format("[{}]", std::get<std::size_t>(step->place)));
+    }
+  }
+  return text;
+}
 
 kind field::type() const {
   switch (value_->element.type()) {
@@ -164,23 +181,23 @@ std::optional<field> field::find(std::string_view name) const {
   if (is_empty_array(value_->element)) {
     return std::nullopt;
   }
-  std::optional<dom::element> found;
-  for (const auto [key, value] : read_as<dom::object>(value_->element, *this, "an object")) {
-    if (key == name) {
-      found = value;
+  std::optional<dom::key_value_pair> found;
+  for (const auto member : read_as<dom::object>(value_->element, *this, "an object")) {
+    if (member.key == name) {
+      found = member;
     }
   }
-  if (!found || found->is_null()) {
+  if (!found || found->value.is_null()) {
     return std::nullopt;
   }
-  return field({*found}, path_to(name));
+  return field({found->value, value_, found->key});
 }
 
 field field::require(std::string_view name) const {
   std::optional<field> found = find(name);
   if (!found) {
-    const std::string path = path_to(name);
-    throw request_error(request_fault::invalid, path, fmt::format("'{}' is required.", path));
+    const std::string missing = path_to(name);
+    throw request_error(request_fault::invalid, missing, fmt::format("'{}' is required.", missing));
   }
   return std::move(*found);
 }
@@ -191,10 +208,10 @@ void field::for_each_member(
     return;
   }
   const auto members = read_as<dom::object>(value_->element, *this, "an object");
-  check_count(path_, members.size(), most);
+  check_count(*this, members.size(), most);
   for (const auto [key, value] : members) {
     if (!value.is_null()) {
-      visit(key, field({value}, path_to(excerpt(key))));
+      visit(key, field({value, value_, key}));
     }
   }
 }
@@ -204,15 +221,15 @@ std::optional<field> field::first_item() const {
   if (all.size() == 0) {
     return std::nullopt;
   }
-  return field({*all.begin()}, path_ + "[0]");
+  return field({*all.begin(), value_, std::size_t{0}});
 }
 
 std::vector<field> field::items(std::size_t most) const {
   const auto all = read_as<dom::array>(value_->element, *this, "an array");
-  check_count(path_, all.size(), most);
+  check_count(*this, all.size(), most);
   std::vector<field> result;
   for (const dom::element item : all) {
-    result.push_back(field({item}, fmt::format("{}[{}]", path_, result.size())));
+    result.push_back(field({item, value_, result.size()}));
   }
   return result;
 }
@@ -223,7 +240,7 @@ std::vector<std::int32_t> field::ids() const {
        read_as<dom::array>(value_->element, *this, "an array of token ids")) {
     const std::optional<std::int64_t> id = whole_number(item);
     if (!id || *id < 0 || *id > std::numeric_limits<std::int32_t>::max()) {
-      field({item}, fmt::format("{}[{}]", path_, result.size()))
+      field({item, value_, result.size()})
           .reject("a token id, from 0 to the end of the vocabulary");
     }
     result.push_back(static_cast<std::int32_t>(*id));
@@ -239,13 +256,13 @@ std::string field::dump() const {
 }
 
 void field::reject(std::string_view expected) const {
-  const std::string subject = path_.empty() ? "The body" : fmt::format("'{}'", path_);
-  throw request_error(request_fault::invalid, path_,
+  const std::string subject = value_->parent ? fmt::format("'{}'", path()) : "The body";
+  throw request_error(request_fault::invalid, path(),
                       fmt::format("{} must be {}, but is {}.", subject, expected, excerpt(dump())));
 }
 
 std::string field::path_to(std::string_view member) const {
-  return path_.empty() ? std::string(member) : fmt::format("{}.{}", path_, member);
+  return value_->parent ? fmt::format("{}.{}", path(), member) : std::string(member);
 }
 
 document::document(std::string body) : parsed_(std::make_unique<parsed>()) {
@@ -270,7 +287,7 @@ document::document(std::string body) : parsed_(std::make_unique<parsed>()) {
 document::~document() = default;
 
 field document::root() const {
-  return {{parsed_->root}, ""};
+  return field({parsed_->root});
 }
 
 } // namespace troupe::transport::json

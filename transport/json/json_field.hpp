@@ -21,7 +21,7 @@ enum class kind : std::uint8_t { null, boolean, number, string, array, object };
 class field {
 public:
   [[nodiscard]] kind type() const;
-  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string path() const;
 
   [[nodiscard]] bool boolean() const;
   [[nodiscard]] std::string_view text() const;
@@ -50,14 +50,14 @@ public:
 
 private:
   friend class document;
-  /// The parser's handle on the value. It is kept opaque because its header is slow to compile.
+  /// The parser's handle on the value, and the way to it. It is kept opaque because the parser's
+  /// header is slow to compile.
   struct handle;
 
-  field(const handle& value, std::string path);
+  explicit field(handle value);
   [[nodiscard]] std::string path_to(std::string_view member) const;
 
   std::shared_ptr<const handle> value_;
-  std::string path_;
 };
 
 /// A request body that is one JSON object.

@@ -21,6 +21,7 @@ public:
     if (!input_) {
       refuse("it cannot be opened");
     }
+    longest_text_ = std::min<std::uint64_t>(std::filesystem::file_size(file), 64U << 20U);
     if (bytes(4) != "GGUF") {
       refuse("it does not begin with the letters GGUF");
     }
@@ -39,6 +40,17 @@ public:
     return found != numbers_.end() ? found->second : otherwise;
   }
 
+  /// The same for a count of layers, heads or their widths, three of which are multiplied.
+  [[nodiscard]] std::uint64_t find_size(const std::string& name,
+                                        std::uint64_t otherwise = 0) const {
+    constexpr std::uint64_t largest = std::uint64_t{1} << 20U;
+    const std::uint64_t size = find(name, otherwise);
+    if (size > largest) {
+      refuse(fmt::format("its {} is {}, and the limit is {}", name, size, largest));
+    }
+    return size;
+  }
+
 private:
   static constexpr std::uint64_t string_type = 8;
   static constexpr std::uint64_t list_type = 9;
@@ -51,9 +63,8 @@ private:
   }
 
   std::string bytes(std::uint64_t count) {
-    constexpr std::uint64_t longest = std::uint64_t{64} << 20U;
-    std::string text(std::min(count, longest), '\0');
-    if (count > longest || !input_.read(text.data(), std::ssize(text))) {
+    std::string text(count <= longest_text_ ? count : 0, '\0');
+    if (count > longest_text_ || !input_.read(text.data(), std::ssize(text))) {
       refuse("its metadata is cut short");
     }
     return text;
@@ -88,6 +99,7 @@ private:
 
   std::filesystem::path file_;
   std::ifstream input_;
+  std::uint64_t longest_text_ = 0;
   std::string architecture_;
   std::map<std::string, std::uint64_t> numbers_;
 };
@@ -113,14 +125,14 @@ std::uint64_t bytes_of_all_parts(const std::filesystem::path& file) {
 
 gguf_shape read_gguf_shape(const std::filesystem::path& file) {
   const gguf_reader metadata(file);
-  const std::uint64_t heads = metadata.find("attention.head_count");
+  const std::uint64_t heads = metadata.find_size("attention.head_count");
   const std::uint64_t head_size = heads > 0 ? metadata.find("embedding_length") / heads : 0;
-  const std::uint64_t numbers_per_head = metadata.find("attention.key_length", head_size) +
-                                         metadata.find("attention.value_length", head_size);
+  const std::uint64_t numbers_per_head = metadata.find_size("attention.key_length", head_size) +
+                                         metadata.find_size("attention.value_length", head_size);
   return {.weight_bytes = bytes_of_all_parts(file),
           .context_tokens = metadata.find("context_length"),
-          .kv_bytes_per_token = 2 * numbers_per_head * metadata.find("block_count") *
-                                metadata.find("attention.head_count_kv", heads)};
+          .kv_bytes_per_token = 2 * numbers_per_head * metadata.find_size("block_count") *
+                                metadata.find_size("attention.head_count_kv", heads)};
 }
 
 } // namespace troupe::transport::outside

@@ -18,6 +18,7 @@
 #include <msgpack.hpp>
 
 #include "transport/wire/frame.hpp"
+#include "transport/wire/unpacking.hpp"
 
 // Turns structs into frames and back, from tables of their fields. For this folder's sources only.
 
@@ -118,13 +119,12 @@ class frame_reader {
 public:
   template <class Variant>
   static std::optional<Variant> decode(const frame& bytes) {
-    // No container holds more entries than the frame has bytes, so a garbled length cannot make the
-    // parser allocate without bound.
-    const std::size_t size = bytes.size();
-    const msgpack::unpack_limit limit(size, size, size, size, size, max_depth);
     try {
-      const auto tree = msgpack::unpack(bytes.data(), size, nullptr, nullptr, limit);
-      return read_message<Variant>(elements(tree.get()));
+      const msgpack::unpack_limit limit = limit_for({bytes.data(), bytes.size()}, max_depth);
+      msgpack::zone tree(first_chunk_bytes);
+      const msgpack::object root =
+          msgpack::unpack(tree, bytes.data(), bytes.size(), leave_in_place, nullptr, limit);
+      return read_message<Variant>(elements(root));
     } catch (const msgpack::unpack_error& error) {
       throw wire_error(fmt::format("a frame is not msgpack: {}", error.what()));
     } catch (const msgpack::type_error&) {

@@ -9,6 +9,7 @@
 #include <msgpack.hpp>
 
 #include "engine/types/elements.hpp"
+#include "transport/wire/unpacking.hpp"
 
 namespace troupe::transport::wire {
 namespace {
@@ -112,11 +113,8 @@ std::vector<engine::tensor> read_tensors(const msgpack::object& source) {
 template <class Reader>
 auto read_positional(std::string_view bytes, std::size_t field_count, Reader read) {
   constexpr std::size_t max_depth = 8;
-  constexpr std::size_t first_chunk_bytes = 1000; // Within the allocator's cache for each thread.
-  const auto leave_in_place = [](msgpack::type::object_type, std::size_t, void*) { return true; };
-  const std::size_t size = bytes.size();
-  const msgpack::unpack_limit limit(size, size, size, size, size, max_depth);
   try {
+    const msgpack::unpack_limit limit = limit_for(bytes, max_depth);
     msgpack::zone tree(first_chunk_bytes);
     const msgpack::object root =
         msgpack::unpack(tree, bytes.data(), bytes.size(), leave_in_place, nullptr, limit);

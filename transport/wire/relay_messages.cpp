@@ -156,6 +156,12 @@ std::optional<cluster::relay_message> decode_relay(const frame& bytes) {
     if (sequences->empty()) {
       throw wire_error("a frame holds work without sequences");
     }
+    // Far more than a request has. Each may be given a copy of a prompt.
+    constexpr std::size_t most_sequences = 1024;
+    if (sequences->size() > most_sequences) {
+      throw wire_error(fmt::format("a frame holds {} sequences, and the limit is {}",
+                                   sequences->size(), most_sequences));
+    }
     for (std::size_t index = 1; index < sequences->size(); ++index) {
       if ((*sequences)[index].prompt.empty()) {
         (*sequences)[index].prompt = (*sequences)[index - 1].prompt;

@@ -18,6 +18,8 @@ using json = nlohmann::ordered_json;
 
 constexpr std::size_t max_config_bytes = std::size_t{4} << 20U;
 constexpr int max_nesting = 64;
+/// Each is compared with those before it. Two tables of ImageNet-21k's labels still fit.
+constexpr std::size_t max_keys = 50'000;
 
 json parse_object(const mapped_file& file) {
   const std::string_view text = file.bytes();
@@ -28,7 +30,11 @@ json parse_object(const mapped_file& file) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     refuse_file(file.path(), "the file is in UTF-16; save it as UTF-8");
   }
-  const auto limit_nesting = [&](int depth, json::parse_event_t, const json&) {
+  std::size_t keys = 0;
+  const auto keep_limits = [&](int depth, json::parse_event_t event, const json&) {
+    if (event == json::parse_event_t::key && ++keys > max_keys) {
+      refuse_file(file.path(), fmt::format("the JSON has more than {} keys", max_keys));
+    }
     if (depth > max_nesting) {
       refuse_file(file.path(), fmt::format("the JSON nests more than {} deep", max_nesting));
     }
@@ -36,7 +42,7 @@ json parse_object(const mapped_file& file) {
   };
   json root;
   try {
-    root = json::parse(without_byte_order_mark(text), limit_nesting);
+    root = json::parse(without_byte_order_mark(text), keep_limits);
   } catch (const json::exception& error) {
     // The library's text starts with its error code and may end with raw bytes of the file.
     std::string_view detail = error.what();

@@ -8,6 +8,9 @@
 namespace troupe::engine::jinja {
 namespace {
 
+/// Keys count too. Each takes some fifty times the memory of the shortest in its text.
+constexpr std::size_t max_json_values = 1'000'000;
+
 /// Of equal keys, Python keeps the first one's place and the last one's value.
 dict to_dict(const list& keys_and_values) {
   dict fields;
@@ -50,6 +53,9 @@ public:
 
 private:
   bool add(value item) {
+    if (++values_ > max_json_values) {
+      throw error(fmt::format("it has over {} values, which is the limit", max_json_values));
+    }
     open_.back().push_back(std::move(item));
     return true;
   }
@@ -66,6 +72,7 @@ private:
     return items;
   }
 
+  std::size_t values_ = 0;
   /// The items so far of each open array or object, after a list for the result.
   std::vector<list> open_ = std::vector<list>(1);
 };

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "engine/text/text_error.hpp"
 #include "engine/text/tokenizer/character_map.hpp"
 #include "engine/text/tokenizer/pattern.hpp"
 #include "engine/text/unicode.hpp"
@@ -79,8 +80,14 @@ normalizer::normalizer(std::optional<json_node> description) {
 }
 
 std::string_view normalizer::apply(std::string_view text, std::string& storage) const {
+  // NFKD makes 33 bytes of three. Steps that replace text could otherwise double it again and
+  // again.
+  const std::size_t most_bytes = (32 * text.size()) + 1024;
   for (const auto& step : steps_) {
     storage = step(text);
+    if (storage.size() > most_bytes) {
+      throw text_error("the tokenizer's normalizer makes this text over 32 times as long");
+    }
     text = storage;
   }
   return text;

@@ -29,6 +29,9 @@ text_frame read_template(json_node parts, json_node processor) {
     if (const auto special = part.find("SpecialToken")) {
       const json_node ids = processor.at("special_tokens").at(special->at("id").text()).at("ids");
       ids.each_item([&](json_node id) {
+        if (constexpr std::size_t most = 1024; frame.slots.size() >= most) {
+          json_node::refuse("TemplateProcessing length", std::to_string(most + 1), "up to 1024");
+        }
         frame.slots.push_back(special_slot(id.token(), read_type(*special)));
       });
       return;

@@ -15,6 +15,11 @@ def load(probe, tmp_path):
     return lambda **files: probe.load(write_model(tmp_path, TOKENIZER, **files))
 
 
+def test_a_template_of_many_megabytes_is_not_parsed(load):
+    model = load(tokenizer_config={"chat_template": "{{ 1 }}" * 1_000_000})
+    assert "the limit is 4194304" in model["why_no_chat"]
+
+
 def test_the_real_models(probe, smollm2_folder):
     model = probe.load(smollm2_folder)
     assert (model["start_token"], model["end_tokens"], model["why_no_chat"]) == (1, [2], None)

@@ -190,6 +190,15 @@ def test_a_damaged_file_is_refused(probe, tmp_path, content):
         probe.load(tmp_path)
 
 
+def test_a_normalizer_that_doubles_its_text_again_and_again_fails_only_that_text(probe, tmp_path):
+    doubling = {"type": "Replace", "pattern": {"String": "b"}, "content": "bb"}
+    normalizer = {"type": "Sequence", "normalizers": [doubling] * 60}
+    probe.load(write_model(tmp_path, SMALL | {"normalizer": normalizer}))
+    with pytest.raises(TextError, match="over 32 times as long"):
+        probe.encode("b")
+    assert len(probe.encode("a")) == 1
+
+
 def test_a_pattern_that_backtracks_without_end_fails_only_its_text(probe, tmp_path):
     probe.load(
         write_model(tmp_path, SMALL | {"pre_tokenizer": split("Isolated", Regex="(a|aa)+$")})

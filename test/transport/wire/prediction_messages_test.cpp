@@ -25,6 +25,21 @@ TEST_CASE("a prediction and its request arrive whole") {
   CHECK(decode_prediction(encode(answer)) == answer);
 }
 
+TEST_CASE("an output without elements may not have more rows than could be written out") {
+  const engine::prediction answer{.outputs = {{.shape = {1ULL << 60U, 0}}}};
+  CHECK_THROWS_AS(decode_prediction(encode(answer)), wire_error);
+}
+
+TEST_CASE("arrays that only claim to be long get no memory") {
+  // Each claims 16 million entries, as the bytes that follow would allow any one of them.
+  std::string bytes;
+  for (int depth = 0; depth < 7; ++depth) {
+    bytes.append("\xdd\x01\0\0\0", 5);
+  }
+  bytes.resize(bytes.size() + (1U << 24U));
+  CHECK_THROWS_WITH(decode_prediction(bytes), Catch::Contains("cut short"));
+}
+
 TEST_CASE("a prediction keeps its bytes, and a later release may add to them") {
   const engine::prediction answer{
       engine::data_layout::arrays,
