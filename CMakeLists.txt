@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(troupe VERSION 0.1.0 LANGUAGES CXX)
 
 option(TROUPE_TESTS "Build the tests" ON)
+set(TROUPE_SANITIZE "" CACHE STRING "address or thread, with Clang; see tools/sanitize")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -21,6 +22,9 @@ add_compile_options(-Wall -Wextra -Wshadow -Werror -Wno-missing-field-initialize
 if(CMAKE_UNITY_BUILD)
   # GCC takes each joined source for a header, where a member of a private type would be a fault.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
+if(TROUPE_SANITIZE)
+  include(test/sanitizers/sanitizers.cmake)
 endif()
 include_directories(${PROJECT_SOURCE_DIR})
 
@@ -87,6 +91,13 @@ add_subdirectory(tools)
 if(TROUPE_TESTS)
   enable_testing()
   add_subdirectory(test)
+endif()
+
+if(TROUPE_SANITIZE STREQUAL "address")
+  # The fuzzer is guided by what it reaches in the libraries that hold our parsers.
+  foreach(library troupe_config troupe_types troupe_engine troupe_transport)
+    target_compile_options(${library} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
 endif()
 
 troupe_join_folders(${PROJECT_SOURCE_DIR})

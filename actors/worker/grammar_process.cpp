@@ -128,8 +128,11 @@ private:
 
 void bound_this_process() {
   ::prctl(PR_SET_NAME, "troupe-grammar");
+  // A sanitizer has mapped terabytes by now.
+#ifndef TROUPE_SANITIZED
   const rlimit memory{compile_bytes, compile_bytes};
   ::setrlimit(RLIMIT_DATA, &memory);
+#endif
   static_cast<void>(std::signal(SIGPROF, [](int /*signal*/) { std::_Exit(EXIT_FAILURE); }));
   const rlimit no_dump{};
   ::setrlimit(RLIMIT_CORE, &no_dump);

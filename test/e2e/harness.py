@@ -15,7 +15,10 @@ from urllib.parse import urlsplit
 import psutil
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
-TROUPE = BUILD / "troupe"
+# The folder of the programs that tools/sanitize has built, if it runs the tests.
+SANITIZED = os.environ.get("TROUPE_SANITIZED")
+PROGRAMS = Path(SANITIZED or BUILD)
+TROUPE = PROGRAMS / "troupe"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
 ADMIN_TOKEN = "the-admin-token-of-the-tests"
@@ -221,6 +224,11 @@ class Server:
         return openai.OpenAI(
             base_url=f"{self.url}/v1", api_key=api_key, max_retries=0, timeout=PATIENCE
         )
+
+    def bench(self, *flags, model=None):
+        """The report of `troupe bench`."""
+        target = ["--url", self.url, "--model", model or self.name]
+        return json.loads(run_troupe("bench", *target, "--json", "--quiet", *flags).stdout)
 
     def replicas(self):
         reply = self.get("/admin/v1/replicas", bearer(ADMIN_TOKEN))

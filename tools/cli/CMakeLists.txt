@@ -19,7 +19,10 @@ target_link_libraries(troupe_main PUBLIC
 add_executable(troupe allocator.cpp)
 target_link_libraries(troupe PRIVATE troupe_main troupe_cuda_device)
 # No call names it, so a linker that drops unneeded libraries must be told to keep it.
-target_link_libraries(troupe PRIVATE -Wl,--push-state,--no-as-needed PkgConfig::jemalloc -Wl,--pop-state)
+# A sanitizer brings an allocator of its own.
+if(NOT TROUPE_SANITIZE)
+  target_link_libraries(troupe PRIVATE -Wl,--push-state,--no-as-needed PkgConfig::jemalloc -Wl,--pop-state)
+endif()
 
 # Flags are read once, and CLI11 at -O2 takes longer to compile than any actor. Not -O0: the linker
 # may keep this file's copy of an inline function for the whole program.

@@ -146,6 +146,21 @@ install_requirements() {
     cp -- "$1" "$installed"
 }
 
+# The programs, Python packages and models that the tests use.
+install_for_tests() {
+  install_packages "$root"/tools/setup/{serve,test}.packages
+  install_etcd
+  install_prometheus
+  install_onnxruntime
+  install_from_conda uv
+  install_from_conda llama.cpp
+  install_requirements "$root/test/requirements.txt"
+  "$venv/bin/python" "$root/test/support/download_models.py" >&2
+  "$venv/bin/python" "$root/test/e2e/mlflow_models.py" >&2
+  "$venv/bin/python" "$root/test/e2e/encoder_models.py" >&2
+  "$venv/bin/python" "$root/test/e2e/vision_models.py" >&2
+}
+
 # Prints the first line of the first of these files that exists.
 first_line_of() {
   local file
@@ -204,6 +219,29 @@ configure_with_tests() {
 # build_targets TARGET...
 build_targets() {
   ninja -C "$build" -j "$(parallel_jobs)" "$@" </dev/null >&2
+}
+
+# build_sanitized address|thread TARGET...: builds in a folder of that name below the usual one,
+# whose programs and sources it shares. The emulated GPUs have sanitizers in the usual build.
+build_sanitized() {
+  local -r kind=$1 folder=$build/$1
+  local shared
+  shift
+  install_packages "$root/tools/setup/sanitize.packages"
+  install_for_tests
+  configure_with_tests
+  build_targets test_models
+  mkdir -p -- "$folder"
+  for shared in etcd llama.cpp onnxruntime uv venv; do
+    ln -sfn -- "../$shared" "$folder/$shared"
+  done
+  if [[ ! -f $folder/build.ninja ]]; then
+    cmake --log-level=ERROR -S "$root" -B "$folder" -G Ninja -DCMAKE_UNITY_BUILD=ON \
+      -DCMAKE_CXX_COMPILER=clang++-22 -DTROUPE_SANITIZE="$kind" \
+      -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON \
+      -DFETCHCONTENT_SOURCE_DIR_XGRAMMAR="$build/_deps/xgrammar-src" >&2
+  fi
+  build=$folder build_targets "$@"
 }
 
 # exclusively COMMAND...: keeps two scripts that start together from building over each other.

@@ -122,7 +122,7 @@ TEST_CASE("a config that is not a JSON object is refused") {
       {"[]", "must hold a JSON object"},
       {"\xFF\xFE{", "UTF-16"},
       {std::string(100'000, '['), "nests more than 64 deep"},
-      {fmt::format("[{}", fmt::join(std::vector(50'001, R"({"a":0})"), ",")),
+      {fmt::format("[{}", fmt::join(std::vector<std::string_view>(50'001, R"({"a":0})"), ",")),
        "more than 50000 keys"},
       {std::string(5'000'000, ' '), "5000000 bytes"},
   }));
