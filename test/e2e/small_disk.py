@@ -20,15 +20,16 @@ class SmallDisk:
     def __init__(self, path, holder):
         self.path = path
         self.view = Path(f"/proc/{holder}/root{path}")
-        self._namespace = f"/proc/{holder}/ns/mnt"
+        self.namespace = f"/proc/{holder}/ns/mnt"
 
     def enter(self):
-        if LIBC.setns(os.open(self._namespace, os.O_RDONLY), CLONE_NEWNS) != 0:
+        if LIBC.setns(os.open(self.namespace, os.O_RDONLY), CLONE_NEWNS) != 0:
             raise OSError(ctypes.get_errno(), "cannot enter the disk's namespace")
 
     def fill(self, spare=0):
         """As another program would, with a file of its own."""
-        with (self.view / "filler").open("ab") as filler:
+        with (self.view / "filler").open("ab", buffering=0) as filler:
+            # If others write meanwhile, this takes what they leave.
             filler.write(bytes(shutil.disk_usage(self.view).free - spare))
 
     def make_room(self):

@@ -1,0 +1,153 @@
+"""The soak's clients: those that check every answer, those that vanish, and an operator."""
+
+import contextlib
+import http.client
+import itertools
+import socket
+import struct
+import threading
+from collections import Counter
+from dataclasses import dataclass
+
+from harness import bearer
+from steady_load import PATH, read_answer, varied_requests
+
+TENANTS = ["gold", "silver", "bronze"]
+
+
+class RefusedError(Exception):
+    """A 429: the request was not admitted."""
+
+
+@dataclass
+class Question:
+    path: str
+    body: dict
+    is_streamed: bool = False
+
+    def ask(self, node, tenant):
+        """What must not change about its answer."""
+        key = bearer(f"{tenant}-key")
+        if self.is_streamed:
+            body = self.body | {"stream_options": {"include_usage": True}}
+            try:
+                return read_answer(node.stream(self.path, body, key)).content()
+            except AssertionError as error:
+                raise RefusedError if b"rate_limit" in repr(error).encode() else error from None
+        reply = node.post(self.path, self.body, key)
+        if reply.status == 429:
+            raise RefusedError
+        assert reply.status == 200, reply.body
+        answer = reply.json()
+        return answer.get("choices") or answer["predictions"]["label"]
+
+
+def questions(rows):
+    long = {"prompt": list(range(10, 250)) * 2}
+    requests = varied_requests(16) + varied_requests(8, "split")
+    requests += [each | long for each in varied_requests(8, "split")]
+    return [
+        *(Question(PATH, each, is_streamed=True) for each in requests),
+        *(Question(PATH, each) for each in varied_requests(4)),
+        *(Question("/serving-endpoints/iris/invocations", {"inputs": [row]}) for row in rows),
+    ]
+
+
+class Clients:
+    """Each works in a thread of its own, through the nodes that are not under a fault."""
+
+    def __init__(self, nodes, asked, draw):
+        self.nodes = list(nodes)
+        self.questions = asked
+        self.expected = [each.ask(self.nodes[0], "gold") for each in asked]
+        self.draw = draw
+        self.counts = Counter()
+        self.faults = []
+        # Whether each tenant is there, by the last acknowledged change to it.
+        self.acknowledged = {}
+        self._serials = itertools.count()
+        self._harms = Counter()
+        self._harmed = None
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def avoiding(self, node):
+        """What is under way through it meanwhile may be lost with it."""
+        self._harmed = node
+        self._harms[node.name] += 1
+        yield
+        self._harmed = None
+
+    @contextlib.contextmanager
+    def working(self, askers=6):
+        is_over = threading.Event()
+
+        def repeat(step, pause):
+            while not is_over.wait(pause):
+                self._through_a_node(step)
+
+        steps = [(self._ask, 0.05)] * askers + [(self._vanish, 0.1), (self._operate, 0.5)]
+        threads = [threading.Thread(target=repeat, args=each, daemon=True) for each in steps]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+        for thread in threads:
+            thread.join()
+
+    def _count(self, outcome):
+        with self._lock:
+            self.counts[outcome] += 1
+
+    def _through_a_node(self, step):
+        harms = self._harms.copy()
+        node = self.draw.choice([each for each in self.nodes if each is not self._harmed])
+        try:
+            self._count(step(node))
+        except RefusedError:
+            self._count("refused with a 429")
+        except (AssertionError, OSError, http.client.HTTPException, ValueError) as error:
+            if self._harms[node.name] > harms[node.name]:
+                self._count("lost with their ingress")
+            else:
+                self.faults.append(f"failed at node {node.name}: {error!r:.400}")
+
+    def _ask(self, node):
+        index = self.draw.randrange(len(self.questions))
+        answer = self.questions[index].ask(node, self.draw.choice(TENANTS))
+        if answer != self.expected[index]:
+            self.faults.append(f"changed at node {node.name}: {self.questions[index]}: {answer}")
+        return "answered"
+
+    def _vanish(self, node):
+        request = self.draw.choice(varied_requests(400, self.draw.choice(["chat", "split"])))
+        connection = node.send("POST", PATH, request | {"stream": True}, bearer("bronze-key"))
+        with contextlib.closing(connection):
+            if self.draw.random() < 0.5:
+                connection.sock.recv(self.draw.choice([1, 4096]))
+            if self.draw.random() < 0.5:
+                reset = struct.pack("ii", 1, 0)
+                connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset)
+        return "left by their clients"
+
+    def _operate(self, node):
+        serial = next(self._serials)
+        there = [name for name, is_there in self.acknowledged.items() if is_there]
+        if serial % 20 == 0:
+            endpoint = self.draw.choice(["chat", "split", "iris"])
+            reply = node.admin("POST", f"endpoints/{endpoint}/restart")
+        elif serial % 10 == 5:
+            size = {"replicas": {"min": self.draw.choice([2, 3]), "max": self.draw.choice([3, 4])}}
+            reply = node.admin(
+                "POST", f"endpoints/{self.draw.choice(['chat', 'iris'])}/scale", size
+            )
+        else:
+            name, is_made = (there[0], False) if len(there) > 20 else (f"guest-{serial}", True)
+            self.acknowledged.pop(name, None)
+            reply = node.admin("PUT" if is_made else "DELETE", f"tenants/{name}", b"")
+            if reply.status < 300:
+                self.acknowledged[name] = is_made
+        assert reply.status < 300 or reply.status in (409, 503), reply.body
+        return "changes acknowledged" if reply.status < 300 else "changes refused"
