@@ -21,7 +21,8 @@ RUN = Path(__file__).resolve().parent.parent / "run"
 @dataclass(frozen=True)
 class Workload:
     title: str
-    flags: str
+    # Each is a flag of `troupe bench`.
+    sizes: dict[str, int]
     # The keys that lead to the figure in the report of `troupe bench --json`.
     figure: tuple[str, ...]
 
@@ -29,17 +30,17 @@ class Workload:
 WORKLOADS = {
     "batch": Workload(
         "16 at once, 512 tokens in, 64 out",
-        "--concurrency 16 --requests 16 --input-tokens 512 --output-tokens 64",
+        {"concurrency": 16, "requests": 16, "input_tokens": 512, "output_tokens": 64},
         ("total_tokens_per_second",),
     ),
     "prefill": Workload(
         "Prefill of 512 tokens",
-        "--requests 8 --input-tokens 512 --output-tokens 1",
+        {"concurrency": 1, "requests": 8, "input_tokens": 512, "output_tokens": 1},
         ("input_tokens_per_second",),
     ),
     "decode": Workload(
         "One stream's decode",
-        "--requests 5 --input-tokens 32 --output-tokens 128",
+        {"concurrency": 1, "requests": 5, "input_tokens": 32, "output_tokens": 128},
         ("decode_tokens_per_second", "p50"),
     ),
 }
@@ -52,7 +53,8 @@ class Round:
 
 
 def measure(url: str, model: str, workload: Workload, bench: list[str]) -> float:
-    command = [*bench, "--url", url, "--model", model, "--json", "--quiet", *workload.flags.split()]
+    flags = [f"--{name.replace('_', '-')}={size}" for name, size in workload.sizes.items()]
+    command = [*bench, "--url", url, "--model", model, "--json", "--quiet", *flags]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if not result.stdout:
         sys.exit(f"no measurement of {url}")

@@ -1,7 +1,7 @@
 """Measures what a request, its telemetry and a link between nodes cost.
 
 It needs wrk and perf.
-Usage: measure_costs.py [telemetry] [requests] [links]
+Usage: tools/measure costs [telemetry] [requests] [links]
 """
 
 import argparse
@@ -20,8 +20,9 @@ import psutil
 from classic_models import classifier
 from cluster import Cluster
 from harness import Server
-from measure_classic_load import Load
+from measuring import thread_seconds
 from otlp_receiver import Receiver
+from wrk_load import Load
 
 CLIENTS = 64
 PROFILE_SECONDS = 15
@@ -32,19 +33,6 @@ TELEMETRY = re.compile(
 )
 IDLE_SECONDS = 10
 LOAD = Load([{"inputs": [[5.1, 3.5, 1.4, 0.2]]}], seconds=3, rounds=1)
-
-
-def thread_seconds(pid):
-    """By the thread's id and name. The scheduler counts in nanoseconds, unlike `times`."""
-    return Counter(
-        {
-            (task.name, (task / "comm").read_text().strip()): int(
-                (task / "schedstat").read_text().split()[0]
-            )
-            / 1e9
-            for task in Path(f"/proc/{pid}/task").iterdir()
-        }
-    )
 
 
 def costs_under_load(server, pids, seconds):

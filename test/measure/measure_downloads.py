@@ -1,6 +1,6 @@
 """Times one download from a hub on loopback that limits each connection, with and without ranges.
 
-PYTHONPATH=test/support build/venv/bin/python test/e2e/measure_downloads.py
+Usage: tools/measure downloads
 """
 
 import argparse

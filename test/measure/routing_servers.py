@@ -2,16 +2,15 @@
 
 import contextlib
 import http.client
-import io
 import json
 import os
 import subprocess
-import sys
 import tempfile
 
 import psutil
 from cluster import Cluster, free_ports
 from harness import PATIENCE, Server, wait_until
+from measuring import calibrated
 from operator_client import Operator
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -19,32 +18,10 @@ CORES = sorted(os.sched_getaffinity(0))
 PATIENT = {"first_token": "60m"}
 
 
-@contextlib.contextmanager
-def logs_only_on_failure():
-    """The harness prints its servers' logs when they end."""
-    with contextlib.redirect_stdout(io.StringIO()) as log:
-        try:
-            yield
-        except Exception:
-            sys.stderr.write(log.getvalue()[-20000:])
-            raise
-
-
 def pin(pid, cores):
     for thread in psutil.Process(pid).threads():
         with contextlib.suppress(ProcessLookupError):
             os.sched_setaffinity(thread.id, cores)
-
-
-def calibrated(server):
-    """The endpoint's entry in `capacity`, once no replica is still timing itself."""
-
-    def measured():
-        [entry] = Operator(server).get("capacity")
-        is_done = entry["calibrated"] and all(each["measured"] for each in entry["replicas"])
-        return entry if is_done else None
-
-    return wait_until(measured, "the replicas have measured their costs")
 
 
 def requests_per_second(capacity, shapes):

@@ -1,6 +1,6 @@
 """Measures the time until /ready, idle CPU and memory of `troupe serve`. Run it on a quiet machine.
 
-Usage: build/venv/bin/python test/e2e/measure_footprint.py [SERVE_FLAG...]
+Usage: tools/measure footprint [SERVE_FLAG...]
 """
 
 import contextlib

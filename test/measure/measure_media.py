@@ -1,6 +1,6 @@
 """Measures what docs/media.md reports. Run it on a quiet machine with two cores or more.
 
-Usage: measure_media.py [decoding] [flood] [tiles]
+Usage: tools/measure media [decoding] [flood] [tiles]
 """
 
 import base64

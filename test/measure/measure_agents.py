@@ -1,6 +1,6 @@
 """Measures what docs/agents.md reports. Run it on a quiet machine, with TROUPE_TEST_DATA set.
 
-Usage: measure_agents.py [schemas] [grammar] [speculation]
+Usage: tools/measure agents [schemas] [grammar] [speculation]
 """
 
 import json

@@ -8,9 +8,10 @@ from functools import partial
 
 import psutil
 from harness import wait_until
-from measure_routing_load import ask, faults_in, percentile, play, poisson, table
-from measure_routing_servers import calibrated, requests_per_second, two_replicas
+from measuring import calibrated
 from operator_client import Operator
+from routing_load import ask, faults_in, percentile, play, poisson, table
+from routing_servers import requests_per_second, two_replicas
 
 # Short, so that two cores give a percentile enough samples.
 INPUT_TOKENS = range(32, 97)

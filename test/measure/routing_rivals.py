@@ -9,11 +9,11 @@ from argparse import Namespace
 from functools import partial
 
 from harness import TROUPE, environment, tiny_model
-from measure_routing_load import ask, faults_in, percentile, play, poisson, table
-from measure_routing_servers import (
+from measuring import calibrated
+from routing_load import ask, faults_in, percentile, play, poisson, table
+from routing_servers import (
     PATIENT,
     behind_sglang,
-    calibrated,
     requests_per_second,
     two_replicas,
 )

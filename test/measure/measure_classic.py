@@ -1,7 +1,7 @@
 """Measures classic models with wrk against their peers. Run it as root on a quiet machine.
 
 It needs wrk, nginx and iproute2, and installs the other peers under build/.
-Usage: build/venv/bin/python test/e2e/measure_classic.py [ROW...]
+Usage: tools/measure classic [ROW...]
 """
 
 import argparse
@@ -9,7 +9,6 @@ import contextlib
 import http.client
 import itertools
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -20,11 +19,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from cluster import Cluster
-from harness import Server
-from huggingface_hub import hf_hub_download
-from measure_classic_load import Load
-from measure_classic_peers import (
+from classic_peers import (
     CORES,
     PEERS,
     ask,
@@ -34,9 +29,13 @@ from measure_classic_peers import (
     peers_python,
     tuned_ray_servers,
 )
-from measure_routing_servers import logs_only_on_failure
+from cluster import Cluster
+from harness import Server
+from huggingface_hub import hf_hub_download
+from measuring import logs_only_on_failure, say
 from mlflow_models import MLFLOW_PYTHON, REFERENCE, known_answers, mlflow_model, run
 from tokenizers import Tokenizer
+from wrk_load import Load
 
 CLIENTS = 64
 EMBEDDING_CLIENTS = 32
@@ -48,11 +47,6 @@ needs = [f"-r {requirements}"]
 example = numpy.zeros(1)
 mlflow.pyfunc.save_model(path, python_model=code, pip_requirements=needs, input_example=example)
 """
-
-
-def say(line):
-    """Past `logs_only_on_failure`."""
-    os.write(1, f"{line}\n".encode())
 
 
 def troupe_servers(model, route="/invocations", env=None):

@@ -1,6 +1,6 @@
 """Measures scaling, cold starts and rollouts on the real binary. See docs/scaling.md.
 
-Usage: measure_scaling.py [spike] [target] [wake] [rollouts]
+Usage: tools/measure scaling [spike] [target] [wake] [rollouts]
 """
 
 import contextlib
@@ -17,10 +17,10 @@ from pathlib import Path
 import classic_models
 from cluster import Cluster
 from harness import SMOLLM2, Server, wait_until
-from measure_scaling_load import OpenLoad
 from mlflow_models import mlflow_model
 from operator_client import Operator
 from paced import EMBEDDINGS, Clients, paced_command, paced_endpoint
+from scaling_load import OpenLoad
 
 SPIKE_RATE = 10_000
 # Long enough for each to have caught up.

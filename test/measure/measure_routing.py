@@ -12,9 +12,9 @@ import tempfile
 from pathlib import Path
 
 from harness import SMOLLM2, tiny_model
-from measure_routing_pressure import flood, overload
-from measure_routing_rivals import emulated, sglang, simulator
-from measure_routing_servers import logs_only_on_failure
+from measuring import logs_only_on_failure
+from routing_pressure import flood, overload
+from routing_rivals import emulated, sglang, simulator
 
 PARTS = {each.__name__: each for each in (simulator, emulated, sglang, flood, overload)}
 

@@ -1,0 +1,35 @@
+"""Measures the time and the memory that each limit takes to refuse its worst request."""
+
+import re
+import tempfile
+import time
+from pathlib import Path
+
+from classic_models import classifier
+from cluster import Cluster, tiny_endpoint
+from excesses import EXCESSES
+from measuring import logs_only_on_failure, say
+
+
+def peak_bytes(process_folder):
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", (process_folder / "status").read_text())[1])
+
+
+def main():
+    with logs_only_on_failure(), tempfile.TemporaryDirectory() as folder:
+        iris = {"name": "iris", "model": classifier(Path(folder)).path}
+        with Cluster({"a": {"controller": True}}, [tiny_endpoint(), iris]) as cluster:
+            node = cluster.start()["a"]
+            process = Path("/proc", str(node.process.pid))
+            for name, excess in EXCESSES.items():
+                body = excess.body()
+                # This starts the peak anew.
+                (process / "clear_refs").write_text("5")
+                began = time.monotonic()
+                status = node.post(excess.path, body, excess.headers).status
+                seconds = time.monotonic() - began
+                say(f"{name}: {status} in {seconds:.2f} s, at {peak_bytes(process) / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()
