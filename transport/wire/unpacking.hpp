@@ -22,6 +22,7 @@ inline bool leave_in_place(msgpack::type::object_type /*type*/, std::size_t /*si
 inline msgpack::unpack_limit limit_for(std::string_view bytes, std::size_t max_depth) {
   // Up to here, false claims at every depth come to a few megabytes.
   constexpr std::size_t harmless_bytes = 4096;
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): msgpack calls them by name.
   struct walker : msgpack::null_visitor {
     std::size_t levels_left = 0;
 
@@ -30,9 +31,10 @@ inline msgpack::unpack_limit limit_for(std::string_view bytes, std::size_t max_d
     bool end_array() { return ++levels_left > 0; }
     bool end_map() { return ++levels_left > 0; }
   };
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
   const std::size_t size = bytes.size();
   if (walker walk{.levels_left = max_depth};
-      size > harmless_bytes && !msgpack::parse(bytes.data(), size, walk)) {
+      size > harmless_bytes && !msgpack::parse(bytes.data(), bytes.size(), walk)) {
     throw msgpack::parse_error("it is cut short, or nests too deep");
   }
   return {size, size, size, size, size, max_depth};
