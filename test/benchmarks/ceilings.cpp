@@ -56,8 +56,10 @@ std::optional<instruction_loop> loop_for(std::string_view /*kernels*/,
 }
 #endif
 
-/// Loads one word of each cache line, from `streams` neighbouring runs of `length` bytes in turn.
-/// Returns how many bytes those lines have.
+using quarter_line = std::uint64_t __attribute__((vector_size(16)));
+
+/// Loads every byte, from `streams` neighbouring runs of `length` bytes in turn.
+/// Returns how many those were.
 template <std::size_t streams>
 std::size_t read_lines(const std::byte* start, std::size_t bytes, std::size_t length) {
   std::size_t first = 0;
@@ -65,9 +67,12 @@ std::size_t read_lines(const std::byte* start, std::size_t bytes, std::size_t le
     for (std::size_t offset = 0; offset < length; offset += engine::cpu::cache_line_bytes) {
 #pragma GCC unroll 8
       for (std::size_t stream = 0; stream < streams; ++stream) {
-        const std::byte* line = start + first + (stream * length) + offset;
-        [[maybe_unused]] const std::uint64_t word =
-            *reinterpret_cast<const volatile std::uint64_t*>(line);
+        const auto* line = reinterpret_cast<const volatile quarter_line*>(
+            start + first + (stream * length) + offset);
+#pragma GCC unroll 4
+        for (std::size_t part = 0; part < 4; ++part) {
+          [[maybe_unused]] const quarter_line value = line[part];
+        }
       }
     }
   }
@@ -96,9 +101,9 @@ std::optional<double> ceilings::matrix_rate(std::string_view kernels, engine::qu
 double ceilings::memory_bandwidth(std::span<const std::byte> memory) {
   const std::size_t part = memory.size() / tasks;
   double best = 0;
-  for (const auto read : {read_lines<1>, read_lines<2>, read_lines<3>, read_lines<6>}) {
+  for (const auto read : {read_lines<1>, read_lines<2>, read_lines<3>, read_lines<4>}) {
     // Odd numbers of pages, so that the streams do not meet in one bank.
-    for (const std::size_t pages : {9, 37}) {
+    for (const std::size_t pages : {9, 25, 141}) {
       std::atomic<std::size_t> bytes = 0;
       const double seconds = seconds_of([&](std::size_t task) {
         bytes += read(memory.data() + (task * part), part, pages * 4096);

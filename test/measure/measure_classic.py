@@ -102,7 +102,7 @@ def measure_classifier(_, classifier):
     _, nginx = best_of("nginx", proxies, classifier.load, CLIENTS, lambda url: ask(url, {}))
     _, mlflow = classifier.best_of("MLflow", mlflow_servers(classifier.model))
     compare(ours, "mlflow models serve", mlflow, 20)
-    compare(ours, "nginx proxying a constant", nginx, 0.5)
+    compare(ours, "nginx proxying a constant", nginx, 0.7)
 
 
 def describe(result):
