@@ -13,6 +13,7 @@ namespace {
 /// Longer than this, and a pid may have been used again since it was last listed.
 constexpr std::chrono::seconds trusted_time{5};
 
+/// Empty if they cannot all be listed, as when this process is out of descriptors.
 std::set<std::int32_t> all_pids() {
   std::set<std::int32_t> pids;
   std::error_code error;
@@ -22,6 +23,9 @@ std::set<std::int32_t> all_pids() {
       pids.insert(static_cast<std::int32_t>(pid));
     }
   }
+  if (error) {
+    pids.clear();
+  }
   return pids;
 }
 
@@ -30,6 +34,10 @@ process_table table_after(const process_table& earlier) {
   process_table table{.taken_at = std::chrono::steady_clock::now()};
   const bool is_trusted = table.taken_at < earlier.taken_at + trusted_time;
   const std::set<std::int32_t> pids = all_pids();
+  // A tree would take its members for ended, and never find them again.
+  if (pids.empty()) {
+    return earlier;
+  }
   const auto add = [&](const listed_process& process) {
     table.by_pid.emplace(process.pid, process);
     table.by_parent.emplace(process.parent, process);
