@@ -21,6 +21,7 @@ class Excess:
     last: str = "0"
     headers: dict = field(default_factory=dict)
     status: int = 400
+    complaint: str = ""
 
     def body(self):
         if callable(self.template):
@@ -43,6 +44,11 @@ def long_text(template, path=COMPLETIONS, piece="ab "):
     return Excess(path, body)
 
 
+def nested(path):
+    depth = BODY_BYTES // 2 - 10
+    return Excess(path, lambda: b'{"inputs":%b%b}' % (b"[" * depth, b"]" * depth), complaint="64")
+
+
 def with_schema(schema):
     wanted = {"type": "json_schema", "json_schema": {"name": "s", "schema": schema}}
     return {"messages": HELLO, "response_format": wanted}
@@ -61,7 +67,7 @@ EXCESSES = {
         headers={"Content-Encoding": "gzip"},
         status=413,
     ),
-    "nesting": in_completion("user", MANY, "["),
+    "nesting": nested(COMPLETIONS),
     "prompt as ids": in_completion("prompt", [MANY]),
     "prompt as words": long_text({"prompt": MANY}),
     "prompt as one word": long_text({"prompt": MANY}, piece="a"),
@@ -90,7 +96,7 @@ EXCESSES = {
     "row": Excess(SCORING, {"inputs": [[MANY]]}),
     "empty rows": Excess(SCORING, {"inputs": [MANY]}, "[],", "[]"),
     "empty records": Excess(SCORING, {"dataframe_records": [MANY]}, "{},", "{}"),
-    "tensor's nesting": Excess(SCORING, {"inputs": MANY}, "["),
+    "tensor's nesting": nested(SCORING),
     "columns": Excess(
         SCORING, lambda: b"a," * (BODY_BYTES // 2), headers={"Content-Type": "text/csv"}
     ),

@@ -1,7 +1,6 @@
 """The soak's clients: those that check every answer, those that vanish, and an operator."""
 
 import contextlib
-import http.client
 import itertools
 import socket
 import struct
@@ -15,10 +14,6 @@ from steady_load import PATH, read_answer, varied_requests
 TENANTS = ["gold", "silver", "bronze"]
 
 
-class RefusedError(Exception):
-    """A 429: the request was not admitted."""
-
-
 @dataclass
 class Question:
     path: str
@@ -26,17 +21,12 @@ class Question:
     is_streamed: bool = False
 
     def ask(self, node, tenant):
-        """What must not change about its answer."""
+        """What must not change: texts and counts, or a label. The load is too light for a 429."""
         key = bearer(f"{tenant}-key")
         if self.is_streamed:
             body = self.body | {"stream_options": {"include_usage": True}}
-            try:
-                return read_answer(node.stream(self.path, body, key)).content()
-            except AssertionError as error:
-                raise RefusedError if b"rate_limit" in repr(error).encode() else error from None
+            return read_answer(node.stream(self.path, body, key)).content()
         reply = node.post(self.path, self.body, key)
-        if reply.status == 429:
-            raise RefusedError
         assert reply.status == 200, reply.body
         answer = reply.json()
         return answer.get("choices") or answer["predictions"]["label"]
@@ -106,9 +96,7 @@ class Clients:
         node = self.draw.choice([each for each in self.nodes if each is not self._harmed])
         try:
             self._count(step(node))
-        except RefusedError:
-            self._count("refused with a 429")
-        except (AssertionError, OSError, http.client.HTTPException, ValueError) as error:
+        except Exception as error:
             if self._harms[node.name] > harms[node.name]:
                 self._count("lost with their ingress")
             else:
@@ -137,17 +125,19 @@ class Clients:
         there = [name for name, is_there in self.acknowledged.items() if is_there]
         if serial % 20 == 0:
             endpoint = self.draw.choice(["chat", "split", "iris"])
-            reply = node.admin("POST", f"endpoints/{endpoint}/restart")
+            kind, reply = "rollouts", node.admin("POST", f"endpoints/{endpoint}/restart")
         elif serial % 10 == 5:
+            kind = "scalings"
             size = {"replicas": {"min": self.draw.choice([2, 3]), "max": self.draw.choice([3, 4])}}
             reply = node.admin(
                 "POST", f"endpoints/{self.draw.choice(['chat', 'iris'])}/scale", size
             )
         else:
             name, is_made = (there[0], False) if len(there) > 20 else (f"guest-{serial}", True)
+            kind = "changes of tenants"
             self.acknowledged.pop(name, None)
             reply = node.admin("PUT" if is_made else "DELETE", f"tenants/{name}", b"")
             if reply.status < 300:
                 self.acknowledged[name] = is_made
         assert reply.status < 300 or reply.status in (409, 503), reply.body
-        return "changes acknowledged" if reply.status < 300 else "changes refused"
+        return f"{kind} acknowledged" if reply.status < 300 else "changes refused"
