@@ -19,6 +19,12 @@ constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
 using four_floats = float __attribute__((vector_size(16)));
 using eight_floats = float __attribute__((vector_size(32)));
 
+// A call that stayed between code with AVX2 and code without would look for its vector in the wrong
+// register. GCC's `flatten` leaves no call, but Clang's reaches only one level down.
+#if defined(__clang__)
+#pragma clang attribute push(__attribute__((always_inline)), apply_to = function)
+#endif
+
 struct add {
   template <class Value>
   Value operator()(const Value& left, const Value& right) const {
@@ -135,6 +141,10 @@ template <class Vector>
   };
   fold_tiles<Vector>(row, sums, read, add{});
 }
+
+#if defined(__clang__)
+#pragma clang attribute pop
+#endif
 
 #if defined(__x86_64__)
 template <auto Pass, class... Arguments>
