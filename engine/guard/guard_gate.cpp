@@ -48,13 +48,15 @@ void guard_gate::add(choice_delta delta) {
     for (const call_delta& call : delta.calls) {
       own.text.append(call.name.empty() ? "" : " " + call.name + " ").append(call.arguments);
     }
-    while (const auto length = length_of_window(
-               std::string_view(own.text).substr(own.last_cut - own.window_start))) {
+    while (const auto length =
+               length_of_window(std::string_view(own.text).substr(own.last_cut - own.text_start))) {
       cut(choice, own.last_cut + *length);
     }
     if (delta.end && own.last_cut < own.written()) {
       cut(choice, own.written());
     }
+    own.text.erase(0, own.window_start - own.text_start);
+    own.text_start = own.window_start;
   }
   own.held.push_back({std::move(delta), own.written()});
   release(choice);
@@ -93,9 +95,9 @@ std::vector<choice_delta> guard_gate::take_deltas() {
 
 void guard_gate::cut(std::uint32_t choice, std::size_t end) {
   lane& own = lanes_[choice];
-  windows_.push_back({{choice, end}, own.text.substr(0, end - own.window_start)});
+  windows_.push_back(
+      {{choice, end}, own.text.substr(own.window_start - own.text_start, end - own.window_start)});
   own.windows.push_back({end});
-  own.text.erase(0, own.last_cut - own.window_start);
   own.window_start = std::exchange(own.last_cut, end);
 }
 

@@ -65,8 +65,9 @@ private:
   };
 
   struct lane {
-    /// What it has written from `window_start` on.
+    /// What it has written from `text_start` on.
     std::string text;
+    std::size_t text_start = 0;
     std::size_t window_start = 0;
     std::size_t last_cut = 0;
     std::size_t passed = 0;
@@ -75,7 +76,7 @@ private:
     bool has_opened = false;
     bool is_closed = false;
 
-    [[nodiscard]] std::size_t written() const { return window_start + text.size(); }
+    [[nodiscard]] std::size_t written() const { return text_start + text.size(); }
   };
 
   void cut(std::uint32_t choice, std::size_t end);
