@@ -142,9 +142,12 @@ void endpoint_router::make_homeless(job& entry, time_point now) {
   entry.at = stage::homeless;
   entry.target = nullptr;
   entry.deadline = now + limits_.patience;
+  // One alarm serves all: none is due before those that already wait, and `expire` sets the next.
+  if (homeless_.empty()) {
+    wake(entry.deadline, 0);
+  }
   homeless_.emplace(entry.homeless_turn(), entry.request.attempt);
   ++homeless_counts_[entry.ticket.account];
-  wake(entry.deadline, 0);
 }
 
 void endpoint_router::leave_homeless(const job& entry) {

@@ -16,6 +16,9 @@ namespace {
 
 /// From suggesting a move until the next suggestion for the same attempt.
 constexpr std::chrono::seconds move_retry{2};
+/// Each look at the homeless goes through all of them, so those that are due close together share
+/// one.
+constexpr std::chrono::milliseconds least_between_looks{100};
 
 } // namespace
 
@@ -178,6 +181,9 @@ void endpoint_router::measure(time_point now) {
 }
 
 void endpoint_router::expire(time_point now) {
+  if (alarms_.empty() || alarms_.begin()->first > now) {
+    return;
+  }
   count_until(now);
   while (!alarms_.empty() && alarms_.begin()->first <= now) {
     if (route_target* target = fleet_.find(alarms_.extract(alarms_.begin()).value().second)) {
@@ -186,6 +192,13 @@ void endpoint_router::expire(time_point now) {
     }
   }
   rehome(now);
+  time_point first_due = time_point::max();
+  for (const auto& [turn, attempt] : homeless_) {
+    first_due = std::min(first_due, jobs_.at(attempt).deadline);
+  }
+  if (!homeless_.empty()) {
+    wake(std::max(first_due, now + least_between_looks), 0);
+  }
 }
 
 std::optional<time_point> endpoint_router::next_deadline() const {

@@ -247,6 +247,22 @@ TEST_CASE("waiting is bounded in length and time, and resumed attempts go first"
   CHECK_FALSE(rig.routes.next_deadline());
 }
 
+TEST_CASE("a crowd that waits for a replica in vain is given up in a few looks") {
+  routed_cluster rig(replica_state::starting, {.patience = 5s});
+  for (std::uint64_t request = 0; request < 1000; ++request) {
+    rig.route(request);
+    rig.now += 1ms;
+  }
+  const time_point last_due = rig.now + 5s;
+  std::size_t looks = 0;
+  for (; rig.routes.next_deadline(); ++looks) {
+    rig.pass(*rig.routes.next_deadline() - rig.now);
+  }
+  CHECK_FALSE(rig.routes.has_waiting());
+  CHECK(looks == 11);
+  CHECK(rig.now == last_due);
+}
+
 TEST_CASE("a replica that has lost an attempt is doubted while the view still shows it ready") {
   routed_cluster rig;
   CHECK(rig.route(1) == "1 to a");
