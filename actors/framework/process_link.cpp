@@ -43,11 +43,12 @@ void greet_on_socket(const frame_receiver& sender, transport::file_descriptor so
     caf::send_as(sender, caf::actor_cast<frame_receiver>(offered), greeting);
   };
   // The broker answers at the latest when the socket closes.
-  system.spawn([greet, scribe = adopt(system, std::move(socket))](caf::event_based_actor* self) {
+  const auto connect = [greet](caf::event_based_actor* self, const caf::io::scribe_ptr& scribe) {
     self->request(protocol_broker(self->system()), caf::infinite, caf::connect_atom_v, scribe,
                   no_port)
         .then(greet, [](const caf::error&) {});
-  });
+  };
+  system.spawn(connect, adopt(system, std::move(socket)));
 }
 
 frame_receiver connect_on_socket(caf::actor_system& system, transport::file_descriptor socket) {

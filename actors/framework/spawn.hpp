@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -49,15 +50,17 @@ template <class Handle, class State, caf::spawn_options Options = caf::no_spawn_
           class Settings>
 Handle spawn_actor(caf::actor_system& system, Settings settings) {
   using self_pointer = typename Handle::template stateful_pointer<detail::late_state<State>>;
-  // CAF copies the function that starts an actor, and settings may be move-only.
-  auto shared = std::make_shared<Settings>(std::move(settings));
-  return system.spawn<Options>([shared](self_pointer self) -> typename Handle::behavior_type {
-    State& state = self->state.value.emplace(self, std::move(*shared));
-    if constexpr (requires(const caf::down_msg& down) { state.handle_down(down); }) {
-      self->set_down_handler([&state](caf::down_msg& down) { state.handle_down(down); });
-    }
-    return detail::behavior_of<Handle>::make(state);
-  });
+  const auto start = [](self_pointer self, const std::shared_ptr<Settings>& shared) ->
+      typename Handle::behavior_type {
+        State& state = self->state.value.emplace(self, std::move(*shared));
+        if constexpr (requires(const caf::down_msg& down) { state.handle_down(down); }) {
+          self->set_down_handler([&state](caf::down_msg& down) { state.handle_down(down); });
+        }
+        return detail::behavior_of<Handle>::make(state);
+      };
+  // CAF copies an actor's arguments, and settings may be move-only. Without any argument it would
+  // read through a null pointer, so they are not captured.
+  return system.spawn<Options>(start, std::make_shared<Settings>(std::move(settings)));
 }
 
 /// Ends an actor once it has handled what is in its mailbox.
