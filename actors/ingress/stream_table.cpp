@@ -24,6 +24,13 @@ std::optional<request_fault> refusal_in(const engine::sequence_update& update) {
   return std::nullopt;
 }
 
+engine::request_error waiting_room_is_full() {
+  return {request_fault::overloaded, "",
+          fmt::format("The requests that wait for a replica are at their limit of {} bytes; try "
+                      "again shortly.",
+                      waiting_room::capacity_bytes)};
+}
+
 void give_source(std::vector<engine::sequence_request>& sequences,
                  const cluster::replica_location& from, engine::transfer_purpose purpose) {
   for (engine::sequence_request& sequence : sequences) {
@@ -59,6 +66,7 @@ void stream_table::placed(cluster::attempt_id attempt, const cluster::replica_id
     tell_scribe(entry->request, &request_scribe::placed, replica);
     entry->replica = replica;
     entry->at = stage::placed;
+    waiting_.leave(entry->seat);
     entry->numerics_id = std::move(numerics_id);
   } else if (stream* mover = find_copied(attempt); mover != nullptr && mover->copy) {
     mover->copy->to = replica;
@@ -208,6 +216,11 @@ void stream_table::run(stream& entry, const std::optional<precopy>& moved) {
   const accepted_request& request = entry.request;
   std::vector<engine::sequence_request> sequences = request.work->begin_attempt();
   if (entry.attempts == 0) {
+    entry.seat = waiting_.enter(request.claim, sequences);
+    if (!entry.seat) {
+      fail(entry, waiting_room_is_full());
+      return;
+    }
     entry.wishes.input = cluster::fingerprint_of(request.endpoint, request.revision, sequences);
   }
   cluster::route_wishes wishes = entry.wishes;
@@ -380,6 +393,7 @@ void stream_table::fail(stream& entry, const engine::request_error& why) {
 
 void stream_table::remove(stream& entry) {
   end_move(entry);
+  waiting_.leave(entry.seat);
   const cluster::request_id id = entry.request.id;
   checks_.erase({entry.check_at, id});
   streams_.erase(id);

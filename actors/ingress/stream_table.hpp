@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "actors/ingress/exchange.hpp"
+#include "actors/ingress/waiting_room.hpp"
 #include "cluster/routing/suspicion.hpp"
 #include "cluster/types/dispatch.hpp"
 #include "cluster/types/time.hpp"
@@ -103,6 +104,8 @@ private:
     /// Sequences of the attempt that have yet to.
     std::size_t fetching = 0;
     stage at = stage::routing;
+    /// Until it is first placed.
+    std::optional<waiting_room::seat> seat;
     cluster::route_wishes wishes;
     /// Of the attempt.
     std::size_t sequences = 0;
@@ -144,6 +147,7 @@ private:
 
   std::unordered_map<cluster::request_id, stream> streams_;
   std::set<std::pair<time_point, cluster::request_id>> checks_;
+  waiting_room waiting_;
   std::vector<router_order> orders_;
 };
 

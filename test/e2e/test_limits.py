@@ -1,21 +1,24 @@
 """Each stated limit refuses what is far past it, in a node that has little memory to spare."""
 
+import contextlib
+import json
+import resource
+import select
+import socket
+
 import psutil
 import pytest
-from classic_models import classifier
-from cluster import Cluster, tiny_endpoint
-from excesses import EXCESSES
-from harness import SANITIZED
+from excesses import BODY_BYTES, EXCESSES, limited_cluster
+from harness import PATIENCE, SANITIZED, wait_until
 
 SPARE_BYTES = 768 << 20
 
 
 @pytest.fixture(scope="module")
 def capped(tmp_path_factory):
-    iris = {"name": "iris", "model": classifier(tmp_path_factory.mktemp("iris")).path}
     # The cap is on mapped memory, which jemalloc would otherwise keep from one request to the next.
     frugal = {"MALLOC_CONF": "retain:false,dirty_decay_ms:0"}
-    with Cluster({"a": {"controller": True}}, [tiny_endpoint(), iris], env=frugal) as cluster:
+    with limited_cluster(tmp_path_factory.mktemp("iris"), frugal) as cluster:
         node = cluster.start()["a"]
         process = psutil.Process(node.process.pid)
         # A sanitizer's allocator holds on to what is freed.
@@ -24,13 +27,83 @@ def capped(tmp_path_factory):
         yield node
 
 
-@pytest.mark.parametrize("name", EXCESSES)
-def test_an_excess_is_refused_and_harms_nothing(capped, name):
-    excess = EXCESSES[name]
+def clients_of(process, port):
+    sockets = process.net_connections()
+    return [each for each in sockets if each.laddr.port == port and each.raddr]
+
+
+@pytest.fixture
+def node(capped):
+    """It must answer afterwards, with the same workers."""
     workers = capped.workers()
-    reply = capped.post(excess.path, excess.body(), excess.headers)
+    process = psutil.Process(capped.process.pid)
+    yield capped
+    wait_until(lambda: not clients_of(process, capped.port), "it has let go of the test's clients")
+    assert capped.post("/v1/completions", {"model": "chat", "prompt": "a"}).status == 200
+    assert capped.workers() == workers
+
+
+@pytest.mark.parametrize("name", EXCESSES)
+def test_an_excess_is_refused_and_harms_nothing(node, name):
+    excess = EXCESSES[name]
+    reply = node.post(excess.path, excess.body(), excess.headers)
     assert reply.status == excess.status, reply.body[:500]
     assert excess.complaint in reply.body.decode()
     assert len(reply.body) < 2000
-    assert capped.post("/v1/completions", {"model": "chat", "prompt": "a"}).status == 200
-    assert capped.workers() == workers
+
+
+def first_refusal(node, send, most):
+    """Calls `send` for one more socket until any has an answer, and returns that answer."""
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    with contextlib.ExitStack() as sockets:
+        waiting = select.poll()
+        by_number = {}
+        for _ in range(most):
+            client = sockets.enter_context(socket.create_connection(node.address, PATIENCE))
+            by_number[client.fileno()] = client
+            waiting.register(client, select.POLLIN)
+            with contextlib.suppress(ConnectionError):
+                send(client)
+            if waiting.poll(0):
+                break
+        [(number, _), *_] = wait_until(lambda: waiting.poll(0), "one is answered")
+        return by_number[number].recv(4096).decode()
+
+
+def posted(path, body, length=None):
+    head = f"POST {path} HTTP/1.1\r\nHost: h\r\nContent-Length: {length or len(body)}\r\n"
+    return f"{head}Content-Type: application/json\r\n\r\n".encode() + body
+
+
+def test_bodies_that_never_end_are_bounded(node):
+    unfinished = posted("/v1/completions", bytes(BODY_BYTES - 1), BODY_BYTES)
+    refusal = first_refusal(node, lambda client: client.sendall(unfinished), 64)
+    assert refusal.startswith("HTTP/1.1 503")
+    assert "268435456 bytes of arriving requests" in refusal
+
+
+def test_small_requests_that_wait_for_a_replica_are_bounded(node):
+    row = posted("/serving-endpoints/nowhere/invocations", b'{"inputs": [[1, 2, 3, 4]]}')
+    refusal = first_refusal(node, lambda client: client.sendall(row), 2000)
+    assert refusal.startswith("HTTP/1.1 429")
+    assert "limit of 1024 waiting requests" in refusal
+
+
+def test_large_requests_that_wait_for_a_replica_are_bounded(node):
+    rows = 1 << 18
+    size = {"binary_data_size": rows * 16}
+    tensor = {"name": "X", "datatype": "FP32", "shape": [rows, 4], "parameters": size}
+    head = json.dumps({"inputs": [tensor]}).encode()
+    request = posted("/v2/models/nowhere/infer", head + bytes(rows * 16)).replace(
+        b"Host: h", b"Host: h\r\nInference-Header-Content-Length: %d" % len(head), 1
+    )
+
+    def send(client):
+        client.sendall(request)
+        # Large bodies are read in turn, so this keeps them from reaching that queue's limit first.
+        assert node.post("/v1/completions", bytes(1 << 17)).status == 400
+
+    refusal = first_refusal(node, send, 1000)
+    assert refusal.startswith("HTTP/1.1 429")
+    assert "wait for a replica are at their limit of 268435456 bytes" in refusal

@@ -5,9 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from classic_models import classifier
-from cluster import Cluster, tiny_endpoint
-from excesses import EXCESSES
+from excesses import EXCESSES, limited_cluster
 from measuring import logs_only_on_failure, say
 
 
@@ -16,19 +14,21 @@ def peak_bytes(process_folder):
 
 
 def main():
-    with logs_only_on_failure(), tempfile.TemporaryDirectory() as folder:
-        iris = {"name": "iris", "model": classifier(Path(folder)).path}
-        with Cluster({"a": {"controller": True}}, [tiny_endpoint(), iris]) as cluster:
-            node = cluster.start()["a"]
-            process = Path("/proc", str(node.process.pid))
-            for name, excess in EXCESSES.items():
-                body = excess.body()
-                # This starts the peak anew.
-                (process / "clear_refs").write_text("5")
-                began = time.monotonic()
-                status = node.post(excess.path, body, excess.headers).status
-                seconds = time.monotonic() - began
-                say(f"{name}: {status} in {seconds:.2f} s, at {peak_bytes(process) / 1e6:.0f} MB")
+    with (
+        logs_only_on_failure(),
+        tempfile.TemporaryDirectory() as folder,
+        limited_cluster(Path(folder)) as cluster,
+    ):
+        node = cluster.start()["a"]
+        process = Path("/proc", str(node.process.pid))
+        for name, excess in EXCESSES.items():
+            body = excess.body()
+            # This starts the peak anew.
+            (process / "clear_refs").write_text("5")
+            began = time.monotonic()
+            status = node.post(excess.path, body, excess.headers).status
+            seconds = time.monotonic() - began
+            say(f"{name}: {status} in {seconds:.2f} s, at {peak_bytes(process) / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":
