@@ -65,10 +65,10 @@ bool may_inherit(const std::string& name, std::string_view value, bool is_remote
 
 /// Our own engine finds its GPU by UUID, and NCCL is faster if it sees those of the other ranks.
 void point_at_gpus(child_command& command, const engine::replica_spec& spec) {
-  if (spec.grant.gpus.empty()) {
+  if (spec.grant.gpus.empty() && !spec.is_cpu_only) {
     return;
   }
-  if (spec.runtime.kind != config::runtime_kind::troupe) {
+  if (spec.runtime.kind != config::runtime_kind::troupe || spec.grant.gpus.empty()) {
     std::string& visible = command.variables["CUDA_VISIBLE_DEVICES"] = "";
     for (const engine::gpu_grant& gpu : spec.grant.gpus) {
       visible += (visible.empty() ? "" : ",") + gpu.uuid;

@@ -182,5 +182,14 @@ TEST_CASE("a worker gets settings but no secrets, except for its own remote's ke
   CHECK(remote.contains("https_proxy"));
 }
 
+TEST_CASE("a worker that is to stay on the CPU sees no GPU, whatever its runtime") {
+  const test::scoped_variable visible("CUDA_VISIBLE_DEVICES", "0");
+  const auto kind = GENERATE(config::runtime_kind::mlflow, config::runtime_kind::troupe);
+  const bool is_cpu_only = GENERATE(false, true);
+  child_command command;
+  scrub_environment(command, {.runtime = {.kind = kind}, .is_cpu_only = is_cpu_only}, {});
+  CHECK(command.variables.at("CUDA_VISIBLE_DEVICES") == (is_cpu_only ? "" : "0"));
+}
+
 } // namespace
 } // namespace troupe::transport
