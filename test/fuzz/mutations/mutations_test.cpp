@@ -23,13 +23,21 @@ void mutate(std::string& bytes, std::mt19937& random) {
   }
 }
 
+TEST_CASE("each seed is valid, so that what is made of it gets far") {
+  const target* parser = GENERATE(from_range(targets));
+  for (const std::string& seed : parser->seeds()) {
+    CAPTURE(parser->name, seed);
+    CHECK(parser->feed(seed));
+  }
+}
+
 TEST_CASE("a parser reads or refuses whatever is made of a valid input") {
   const target* parser = GENERATE(from_range(targets));
   const std::vector<std::string> seeds = parser->seeds();
   std::mt19937 random(1);
   for (std::size_t round = 0; round < 3000; ++round) {
     std::string bytes = seeds[round % seeds.size()];
-    for (std::size_t count = round < seeds.size() ? 0 : 1 + (random() % 3); count > 0; --count) {
+    for (std::size_t count = 1 + (random() % 3); count > 0; --count) {
       mutate(bytes, random);
     }
     CAPTURE(parser->name, round, bytes);

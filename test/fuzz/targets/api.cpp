@@ -75,7 +75,8 @@ constexpr codec codecs[] = {
      R"({"endpoints": [{"name": "e", "model": "a/b@c", "replicas": "0:4", "env": {"A": "b"},
        "resources": {"cpus": 1, "memory": "2GiB"}, "targets": {"first_token": "2s"}},
        {"name": "o", "model": "/m", "runtime": "command", "command": "run 'a b' {port}"}],
-       "tenants": [{"name": "t", "limits": {"requests": 5}, "provisioned": {"e": 1.5}}]})"},
+       "tenants": [{"name": "t", "limits": {"requests": 5}, "provisioned": {"e": 1.5},
+       "key_sha256": "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"}]})"},
     {rewrite_schema, R"({"type": "object", "required": ["a"], "additionalProperties": false,
        "properties": {"a": {"$ref": "#/$defs/b"}, "c": {"enum": [1, "x", null]},
          "d": {"allOf": [{"type": "integer", "minimum": -3}, {"exclusiveMaximum": 9.5}]},
@@ -83,9 +84,10 @@ constexpr codec codecs[] = {
        "$defs": {"b": {"type": "array", "items": {"$ref": "#"}, "maxItems": 2}}})"},
 };
 
-void feed_api(std::string_view bytes) {
+bool feed_api(std::string_view bytes) {
   const codec& chosen = codecs[take_choice(bytes, std::size(codecs))];
-  allowing<engine::request_error, cluster::admin_error>([&] { chosen.decode(std::string(bytes)); });
+  return allowing<engine::request_error, cluster::admin_error>(
+      [&] { chosen.decode(std::string(bytes)); });
 }
 
 std::vector<std::string> api_seeds() {

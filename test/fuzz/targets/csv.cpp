@@ -7,9 +7,9 @@
 namespace troupe::fuzz {
 namespace {
 
-void feed_csv(std::string_view bytes) {
+bool feed_csv(std::string_view bytes) {
   const engine::signature& model = signatures().at(take_choice(bytes, signatures().size()));
-  allowing<engine::request_error, transport::http::protocol_error>([&] {
+  return allowing<engine::request_error, transport::http::protocol_error>([&] {
     hand_to_worker(
         transport::mlflow::decode_scoring(std::string(bytes), "text/csv", model).request);
   });

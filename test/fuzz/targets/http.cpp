@@ -10,13 +10,14 @@ namespace troupe::fuzz {
 namespace {
 
 /// The bytes come in pieces of one size, as a client's request and as an outside engine's events.
-void feed_http(std::string_view bytes) {
+bool feed_http(std::string_view bytes) {
   namespace web = transport::http;
   const std::size_t piece = 1 + take_choice(bytes, 256);
+  bool is_read = false;
   transport::outside::event_splitter events;
   for (std::size_t start = 0; start < bytes.size(); start += piece) {
     for (const std::string& event : events.add(bytes.substr(start, piece))) {
-      transport::outside::object_text::parse(event);
+      is_read = transport::outside::object_text::parse(event).has_value() || is_read;
     }
   }
   const web::limits bounds{.header_bytes = 1024, .body_bytes = 4096};
@@ -34,7 +35,9 @@ void feed_http(std::string_view bytes) {
     web::request request = reader.take();
     web::to_utf8(web::decode_body(request, bounds.body_bytes),
                  request.find_header("content-type").value_or(""));
+    is_read = true;
   });
+  return is_read;
 }
 
 std::vector<std::string> http_seeds() {

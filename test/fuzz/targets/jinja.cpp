@@ -5,14 +5,15 @@
 namespace troupe::fuzz {
 namespace {
 
-void feed_jinja(std::string_view bytes) {
+bool feed_jinja(std::string_view bytes) {
   static const engine::chat_input chat{
       .messages = R"([{"role": "system", "content": "s"}, {"role": "user", "content": "Grüße"},
-        {"role": "assistant", "content": "", "tool_calls": [{"function":
+        {"role": "assistant", "content": "", "tool_calls": [{"id": "123456789", "function":
           {"name": "f", "arguments": {"x": [1, 2.5, null]}}}]}])",
       .tools = R"([{"type": "function", "function": {"name": "f", "parameters": {}}}])"};
-  allowing<engine::text_error>([&] {
-    static_cast<void>(engine::chat_template(bytes, {{"bos_token", "<s>"}}).render(chat));
+  return allowing<engine::text_error>([&] {
+    static_cast<void>(
+        engine::chat_template(bytes, {{"bos_token", "<s>"}, {"eos_token", "</s>"}}).render(chat));
   });
 }
 

@@ -11,9 +11,9 @@ namespace troupe::fuzz {
 namespace {
 
 /// The other two files of weights whose headers we read get the same bytes.
-void feed_safetensors(std::string_view bytes) {
+bool feed_safetensors(std::string_view bytes) {
   const std::filesystem::path file = as_file("model.safetensors", bytes);
-  allowing<engine::model_error>([&] {
+  const bool is_safetensors = allowing<engine::model_error>([&] {
     for (const auto& [name, tensor] :
          engine::open_safetensors(file.parent_path(), "model").tensors) {
       // A sanitizer does not watch mapped files, so the bounds are checked here.
@@ -27,8 +27,10 @@ void feed_safetensors(std::string_view bytes) {
                 "a tensor has the bytes that its shape takes");
     }
   });
-  allowing<engine::model_error>([&] { transport::outside::read_gguf_shape(file); });
-  allowing<engine::model_error>([&] { engine::read_onnx_graph(file); });
+  const bool is_gguf =
+      allowing<engine::model_error>([&] { transport::outside::read_gguf_shape(file); });
+  const bool is_onnx = allowing<engine::model_error>([&] { engine::read_onnx_graph(file); });
+  return is_safetensors || is_gguf || is_onnx;
 }
 
 std::string with_length(const std::string& text) {
@@ -45,8 +47,9 @@ std::vector<std::string> safetensors_seeds() {
           "0123456789abcdef",
       "GGUF\3\0\0\0\0\0\0\0\0\0\0\0\2\0\0\0\0\0\0\0"s + with_length("general.architecture") +
           "\10\0\0\0"s + with_length("m") + with_length("m.block_count") + "\4\0\0\0\2\0\0\0"s,
-      // A graph whose one input, x, is of floats in the shape [n].
-      "\x08\x0a\x3a\x12\x5a\x10\x0a\x01x\x12\x0b\x0a\x09\x08\x01\x12\x05\x0a\x03\x12\x01n",
+      // A graph whose one input, x, is of floats in the shape [n], as is its output, y.
+      "\x08\x0a\x3a\x24\x5a\x10\x0a\x01x\x12\x0b\x0a\x09\x08\x01\x12\x05\x0a\x03\x12\x01n"
+      "\x62\x10\x0a\x01y\x12\x0b\x0a\x09\x08\x01\x12\x05\x0a\x03\x12\x01n",
   };
 }
 

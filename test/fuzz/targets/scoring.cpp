@@ -9,12 +9,12 @@ namespace troupe::fuzz {
 namespace {
 
 /// After the signature comes the protocol: MLflow's, Open Inference, or that with binary tensors.
-void feed_scoring(std::string_view bytes) {
+bool feed_scoring(std::string_view bytes) {
   const engine::signature& model = signatures().at(take_choice(bytes, signatures().size()));
   const std::size_t protocol = take_choice(bytes, 3);
   const std::string body(bytes);
   const std::string json_length = std::to_string(body.find('\n'));
-  allowing<engine::request_error, transport::http::protocol_error>([&] {
+  return allowing<engine::request_error, transport::http::protocol_error>([&] {
     if (protocol == 0) {
       hand_to_worker(transport::mlflow::decode_scoring(body, "application/json", model).request);
     } else {

@@ -12,7 +12,8 @@ namespace troupe::fuzz {
 /// declares, which `feed` catches. Anything else is a fault.
 struct target {
   std::string_view name;
-  void (*feed)(std::string_view bytes);
+  /// Returns whether the bytes were accepted.
+  bool (*feed)(std::string_view bytes);
   /// Valid inputs, from which to stray.
   std::vector<std::string> (*seeds)();
 };
@@ -29,16 +30,18 @@ extern const target wire;
 inline constexpr std::array targets{&api,         &csv,     &http,      &jinja,
                                     &safetensors, &scoring, &tokenizer, &wire};
 
-/// Runs `step`, and lets any error but these pass.
+/// Runs `step`, and returns false if it throws one of these errors. Any other passes.
 template <class Error, class... Others, class Step>
-void allowing(const Step& step) {
+bool allowing(const Step& step) {
   try {
     if constexpr (sizeof...(Others) == 0) {
       step();
+      return true;
     } else {
-      allowing<Others...>(step);
+      return allowing<Others...>(step);
     }
-  } catch (const Error&) { // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  } catch (const Error&) {
+    return false;
   }
 }
 

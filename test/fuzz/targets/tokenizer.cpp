@@ -6,8 +6,8 @@
 namespace troupe::fuzz {
 namespace {
 
-void feed_tokenizer(std::string_view bytes) {
-  allowing<engine::model_error, engine::text_error>([&] {
+bool feed_tokenizer(std::string_view bytes) {
+  return allowing<engine::model_error, engine::text_error>([&] {
     const engine::tokenizer loaded(as_file("tokenizer.json", bytes));
     const auto tokens = loaded.encode("<s> ab  Ab's 12\n日本é ▁", engine::framing::special_tokens);
     static_cast<void>(loaded.decode(tokens, engine::special_tokens::skip));
@@ -38,7 +38,8 @@ std::vector<std::string> tokenizer_seeds() {
         "BertPreTokenizer"}, "model": {"type": "WordPiece", "unk_token": "<s>",
           "continuing_subword_prefix": "##", "max_input_chars_per_word": 9,
           "vocab": {"<s>": 0, "a": 1, "##b": 2}},
-        "post_processor": {"type": "BertProcessing", "cls": ["<s>", 0], "sep": ["a", 1]}})",
+        "post_processor": {"type": "BertProcessing", "cls": ["<s>", 0], "sep": ["a", 1]},
+        "decoder": {"type": "Fuse"}})",
       added + R"("normalizer": {"type": "Precompiled", "precompiled_charsmap": "BAAAAAAAAABhAA=="},
         "pre_tokenizer": {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always"},
         "model": {"type": "Unigram", "unk_id": 0, "vocab": [["<s>", 0], ["▁a", -1], ["b", -2.5]]},

@@ -31,6 +31,32 @@ constexpr bool is_variant = false;
 template <class... Kinds>
 constexpr bool is_variant<std::variant<Kinds...>> = true;
 
+/// Puts something into each empty list and absent field, at every depth. The codec says what fits,
+/// and writes all the fields of a struct that it has read from an empty map.
+frames::frame filled(frames::frame bytes, frames::frame (*rewrite)(const frames::frame&)) {
+  constexpr char absent = '\xc0';
+  constexpr char empty_list = '\x90';
+  constexpr char list_of_one = '\x91';
+  constexpr std::array map_text_or_number{'\x80', '\xa0', '\x01'};
+  for (std::size_t place = 0; place < bytes.size(); ++place) {
+    for (const char value : map_text_or_number) {
+      if (bytes[place] != absent && bytes[place] != empty_list) {
+        break;
+      }
+      frames::frame fuller = bytes;
+      fuller[place] = value;
+      if (bytes[place] == empty_list) {
+        fuller.insert(fuller.begin() + static_cast<std::ptrdiff_t>(place), list_of_one);
+      }
+      if (allowing<frames::wire_error>([&] { fuller = rewrite(fuller); }) &&
+          fuller.size() >= bytes.size()) {
+        bytes = std::move(fuller);
+      }
+    }
+  }
+  return bytes;
+}
+
 template <auto Decode, auto Encode>
 struct codec_of {
   using message = typename std::invoke_result_t<decltype(Decode), frames::frame>::value_type;
@@ -44,13 +70,18 @@ struct codec_of {
     }
   }
 
+  static frames::frame rewrite(const frames::frame& bytes) {
+    const auto read = Decode(bytes);
+    return read ? Encode(*read) : frames::frame{};
+  }
+
   static std::vector<frames::frame> examples() {
     if constexpr (is_variant<message>) {
       return []<std::size_t... kind>(std::index_sequence<kind...>) {
-        return std::vector<frames::frame>{Encode(message(std::in_place_index<kind>))...};
+        return std::vector{filled(Encode(message(std::in_place_index<kind>)), rewrite)...};
       }(std::make_index_sequence<std::variant_size_v<message>>{});
     } else {
-      return {Encode(message{})};
+      return {filled(Encode(message{}), rewrite)};
     }
   }
 
@@ -100,9 +131,9 @@ constexpr channel channels[] = {
      }},
 };
 
-void feed_wire(std::string_view bytes) {
+bool feed_wire(std::string_view bytes) {
   const channel& chosen = channels[take_choice(bytes, std::size(channels))];
-  allowing<frames::wire_error>([&] { chosen.feed({bytes.begin(), bytes.end()}); });
+  return allowing<frames::wire_error>([&] { chosen.feed({bytes.begin(), bytes.end()}); });
 }
 
 std::vector<std::string> wire_seeds() {
