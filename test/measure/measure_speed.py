@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import engine_peers
+from bench_check import check_bench
 from classic_models import classifier
 from classic_peers import ask, nginx_proxies
 from compare import WORKLOADS
@@ -142,6 +143,7 @@ PARTS = {
     "overhead": measure_overhead,
     "onnx": measure_onnx,
     "growth": measure_growth,
+    "bench": check_bench,
 }
 
 
