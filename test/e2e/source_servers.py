@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from classic_models import value, write_graph
 from cluster import free_ports
-from harness import BUILD, PATIENCE, environment, wait_until
+from harness import PATIENCE, PROGRAMS, environment, wait_until
 from hub_server import Site, reply_in_range
 from mlflow_models import MLFLOW_PYTHON, prepare
 from onnx import helper
@@ -104,12 +104,12 @@ class Resolver:
         self.options = options
 
     def start(self, model):
-        command = [BUILD / "resolve_model", model]
+        command = [PROGRAMS / "resolve_model", model]
         return subprocess.Popen(command, env=environment(self.variables), **self.options)
 
     def run(self, model, **variables):
         result = subprocess.run(
-            [BUILD / "resolve_model", model],
+            [PROGRAMS / "resolve_model", model],
             env=environment(self.variables | variables),
             capture_output=True,
             text=True,

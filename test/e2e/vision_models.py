@@ -7,13 +7,13 @@ import subprocess
 
 import encoder_models
 import numpy as np
-from harness import BUILD
+from harness import BUILD, PROGRAMS
 from mlflow_models import REFERENCE, renew, run
 
 RESNET = "microsoft/resnet-50"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 FILES = BUILD / "vision-models"
-PROBE = BUILD / "picture_probe"
+PROBE = PROGRAMS / "picture_probe"
 IMAGE_ENDINGS = (".jpg", ".png", ".webp", ".gif", ".tiff")
 
 

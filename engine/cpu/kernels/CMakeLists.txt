@@ -2,7 +2,7 @@
 add_library(troupe_cpu_kernels STATIC packing.cpp isa/portable.cpp)
 # Even in a debug build: unoptimized, a helper compiled with one file's flags could be shared with
 # the others.
-target_compile_options(troupe_cpu_kernels PRIVATE -O2)
+target_compile_options(troupe_cpu_kernels PRIVATE -O2 $<$<BOOL:${TROUPE_SANITIZE}>:-finline-functions>)
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(avx2 -mavx2 -mfma)

@@ -20,6 +20,7 @@ using test::toy_executor;
 struct controls {
   std::counting_semaphore<> steps_begun{0};
   std::counting_semaphore<> steps_allowed{0};
+  std::counting_semaphore<> discards{0};
   std::vector<block_id> discarded;
 };
 
@@ -37,6 +38,7 @@ public:
   void discard(std::span<const block_id> blocks) override {
     controls_->discarded.insert(controls_->discarded.end(), blocks.begin(), blocks.end());
     toy_executor::discard(blocks);
+    controls_->discards.release();
   }
 
 private:
@@ -128,6 +130,7 @@ TEST_CASE("going idle discards the blocks that are not cached") {
     engine_client client(std::make_unique<held_executor>(shared));
     client.run({.prompt = text(150, 1), .max_tokens = 3});
     CHECK(client.load() == replica_load{.kv_blocks_cached = 2, .steps = 4});
+    shared.discards.acquire();
   }
   CHECK(shared.discarded == std::vector{block_id{2}});
 }

@@ -1,12 +1,14 @@
 """Drives build/text_probe, which answers for engine/text."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
 
-PROGRAM = Path(__file__).resolve().parents[3] / "build" / "text_probe"
+BUILD = Path(__file__).resolve().parents[3] / "build"
+PROGRAM = Path(os.environ.get("TROUPE_SANITIZED", BUILD)) / "text_probe"
 
 
 class ModelError(Exception):

@@ -317,7 +317,10 @@ TEST_CASE("a mover outlives many killed peers, and keeps nothing of them") {
   const holdings after(survivor);
   CHECK(after.descriptors == with_two_links.descriptors);
   CHECK(after.segments == with_two_links.segments);
+  // A sanitizer holds on to what is freed, and looks for leaks itself.
+#ifndef TROUPE_SANITIZED
   CHECK(after.heap_kib < with_two_links.heap_kib + 32 * 1024);
+#endif
   copy_block(last, survivor);
   copy_block(survivor, last);
   survivor.stop();
