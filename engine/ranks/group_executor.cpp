@@ -29,7 +29,13 @@ public:
   std::vector<scored_token> run(const step_batch& batch) override {
     encode_step(batch, words_);
     tell_followers(order_kind::run, words_);
-    return own_->run(batch);
+    std::vector<scored_token> tokens = own_->run(batch);
+    // Without readouts no sum follows the last layer's keys and values, so a follower may still be
+    // writing them when a transfer comes to read. It answers this order only after that.
+    if (batch.readouts.empty()) {
+      discard({});
+    }
+    return tokens;
   }
 
   [[nodiscard]] std::vector<block_id> scratch_blocks() const override {

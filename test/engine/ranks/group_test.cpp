@@ -130,6 +130,22 @@ TEST_CASE("blocks mean the same to groups of any size") {
   CHECK(score_next(*receiver, tokens, 99, to) == Approx(expected).margin(0.03));
 }
 
+TEST_CASE("a block is whole on every rank once a step without readouts has returned") {
+  const test::local_group group = on_cpus(spec_for({test::tiny_model("llama")}), 2);
+  const pool_memory pool = group.leader->pool();
+  const std::array blocks{block_id{0}};
+  std::vector<std::byte> at_once(pool.block_bytes);
+  std::vector<std::byte> later(pool.block_bytes);
+  for (std::uint32_t round = 0; round < 200; ++round) {
+    const std::vector tokens = test::text(64, round);
+    group.leader->run({{{0, tokens, blocks}}, {}});
+    pool.access->read(blocks[0], at_once);
+    score_next(*group.leader, tokens, 0, std::array{block_id{1}});
+    pool.access->read(blocks[0], later);
+    REQUIRE(at_once == later);
+  }
+}
+
 TEST_CASE("all ranks hold as many blocks as the one with the least memory") {
   replica_spec spec = spec_for({test::tiny_model("llama")});
   spec.kv_blocks.reset();
