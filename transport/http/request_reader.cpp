@@ -102,6 +102,12 @@ std::size_t request_reader::read(std::string_view bytes) {
   std::size_t used = 0;
   while (used < bytes.size() && !done()) {
     const bool in_head = !parser_->is_header_done();
+    // Beast 1.74 asserts that it is never shown less than the shortest chunked body.
+    constexpr std::string_view no_chunks = "0\r\n\r\n";
+    if (!in_head && parser_->chunked() && parser_->message.body.empty() &&
+        bytes.size() - used < no_chunks.size()) {
+      break;
+    }
     beast::error_code error;
     const std::size_t step =
         parser_->put(boost::asio::const_buffer(&bytes[used], bytes.size() - used), error);

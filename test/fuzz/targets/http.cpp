@@ -46,6 +46,7 @@ std::vector<std::string> http_seeds() {
       "\7GET /v1/models/a%2Fb?x=1 HTTP/1.0\r\nHost: h\r\nConnection: keep-alive\r\n\r\n",
       "\40POST / HTTP/1.1\r\nHost: h\r\nContent-Type: text/csv; charset=utf-16le\r\n"
       "Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n2;x=y\r\na\0\r\n0\r\n\r\n"s,
+      "\0POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"s,
       "\177POST / HTTP/1.1\r\nHost: h\r\nContent-Encoding: deflate\r\nContent-Length: 9\r\n\r\n"
       "\x78\x9c\x4b\x04\x00\x00\x62\x00\x62"s,
       "\3: hello\r\ndata: {\"a\": [1, {\"b\": \"\\\"\"}],\ndata: \"c\": null}\n\ndata: [DONE]\n\n",
