@@ -103,7 +103,7 @@ def refusal(reply, *quoted, status=400):
     error = reply.json()["error"]
     assert error.keys() == {"message", "type", "param", "code"}
     for part in quoted:
-        assert str(part) in error["message"]
+        assert str(part) in error["message"], error
     return error
 
 

@@ -61,7 +61,8 @@ def environment(changes=None):
         "HF_HUB_OFFLINE": "1",
         "TROUPE_ADMIN_TOKEN": ADMIN_TOKEN,
         "TROUPE_API_KEY": None,
-        "TROUPE_CACHE_DIR": BUILD / "test-cache",
+        # Step costs are kept there, and a sanitized program's are its own.
+        "TROUPE_CACHE_DIR": PROGRAMS / "test-cache",
         **(changes or {}),
     }
     return {name: str(value) for name, value in variables.items() if value is not None}

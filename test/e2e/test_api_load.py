@@ -18,7 +18,7 @@ from api import (
     refusal,
     texts,
 )
-from harness import PATIENCE, Reply, Server, tiny_model, wait_until
+from harness import PATIENCE, SANITIZED, Reply, Server, tiny_model, wait_until
 
 streamed_or_not = pytest.mark.parametrize("stream", [False, True])
 
@@ -101,8 +101,11 @@ def test_a_full_queue_refuses_and_recovers(narrow):
         answered, _, _ = select.select([each.sock for each in crowd], [], [], PATIENCE)
         response = next(each for each in crowd if each.sock in answered).getresponse()
         reply = Reply(response.status, response.headers, response.read())
-        assert refusal(reply, "4096", status=429)["code"] == "queue_full"
-        assert reply.headers["retry-after"] == "1"
+        assert refusal(reply, status=429)["code"] == "queue_full"
+        # A sanitized replica is so slow that the router may refuse first, for the predicted wait.
+        if not SANITIZED:
+            assert b"4096" in reply.body
+            assert reply.headers["retry-after"] == "1"
     narrow.wait_idle()
     assert len(texts(narrow, completion())) == 1
 

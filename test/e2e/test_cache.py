@@ -111,17 +111,17 @@ def test_an_endpoint_without_a_worker_keeps_its_files_until_it_is_deleted(
         node = cluster.start()["a"]
         node.change("POST", "nodes/a/drain", {"force": True})
         wait_until(lambda: not any(each["pid"] for each in node.replicas()), "no worker is left")
-        for each in endpoints:
-            nowhere = {"model": str(each["model"]), "node_labels": {"of": "no node"}}
-            node.change("PUT", f"endpoints/{each['name']}", nowhere)
-        node.change("POST", "nodes/a/undrain")
-        node.kill()
-        # The node cannot yet look the address up, and must go by what it has noted.
+        # The node cannot look the new revision's address up, and must go by its notes.
         web.answer = lambda http: (
             http.reply(503, headers={"Retry-After": 50})
             if http.path.startswith("/1/")
             else web.send_file(http)
         )
+        for each in endpoints:
+            nowhere = {"model": str(each["model"]), "node_labels": {"of": "no node"}}
+            node.change("PUT", f"endpoints/{each['name']}", nowhere)
+        node.change("POST", "nodes/a/undrain")
+        node.kill()
         web.requests.clear()
         node.start()
         wait_until(lambda: web.requests, "the node asks for its model")

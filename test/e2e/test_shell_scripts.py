@@ -9,7 +9,16 @@ from pathlib import Path
 
 import pytest
 from cluster import Cluster, free_ports, tiny_endpoint, toml_table
-from harness import ADMIN_TOKEN, TROUPE, bearer, environment, run_troupe, tiny_model, wait_until
+from harness import (
+    ADMIN_TOKEN,
+    BUILD,
+    TROUPE,
+    bearer,
+    environment,
+    run_troupe,
+    tiny_model,
+    wait_until,
+)
 
 
 def shell(node, command, *flags, **options):
@@ -117,7 +126,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(node, command, code, messag
 def test_the_manual_and_the_help_have_the_same_commands_and_flags():
     overview = run_troupe("shell", "-c", "help").stdout
     commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?) ", overview, re.MULTILINE)
-    manual = (TROUPE.parents[1] / "docs" / "shell.md").read_text()
+    manual = (BUILD.parent / "docs" / "shell.md").read_text()
     assert {"nodes", "drain", "token add"} <= set(commands)
     assert [name for name in commands if f"`{name}" not in manual] == []
     pages = run_troupe("shell", "-c", ";".join(f"help {name}" for name in commands)).stdout
