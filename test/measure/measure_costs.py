@@ -123,27 +123,29 @@ def measure_links(model):
         with contextlib.redirect_stdout(None), Cluster(nodes, [endpoint]) as cluster:
             ingress = cluster.start()["n0"]
             ingress.wait_for_replicas(count, "small")
-            pids = [node.process.pid for node in cluster][1:]
+            pids = [node.process.pid for node in cluster]
             time.sleep(IDLE_SECONDS)
 
             def cores_during(wait, pids=pids):
                 before = [thread_seconds(pid) for pid in pids]
                 wait()
                 spent = (thread_seconds(pid) - it for pid, it in zip(pids, before, strict=True))
-                return statistics.median(each.total() for each in spent) / IDLE_SECONDS
+                first, *others = (each.total() / IDLE_SECONDS for each in spent)
+                return first, statistics.median(others)
 
             sent = link_bytes(cluster)
-            idle = cores_during(lambda: time.sleep(IDLE_SECONDS))
+            first_idle, idle = cores_during(lambda: time.sleep(IDLE_SECONDS))
             sent = (link_bytes(cluster) - sent) / IDLE_SECONDS / count / (count - 1)
             # Ten requests a second for each replica keep every status changing.
             trickle = functools.partial(
                 LOAD.run, f"{ingress.url}/invocations", count, IDLE_SECONDS, 100
             )
-            busy = cores_during(trickle)
+            first_busy, busy = cores_during(trickle)
             memory = statistics.median(psutil.Process(pid).memory_full_info().uss for pid in pids)
         print(
             f"{count} nodes: a node takes {idle * 1e3:.1f} ms a second idle, {busy * 1e3:.1f} in "
-            f"use, and {memory / 1e6:.1f} MB; an idle link has {sent:.0f} bytes a second each way"
+            f"use, and {memory / 1e6:.1f} MB; an idle link has {sent:.0f} bytes a second each way; "
+            f"the ingress and controller takes {first_idle * 1e3:.1f} and {first_busy * 1e3:.1f}"
         )
 
 
