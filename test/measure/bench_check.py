@@ -1,6 +1,8 @@
 """Checks `troupe bench` against NVIDIA's AIPerf: both measure the same work on one server."""
 
+import contextlib
 import json
+import os
 import random
 import statistics
 import subprocess
@@ -56,10 +58,24 @@ def by_aiperf(server):
     return [report[key]["avg"] for key in [*keys, "request_latency"]]
 
 
+@contextlib.contextmanager
+def server_on_its_own_cores():
+    """The clients get one core. AIPerf takes enough CPU to slow a server that shares one."""
+    cores = os.sched_getaffinity(0)
+    for_clients = {max(cores)}
+    try:
+        os.sched_setaffinity(0, cores - for_clients)
+        with Server(SMOLLM2, "--name", "model", "--env", "TROUPE_SPECULATION=off") as server:
+            os.sched_setaffinity(0, for_clients)
+            calibrated(server)
+            yield server
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def check_bench(arguments):
     renew(ENVIRONMENT, [PINS], install)
-    with Server(SMOLLM2, "--name", "model", "--env", "TROUPE_SPECULATION=off") as server:
-        calibrated(server)
+    with server_on_its_own_cores() as server:
         trials = {"ours": lambda _: by_troupe_bench(server), "theirs": lambda _: by_aiperf(server)}
         ours, theirs = (zip(*it, strict=True) for it in in_turns(arguments.rounds, trials).values())
     for figure, own, other in zip(FIGURES, ours, theirs, strict=True):

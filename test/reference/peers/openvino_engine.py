@@ -19,7 +19,7 @@ import openvino_genai as genai
 def load(folder, precision, threads):
     scheduler = genai.SchedulerConfig()
     scheduler.cache_size = 1
-    scheduler.max_num_batched_tokens = 512
+    scheduler.max_num_batched_tokens = 2048
     # It would otherwise keep keys and values in eight bits, which Troupe does not.
     has_bf16 = "BF16" in openvino.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     properties = {
