@@ -216,7 +216,7 @@ void stream_table::run(stream& entry, const std::optional<precopy>& moved) {
   const accepted_request& request = entry.request;
   std::vector<engine::sequence_request> sequences = request.work->begin_attempt();
   if (entry.attempts == 0) {
-    entry.seat = waiting_.enter(request.claim, sequences);
+    entry.seat = waiting_.enter(request.endpoint, request.claim, sequences);
     if (!entry.seat) {
       fail(entry, waiting_room_is_full());
       return;

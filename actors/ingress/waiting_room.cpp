@@ -12,8 +12,9 @@ std::size_t bytes_of(const engine::sequence_request& sequence) {
 } // namespace
 
 std::optional<waiting_room::seat> waiting_room::enter(
-    const cluster::request_claim& claim, std::span<const engine::sequence_request> sequences) {
-  seat wanted{{claim.tenant, claim.is_guaranteed()}};
+    const std::string& endpoint, const cluster::request_claim& claim,
+    std::span<const engine::sequence_request> sequences) {
+  seat wanted{{endpoint, claim.tenant, claim.is_guaranteed()}};
   for (const engine::sequence_request& sequence : sequences) {
     wanted.bytes += bytes_of(sequence);
   }

@@ -71,13 +71,14 @@ def first_refusal(node, send, most):
         return by_number[number].recv(4096).decode()
 
 
-def posted(path, body, length=None):
-    head = f"POST {path} HTTP/1.1\r\nHost: h\r\nContent-Length: {length or len(body)}\r\n"
-    return f"{head}Content-Type: application/json\r\n\r\n".encode() + body
+def posted(path, body, headers=None):
+    fields = {"Host": "h", "Content-Type": "application/json", "Content-Length": len(body)}
+    lines = "".join(f"{name}: {value}\r\n" for name, value in (fields | (headers or {})).items())
+    return f"POST {path} HTTP/1.1\r\n{lines}\r\n".encode() + body
 
 
 def test_bodies_that_never_end_are_bounded(node):
-    unfinished = posted("/v1/completions", bytes(BODY_BYTES - 1), BODY_BYTES)
+    unfinished = posted("/v1/completions", bytes(BODY_BYTES))[:-1]
     refusal = first_refusal(node, lambda client: client.sendall(unfinished), 64)
     assert refusal.startswith("HTTP/1.1 503")
     assert "268435456 bytes of arriving requests" in refusal
@@ -90,20 +91,29 @@ def test_small_requests_that_wait_for_a_replica_are_bounded(node):
     assert "limit of 1024 waiting requests" in refusal
 
 
-def test_large_requests_that_wait_for_a_replica_are_bounded(node):
+def large_request(endpoint):
+    """Of 4 MiB, so that 64 are more than may wait."""
     rows = 1 << 18
     size = {"binary_data_size": rows * 16}
     tensor = {"name": "X", "datatype": "FP32", "shape": [rows, 4], "parameters": size}
-    head = json.dumps({"inputs": [tensor]}).encode()
-    request = posted("/v2/models/nowhere/infer", head + bytes(rows * 16)).replace(
-        b"Host: h", b"Host: h\r\nInference-Header-Content-Length: %d" % len(head), 1
-    )
+    head = json.dumps({"inputs": [tensor], "parameters": {"binary_data_output": True}}).encode()
+    headers = {"Inference-Header-Content-Length": len(head)}
+    return f"/v2/models/{endpoint}/infer", head + bytes(rows * 16), headers
+
+
+def test_large_requests_that_wait_for_a_replica_are_bounded(node):
+    path, body, headers = large_request("nowhere")
 
     def send(client):
-        client.sendall(request)
+        client.sendall(posted(path, body, headers))
         # Large bodies are read in turn, so this keeps them from reaching that queue's limit first.
         assert node.post("/v1/completions", bytes(1 << 17)).status == 400
 
     refusal = first_refusal(node, send, 1000)
     assert refusal.startswith("HTTP/1.1 429")
     assert "wait for a replica are at their limit of 268435456 bytes" in refusal
+
+
+def test_requests_that_have_been_answered_no_longer_count_as_waiting(node):
+    for _ in range(65):
+        assert node.post(*large_request("iris")).status == 200

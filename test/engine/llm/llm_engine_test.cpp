@@ -130,7 +130,7 @@ TEST_CASE("going idle discards the blocks that are not cached") {
     engine_client client(std::make_unique<held_executor>(shared));
     client.run({.prompt = text(150, 1), .max_tokens = 3});
     CHECK(client.load() == replica_load{.kv_blocks_cached = 2, .steps = 4});
-    shared.discards.acquire();
+    REQUIRE(shared.discards.try_acquire_for(std::chrono::minutes(2)));
   }
   CHECK(shared.discarded == std::vector{block_id{2}});
 }
