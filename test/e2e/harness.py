@@ -50,6 +50,15 @@ def has_ended(process):
         return True
 
 
+def freeze(pid):
+    """Waits for it, since a process's other threads run on until one has taken the signal."""
+    process = psutil.Process(pid)
+    process.suspend()
+    wait_until(
+        lambda: has_ended(process) or process.status() == psutil.STATUS_STOPPED, f"{pid} is frozen"
+    )
+
+
 def environment(changes=None):
     """Keeps the user's keys, caches, GPUs and collector out of a test, and the network.
 

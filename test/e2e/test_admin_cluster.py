@@ -5,7 +5,7 @@ import stat
 
 import psutil
 from cluster import Cluster, free_ports, one_controller, tiny_endpoint
-from harness import bearer, wait_until
+from harness import bearer, freeze, wait_until
 from operator_client import Operator
 
 
@@ -66,7 +66,7 @@ def test_without_a_leader_reads_work_and_changes_say_what_became_of_them():
         admin = Operator(cluster["b"])
         reader = admin.with_token("viewer", "read")
         leader = psutil.Process(cluster["a"].process.pid)
-        leader.suspend()
+        freeze(leader.pid)
         # Whether this is sent depends on how soon it follows the freeze.
         code = admin.refusal(503, "PUT", "tenants/doubtful")["code"]
         assert code in {"outcome_unknown", "not_applied"}

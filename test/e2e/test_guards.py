@@ -10,7 +10,7 @@ import pytest
 from api import CHAT, COMPLETIONS
 from cluster import Cluster
 from encoder_models import CLASSIFIER
-from harness import ADMIN_TOKEN, SMOLLM2, Server, bearer, run_troupe, wait_until
+from harness import ADMIN_TOKEN, SMOLLM2, Server, bearer, freeze, run_troupe, wait_until
 
 pytestmark = pytest.mark.timeout(1800)
 
@@ -66,7 +66,7 @@ def outcome(node, body):
 @contextlib.contextmanager
 def frozen_classifier(node):
     [replica] = node.wait_for_replicas(1, "mood")
-    os.kill(replica["pid"], signal.SIGSTOP)
+    freeze(replica["pid"])
     try:
         yield
     finally:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import SMOLLM2, TROUPE, has_ended, tiny_model, wait_until
+from harness import SMOLLM2, TROUPE, freeze, has_ended, tiny_model, wait_until
 
 SHORT = {"prompt": "the", "max_tokens": 8, "seed": 1, "ignore_eos": True}
 LONG = SHORT | {"max_tokens": 3000}
@@ -42,7 +42,7 @@ class FrozenStream:
         self.first_event = next(self.stream)
         self.index = int(self.stream.headers["x-troupe-replica"].rpartition("-")[2])
         self.worker = server.workers()[self.index]
-        self.worker.suspend()
+        freeze(self.worker.pid)
         wait_until(lambda: self.worker.status() == psutil.STATUS_STOPPED, "the worker stops")
         if server.replicas()[self.index]["running"] == 1:
             return True
@@ -128,7 +128,7 @@ def test_workers_end_with_their_node_even_if_frozen(serve, stop):
 
     server = serve(tiny_model("llama"), "--replicas", 2, preexec_fn=heed_hang_ups)
     workers = server.workers()
-    workers[0].suspend()
+    freeze(workers[0].pid)
     server.process.send_signal(stop)
     assert server.wait_exit() == (0 if stop in (signal.SIGTERM, signal.SIGINT) else -stop)
     wait_until(lambda: all(map(has_ended, workers)), "the workers have ended")
@@ -157,7 +157,7 @@ def test_signals_that_come_together_count_as_one(serve):
     server = serve(tiny_model("llama"))
     frozen = FrozenStream(server)
     node = psutil.Process(server.process.pid)
-    node.suspend()
+    freeze(node.pid)
     node.send_signal(signal.SIGTERM)
     node.send_signal(signal.SIGINT)
     node.resume()

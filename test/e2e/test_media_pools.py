@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from api import CHAT
 from cluster import Cluster, one_controller
-from harness import bearer, run_troupe, wait_until
+from harness import bearer, freeze, run_troupe, wait_until
 from operator_client import Operator
 from paced import messages
 from source_servers import loopback_only
@@ -83,7 +83,7 @@ def test_a_request_outlives_a_worker_of_the_pool(blow):
         [node] = cluster.start()
         expected = text_for(node, fresh_chat(0))
         [worker] = node.wait_for_replicas(1, POOL)
-        os.kill(worker["pid"], signal.SIGSTOP)
+        freeze(worker["pid"])
         with contextlib.closing(node.send("POST", CHAT, fresh_chat(1))) as connection:
             os.kill(worker["pid"], blow)
             assert (

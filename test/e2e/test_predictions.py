@@ -10,7 +10,7 @@ import classic_models
 import psutil
 import pytest
 from cluster import Cluster, tiny_endpoint
-from harness import bearer, run_troupe, wait_until
+from harness import bearer, freeze, run_troupe, wait_until
 
 TENANTS = {
     "anyone": {},
@@ -91,7 +91,7 @@ def is_placed(node, request_id):
 def frozen(replicas):
     workers = [psutil.Process(replica["pid"]) for replica in replicas]
     for worker in workers:
-        worker.send_signal(signal.SIGSTOP)
+        freeze(worker.pid)
     try:
         yield workers
     finally:

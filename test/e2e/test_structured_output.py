@@ -9,7 +9,7 @@ import pytest
 from agents import BRISK, WEATHER, following, public_schemas, validate
 from api import CHAT, answer, chat, completion, refusal, streamed_texts, text_of, texts
 from cluster import Cluster, tiny_endpoint
-from harness import bearer, tiny_model, wait_until
+from harness import bearer, freeze, tiny_model, wait_until
 from operator_client import Operator
 from ranks import signal_rank, text_across
 from transfers import worker_env
@@ -158,7 +158,7 @@ def test_a_compiler_that_is_stuck_or_dies_harms_only_its_own_request(serve):
     known = texts(server, following(WEATHER))
     (worker,) = server.workers()
     (compiler,) = worker.children()
-    compiler.send_signal(signal.SIGSTOP)
+    freeze(compiler.pid)
     waiting = server.send("POST", CHAT, following(TREE))
     assert texts(server, following(WEATHER)) == known
     assert texts(server, chat())
@@ -166,7 +166,10 @@ def test_a_compiler_that_is_stuck_or_dies_harms_only_its_own_request(serve):
     assert waiting.getresponse().status == 200
     waiting.close()
     compiler.kill()
-    wait_until(lambda: compiler.status() == "zombie", "the compiler has ended")
+    # It is a zombie once its first thread has ended, but its socket closes with its last.
+    wait_until(
+        lambda: compiler.status() == "zombie" and compiler.num_threads() == 1, "it has ended"
+    )
     assert texts(server, following(STRING))
     assert server.workers() == [worker]
 
@@ -177,7 +180,7 @@ def test_a_schema_that_one_tenant_has_had_compiled_is_no_quicker_for_another(ser
     first, second = map(bearer, keys)
     assert server.post(CHAT, following(WEATHER), first).status == 200
     (compiler,) = server.workers()[0].children()
-    compiler.send_signal(signal.SIGSTOP)
+    freeze(compiler.pid)
     with contextlib.closing(server.send("POST", CHAT, following(WEATHER), second)) as waiting:
         # The first tenant is served from the cache again and again, while the second waits.
         for _ in range(5):
