@@ -5,7 +5,7 @@ import signal
 
 import psutil
 from cluster import Cluster, one_controller, three_controllers, tiny_endpoint
-from harness import SMOLLM2, has_ended, wait_until
+from harness import SMOLLM2, freeze, has_ended, wait_until
 from namespaces import HostedCluster, needs_namespaces
 from steady_load import SteadyLoad, varied_requests
 
@@ -48,7 +48,7 @@ def wait_for_states(ingress, **states):
 @contextlib.contextmanager
 def frozen(*processes):
     for process in processes:
-        process.suspend()
+        freeze(process.pid)
     try:
         yield
     finally:
