@@ -99,7 +99,7 @@ else()
 endif()
 
 add_executable(resolve_model support/resolve_model_main.cpp)
-target_link_libraries(resolve_model PRIVATE troupe_actors)
+target_link_libraries(resolve_model PRIVATE troupe_actors troupe_cuda_device)
 
 add_executable(executor_benchmark benchmarks/executor_benchmark.cpp benchmarks/ceilings.cpp)
 target_link_libraries(executor_benchmark PRIVATE troupe_engine)
