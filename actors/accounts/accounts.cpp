@@ -40,7 +40,7 @@ public:
   void handle(view_changed news) {
     view_ = std::move(news.view);
     books_.post_usage();
-    books_.extend_history(*view_, unix_time_now());
+    books_.follow(*view_, unix_time_now());
     report_leases();
     for (auto& [number, open] : inquiries_) {
       if (self_->clock().now() >= open.deadline) {

@@ -35,10 +35,11 @@ void node_books::post_usage() {
   log_failures(endings);
 }
 
-void node_books::extend_history(const cluster::cluster_view& view,
-                                std::chrono::milliseconds unix_time) {
+void node_books::follow(const cluster::cluster_view& view, std::chrono::milliseconds unix_time) {
   const std::scoped_lock lock(posting_);
-  history_.follow(view, std::chrono::steady_clock::now(), unix_time);
+  const cluster::time_point now = std::chrono::steady_clock::now();
+  history_.follow(view, now, unix_time);
+  metrics_.follow(view.desired(), now);
 }
 
 std::vector<cluster::load_sample> node_books::history_of(const std::string& endpoint) {

@@ -33,8 +33,8 @@ public:
 
   /// Brings the archive, the metrics and the log up to date with the meter.
   void post_usage();
-  /// As in `cluster::load_history`.
-  void extend_history(const cluster::cluster_view& view, std::chrono::milliseconds unix_time);
+  /// Extends the history of load, and prunes the metrics.
+  void follow(const cluster::cluster_view& view, std::chrono::milliseconds unix_time);
   [[nodiscard]] std::vector<cluster::load_sample> history_of(const std::string& endpoint);
 
 private:

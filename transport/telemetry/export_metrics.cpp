@@ -1,22 +1,10 @@
 #include "transport/telemetry/export_metrics.hpp"
 
 namespace troupe::transport::telemetry {
-namespace {
 
-/// Both series start together, so that a rate sees the first drop.
-void count_either(prometheus::Family<prometheus::Counter>& family, prometheus::Labels labels,
-                  const char* success, bool has_succeeded, std::size_t items) {
-  const auto count = static_cast<double>(items);
-  labels["outcome"] = success;
-  family.Add(labels).Increment(has_succeeded ? count : 0);
-  labels["outcome"] = "dropped";
-  family.Add(labels).Increment(has_succeeded ? 0 : count);
-}
-
-} // namespace
-
-export_metrics::export_metrics(prometheus::Registry& registry)
-    : otlp_(prometheus::BuildCounter()
+export_metrics::export_metrics(prometheus::Registry& registry, endpoint_series& series)
+    : series_(series),
+      otlp_(prometheus::BuildCounter()
                 .Name("troupe_otlp_items_total")
                 .Help("Traced requests, log lines and sets of metrics for a collector.")
                 .Register(registry)),
@@ -26,12 +14,16 @@ export_metrics::export_metrics(prometheus::Registry& registry)
                    .Register(registry)) {}
 
 void export_metrics::count_otlp(const std::string& signal, bool was_sent, std::size_t items) {
-  count_either(otlp_, {{"signal", signal}}, "sent", was_sent, items);
+  const auto count = static_cast<double>(items);
+  otlp_.Add({{"signal", signal}, {"outcome", "sent"}}).Increment(was_sent ? count : 0);
+  otlp_.Add({{"signal", signal}, {"outcome", "dropped"}}).Increment(was_sent ? 0 : count);
 }
 
 void export_metrics::count_log_records(const std::string& endpoint, bool were_written,
                                        std::size_t records) {
-  count_either(records_, {{"endpoint", endpoint}}, "written", were_written, records);
+  const auto count = static_cast<double>(records);
+  series_.increase(records_, endpoint, {{"outcome", "written"}}, were_written ? count : 0);
+  series_.increase(records_, endpoint, {{"outcome", "dropped"}}, were_written ? 0 : count);
 }
 
 } // namespace troupe::transport::telemetry

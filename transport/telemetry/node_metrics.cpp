@@ -10,6 +10,15 @@
 
 namespace troupe::transport::telemetry {
 
+void node_metrics::follow(const cluster::desired_state& desired, endpoint_series::time_point now) {
+  std::set<std::string_view> deployed;
+  for (const cluster::endpoint_record& endpoint : desired.endpoints) {
+    deployed.insert(endpoint.settings.name);
+  }
+  usage_.follow(deployed);
+  series_.follow(deployed, now);
+}
+
 std::vector<prometheus::MetricFamily> node_metrics::collect(
     const cluster::cluster_view* view) const {
   prometheus::Registry gauges;

@@ -25,6 +25,9 @@ public:
   [[nodiscard]] stage_metrics& stages() { return stages_; }
   [[nodiscard]] usage_metrics& usage() { return usage_; }
 
+  /// Lets go of the series of deleted endpoints.
+  void follow(const cluster::desired_state& desired, endpoint_series::time_point now);
+
   /// With a view, it has the gauges too, for which it reads `/proc`.
   [[nodiscard]] std::vector<prometheus::MetricFamily> collect(
       const cluster::cluster_view* view) const;
@@ -33,11 +36,12 @@ public:
 
 private:
   prometheus::Registry registry_;
-  export_metrics exports_{registry_};
+  endpoint_series series_;
+  export_metrics exports_{registry_, series_};
   kv_metrics kv_{registry_};
-  latency_metrics latency_{registry_};
-  stage_metrics stages_{registry_};
-  usage_metrics usage_{registry_};
+  latency_metrics latency_{registry_, series_};
+  stage_metrics stages_{registry_, series_};
+  usage_metrics usage_{registry_, series_};
 };
 
 } // namespace troupe::transport::telemetry

@@ -4,8 +4,9 @@
 
 namespace troupe::transport::telemetry {
 
-stage_metrics::stage_metrics(prometheus::Registry& registry)
-    : pictures_(prometheus::BuildCounter()
+stage_metrics::stage_metrics(prometheus::Registry& registry, endpoint_series& series)
+    : series_(series),
+      pictures_(prometheus::BuildCounter()
                     .Name("troupe_pictures_total")
                     .Help("Images and videos in requests that entered by this ingress.")
                     .Register(registry)),
@@ -15,17 +16,15 @@ stage_metrics::stage_metrics(prometheus::Registry& registry)
                   .Register(registry)) {}
 
 void stage_metrics::count_picture(const std::string& endpoint, bool was_cached) {
-  pictures_.Add({{"endpoint", endpoint}, {"cache", was_cached ? "hit" : "miss"}}).Increment();
+  series_.increase(pictures_, endpoint, {{"cache", was_cached ? "hit" : "miss"}}, 1);
 }
 
 void stage_metrics::count_check(const std::string& endpoint, const std::string& guard,
                                 config::guard_side side, std::string_view outcome) {
-  checks_
-      .Add({{"endpoint", endpoint},
-            {"guard", guard},
-            {"side", std::string(to_string(side))},
-            {"outcome", std::string(outcome)}})
-      .Increment();
+  series_.increase(
+      checks_, endpoint,
+      {{"guard", guard}, {"side", std::string(to_string(side))}, {"outcome", std::string(outcome)}},
+      1);
 }
 
 } // namespace troupe::transport::telemetry

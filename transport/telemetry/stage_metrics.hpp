@@ -3,18 +3,17 @@
 #include <string>
 #include <string_view>
 
-#include <prometheus/counter.h>
-#include <prometheus/family.h>
 #include <prometheus/registry.h>
 
 #include "config/endpoint_settings.hpp"
+#include "transport/telemetry/endpoint_series.hpp"
 
 namespace troupe::transport::telemetry {
 
 /// Counts what an ingress asks of media pools and guards.
 class stage_metrics {
 public:
-  explicit stage_metrics(prometheus::Registry& registry);
+  stage_metrics(prometheus::Registry& registry, endpoint_series& series);
 
   void count_picture(const std::string& endpoint, bool was_cached);
   /// `outcome` is `passed`, `blocked`, `failed_open` or `failed_closed`.
@@ -22,8 +21,9 @@ public:
                    std::string_view outcome);
 
 private:
-  prometheus::Family<prometheus::Counter>& pictures_;
-  prometheus::Family<prometheus::Counter>& checks_;
+  endpoint_series& series_;
+  counters& pictures_;
+  counters& checks_;
 };
 
 } // namespace troupe::transport::telemetry

@@ -3,15 +3,15 @@
 namespace troupe::transport::telemetry {
 namespace {
 
-prometheus::Family<prometheus::Counter>& usage_family(prometheus::Registry& registry,
-                                                      const char* name, const char* help) {
+counters& usage_family(prometheus::Registry& registry, const char* name, const char* help) {
   return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
 }
 
 } // namespace
 
-usage_metrics::usage_metrics(prometheus::Registry& registry)
-    : requests_(usage_family(registry, "troupe_requests_total",
+usage_metrics::usage_metrics(prometheus::Registry& registry, endpoint_series& series)
+    : series_(series),
+      requests_(usage_family(registry, "troupe_requests_total",
                              "Completion requests that have ended at this ingress.")),
       targets_(usage_family(registry, "troupe_target_requests_total",
                             "Requests that met or missed their endpoint's targets. A failure and "
@@ -24,11 +24,7 @@ usage_metrics::usage_metrics(prometheus::Registry& registry)
 void usage_metrics::count(std::span<const cluster::usage_row> rows,
                           const cluster::endpoint_prices& prices) {
   const std::scoped_lock lock(mutex_);
-  for (cluster::usage_row row : rows) {
-    if (unpriced_.size() >= max_usage_labels &&
-        !unpriced_.contains({row.key.endpoint, row.key.is_guaranteed})) {
-      row.key.endpoint = other_endpoints;
-    }
+  for (const cluster::usage_row& row : rows) {
     unpriced_[{row.key.endpoint, row.key.is_guaranteed}] += row.counts.unpriced;
     increase(row);
   }
@@ -42,14 +38,18 @@ void usage_metrics::count(std::span<const cluster::usage_row> rows,
   }
 }
 
+void usage_metrics::follow(const std::set<std::string_view>& deployed) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(unpriced_, [&](const auto& each) { return !deployed.contains(each.first.first); });
+}
+
 // All series of an endpoint and class appear together, so that a first miss shows as an increase.
 void usage_metrics::increase(const cluster::usage_row& row) {
   const auto add = [&](counters& family, const char* label, const char* value, auto amount) {
-    family
-        .Add({{"endpoint", row.key.endpoint},
-              {"class", row.key.is_guaranteed ? "guaranteed" : "best_effort"},
-              {label, value}})
-        .Increment(static_cast<double>(amount));
+    series_.increase(
+        family, row.key.endpoint,
+        {{"class", row.key.is_guaranteed ? "guaranteed" : "best_effort"}, {label, value}},
+        static_cast<double>(amount));
   };
   const cluster::usage_counts& counts = row.counts;
   add(requests_, "outcome", "completed", counts.completed);

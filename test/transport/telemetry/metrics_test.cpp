@@ -43,5 +43,56 @@ TEST_CASE("a label's value is escaped") {
   CHECK_THAT(metrics.scrape().body, has_bytes(R"(a\"b\\c\nd)", "5"));
 }
 
+void count_everything(node_metrics& metrics, const std::string& endpoint) {
+  metrics.stages().count_picture(endpoint, true);
+  metrics.stages().count_check(endpoint, "guard", config::guard_side::input, "passed");
+  metrics.exports().count_log_records(endpoint, true, 1);
+  metrics.usage().count(std::array{cluster::usage_row{{.endpoint = endpoint}}}, {});
+  metrics.latency().count({{endpoint, {}}});
+}
+
+auto has_endpoint(const std::string& name) {
+  return Contains("endpoint=\"" + name + "\"");
+}
+
+TEST_CASE("the series of a deleted endpoint end a while after its last count") {
+  constexpr auto afterlife = endpoint_series::afterlife;
+  const cluster::desired_state desired{.endpoints = {{{.name = "kept"}}}};
+  const endpoint_series::time_point start;
+  node_metrics metrics;
+  for (const char* name : {"kept", "gone", "draining", ""}) {
+    count_everything(metrics, name);
+  }
+  metrics.follow(desired, start);
+  metrics.follow(desired, start + afterlife - std::chrono::seconds(1));
+  CHECK_THAT(metrics.scrape().body, has_endpoint("gone"));
+
+  count_everything(metrics, "draining");
+  metrics.follow(desired, start + afterlife);
+  CHECK_THAT(metrics.scrape().body, !has_endpoint("gone") && has_endpoint("draining"));
+  metrics.follow(desired, start + (2 * afterlife));
+  CHECK_THAT(metrics.scrape().body,
+             !has_endpoint("draining") && has_endpoint("kept") && has_endpoint(""));
+
+  count_everything(metrics, "gone");
+  CHECK_THAT(metrics.scrape().body, Contains("{cache=\"hit\",endpoint=\"gone\"} 1\n"));
+}
+
+TEST_CASE("endpoints past the limit share a label, until deleted ones make room") {
+  node_metrics metrics;
+  for (std::size_t index = 0; index < endpoint_series::max_endpoints; ++index) {
+    metrics.stages().count_picture(std::to_string(index), true);
+  }
+  CHECK_THAT(metrics.scrape().body, !has_endpoint("(other)"));
+  count_everything(metrics, "late");
+  CHECK_THAT(metrics.scrape().body, !has_endpoint("late") && has_endpoint("(other)"));
+
+  const endpoint_series::time_point start;
+  metrics.follow({}, start);
+  metrics.follow({}, start + endpoint_series::afterlife);
+  count_everything(metrics, "late");
+  CHECK_THAT(metrics.scrape().body, has_endpoint("late") && has_endpoint("(other)"));
+}
+
 } // namespace
 } // namespace troupe::transport::telemetry
