@@ -142,6 +142,11 @@ void model_exchange::offer_only(std::set<std::string> versions) {
   offered_ = std::move(versions);
 }
 
+void model_exchange::keep_only(const std::set<std::string>& versions) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(shelved_, [&](const auto& entry) { return !versions.contains(entry.first); });
+}
+
 void model_exchange::check_files(std::function<void(const std::string&)> on_change) {
   std::unique_lock lock(mutex_);
   std::set<std::string> versions = offered_;

@@ -35,6 +35,8 @@ public:
                    const std::map<std::string, std::filesystem::path>& files);
   /// Peers get the files of these versions, and of no other.
   void offer_only(std::set<std::string> versions);
+  /// Forgets where the files of all other versions are.
+  void keep_only(const std::set<std::string>& versions);
   /// Returns at once, and calls back with each offered version whose stamps are no longer true.
   void check_files(std::function<void(const std::string& version)> on_change);
 

@@ -83,6 +83,9 @@ private:
     run(std::move(effects));
     if (settings_.exchange != nullptr) {
       settings_.exchange->offer_only(shelf_->versions_held());
+      if (const auto found = shelf_->versions_found()) {
+        settings_.exchange->keep_only(*found);
+      }
     }
     const cluster::node_status& shown = view_->own();
     report_models report{.summaries = shelf_->summaries(), .claims = shelf_->claims()};

@@ -356,6 +356,19 @@ std::set<std::string> model_shelf::versions_held() const {
   return versions;
 }
 
+std::optional<std::set<std::string>> model_shelf::versions_found() const {
+  std::set<std::string> versions;
+  for (const auto& [edition, book] : entries_) {
+    if (book.is_fetching) {
+      return std::nullopt;
+    }
+    if (book.found) {
+      versions.insert(book.found->version);
+    }
+  }
+  return versions;
+}
+
 cache_needs model_shelf::needs() const {
   cache_needs needed{.is_idle = true};
   for (const auto& [edition, book] : entries_) {

@@ -41,6 +41,8 @@ public:
   [[nodiscard]] std::map<std::string, engine::model_source> sources() const;
   /// The only ones whose files peers may have.
   [[nodiscard]] std::set<std::string> versions_held() const;
+  /// With those that it may yet come to hold. Absent while a fetch may be finding another.
+  [[nodiscard]] std::optional<std::set<std::string>> versions_found() const;
   [[nodiscard]] cache_needs needs() const;
 
 private:

@@ -117,6 +117,12 @@ TEST_CASE("a peer gets the files of deployed models and no others") {
     nodes.holder.offer_only({});
     CHECK_THROWS_WITH(nodes.copy(), Catch::Contains("no endpoint there has these files"));
   }
+  SECTION("nor those of one that has been forgotten") {
+    nodes.holder.keep_only({nodes.version});
+    CHECK_NOTHROW(nodes.copy());
+    nodes.holder.keep_only({});
+    CHECK_THROWS_WITH(nodes.copy(), Catch::Contains("no endpoint there has these files"));
+  }
   SECTION("nor a file that lies beside one") {
     std::promise<wire::frame> answer;
     nodes.intercept = [&](const wire::frame& bytes) {

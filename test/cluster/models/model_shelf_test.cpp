@@ -108,6 +108,18 @@ public:
   time_point now;
 };
 
+TEST_CASE("a version is remembered from its finding until its endpoint is deleted") {
+  shelves run("/m", "a");
+  run.run();
+  const model_shelf& shelf = run.nodes['a'].shelf.value();
+  CHECK_FALSE(shelf.versions_found());
+  run.finds('a', "v1");
+  CHECK(shelf.versions_found() == std::set<std::string>{"v1"});
+  run.desired.endpoints.clear();
+  run.run();
+  CHECK(shelf.versions_found() == std::set<std::string>{});
+}
+
 TEST_CASE("a path on one node is copied by the nodes that need it, and none reports an error") {
   shelves run("/m", "a");
   run.run();
