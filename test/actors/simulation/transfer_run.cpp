@@ -138,6 +138,10 @@ private:
     }
     time_.count("moved by a drain");
     const std::string host = trap_.host().node;
+    // The end of an earlier drain may have found no leader, and would leave nowhere to go.
+    if (const auto earlier = std::exchange(drained_, host); earlier && earlier != host) {
+      cluster_.command(cluster::set_drain{*earlier});
+    }
     cluster_.command(cluster::set_drain{host, cluster::drain_mode::gentle});
     // The other host may be the one that is lost.
     time_.after(1s, [this, host] { cluster_.command(cluster::set_drain{host}); });
@@ -211,6 +215,7 @@ private:
   transfer_trap trap_{cluster_.site->hooks, plan_.purpose, plan_.moment,
                       [this](const transfer_ends& ends) { strike(ends); }};
   std::uint64_t subject_ = 0;
+  std::optional<std::string> drained_;
   time_point calm_at_;
 };
 
