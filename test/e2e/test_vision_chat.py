@@ -101,7 +101,7 @@ def test_the_prefix_cache_keys_on_the_image(vlm):
     )
 
 
-def test_a_picture_is_prepared_once(vlm):
+def test_a_picture_is_prepared_once_for_each_salt(vlm):
     def lookups():
         text = vlm.get("/metrics", bearer(ADMIN_TOKEN)).body
         lines = [line for line in text.decode().splitlines() if line.startswith("troupe_pictures")]
@@ -112,6 +112,8 @@ def test_a_picture_is_prepared_once(vlm):
     before = lookups()
     answer(vlm, chat_about(part, "Again?"))
     assert lookups() == {"m": before["m"], "h": before.get("h", 0) + 1}
+    answer(vlm, chat_about(part, cache_salt="a stranger's"))
+    assert lookups() == {"m": before["m"] + 1, "h": before.get("h", 0) + 1}
 
 
 def test_batching_and_choices_change_nothing(vlm):

@@ -22,6 +22,8 @@ constexpr std::chrono::seconds longest_silence_in_stream{600};
 /// Shorter than any deadline for a probe: a host that is away is no reason to kill our worker.
 constexpr std::chrono::seconds longest_remote_probe{8};
 
+} // namespace
+
 std::string addressed_body(const engine_plan& plan, const std::string& text,
                            std::string_view cache_scope) {
   std::optional<object_text> body = object_text::parse(text);
@@ -38,8 +40,6 @@ std::string addressed_body(const engine_plan& plan, const std::string& text,
   }
   return body->text();
 }
-
-} // namespace
 
 engine_call::engine_call(const engine_plan& plan) : is_probe_(true) {
   send(plan.address, plan.probe_url, plan.probe_body, std::nullopt);

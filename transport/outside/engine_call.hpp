@@ -14,6 +14,11 @@
 
 namespace troupe::transport::outside {
 
+/// A client's JSON with the engine's own name for the model, and whatever keeps the engine's cache
+/// apart for `cache_scope`. Throws `engine::request_error`.
+std::string addressed_body(const engine_plan& plan, const std::string& text,
+                           std::string_view cache_scope);
+
 /// One HTTP request to an engine, and its reply as a job's output. Destroying it closes the
 /// connection, which is how an engine is told to stop.
 class engine_call {

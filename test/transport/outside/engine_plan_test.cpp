@@ -1,11 +1,14 @@
 #include "transport/outside/engine_plan.hpp"
 
 #include <fstream>
+#include <set>
 
 #include <fmt/format.h>
 #include <catch2/catch.hpp>
+#include <nlohmann/json.hpp>
 
 #include "transport/isolation/held_folder.hpp"
+#include "transport/outside/engine_call.hpp"
 #include "transport/outside/gguf_shape.hpp"
 
 namespace troupe::transport::outside {
@@ -91,6 +94,22 @@ TEST_CASE("vLLM gets an adapter under the endpoint's name, and the endpoint's ar
         "vllm serve /no/files --served-model-name chat-base --host 127.0.0.1 --port 8123 "
         "--max-num-seqs 129 --max-model-len 512 --enable-lora --lora-modules chat=/lora "
         "--disable-uvicorn-access-log --seed 4");
+}
+
+TEST_CASE("no salt of one tenant's choosing is another's in vLLM") {
+  const engine_plan plan = plan_for(spec_for(runtime_kind::vllm));
+  const auto salt_for = [&](const char* tenant, const std::string& body) {
+    return nlohmann::json::parse(addressed_body(plan, body, tenant))["cache_salt"].dump();
+  };
+  const std::string theirs = salt_for("ab", "{}");
+  CHECK(salt_for("ab", R"({"prompt": "x"})") == theirs);
+  const std::set<std::string> salts{theirs,
+                                    salt_for("a", "{}"),
+                                    salt_for("", "{}"),
+                                    salt_for("a", R"({"cache_salt": "b"})"),
+                                    salt_for("ab", R"({"cache_salt": "b"})"),
+                                    salt_for("a", R"({"cache_salt": )" + theirs + "}")};
+  CHECK(salts.size() == 6);
 }
 
 TEST_CASE("Triton knows a model by its folder") {
