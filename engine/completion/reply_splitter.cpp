@@ -1,4 +1,5 @@
 #include "engine/completion/reply_splitter.hpp"
+#include "config/words.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -11,16 +12,6 @@ constexpr std::size_t longest_call_head = 192;
 
 bool is_blank(char byte) {
   return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
-}
-
-std::string_view without_blanks(std::string_view text) {
-  while (!text.empty() && is_blank(text.front())) {
-    text.remove_prefix(1);
-  }
-  while (!text.empty() && is_blank(text.back())) {
-    text.remove_suffix(1);
-  }
-  return text;
 }
 
 } // namespace
@@ -136,11 +127,11 @@ void reply_splitter::await_call(char byte, choice_delta& delta) {
     }
     return;
   }
-  const std::string_view head = without_blanks(std::string_view(held_).substr(rest_));
+  const std::string_view head = config::trimmed(std::string_view(held_).substr(rest_));
   if (head.empty() || head == "[") {
     begin_call({}, delta);
   } else if (head.ends_with(marks::mistral_arguments) && !head.starts_with('[')) {
-    begin_call(std::string(without_blanks(head.substr(0, head.find('[')))), delta);
+    begin_call(std::string(config::trimmed(head.substr(0, head.find('[')))), delta);
   } else {
     held_ += byte;
     give_back(delta);

@@ -10,13 +10,12 @@
 #include "config/config_file.hpp"
 #include "config/model_address.hpp"
 #include "config/values.hpp"
+#include "config/words.hpp"
 
 namespace troupe::tools {
 namespace {
 
-std::string counted(std::size_t count, const char* noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
+using config::counted;
 
 const char* store_of(const config::cluster_settings& cluster) {
   if (!cluster.etcd_urls.empty()) {

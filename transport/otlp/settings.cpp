@@ -8,6 +8,7 @@
 
 #include "config/config_error.hpp"
 #include "config/values.hpp"
+#include "config/words.hpp"
 #include "transport/curl/url.hpp"
 #include "transport/http/message.hpp"
 
@@ -15,22 +16,17 @@ namespace troupe::transport::otlp {
 namespace {
 
 using config::config_error;
-
-std::string without_blanks(const std::string& text) {
-  constexpr const char* blanks = " \t\r\n";
-  const std::size_t first = std::min(text.find_first_not_of(blanks), text.size());
-  return text.substr(first, text.find_last_not_of(blanks) + 1 - first);
-}
+using config::trimmed;
 
 std::map<std::string, std::string> parse_pairs(const std::string& text) {
   std::map<std::string, std::string> pairs;
   std::istringstream parts(text);
   for (std::string part; std::getline(parts, part, ',');) {
     const std::size_t equals = part.find('=');
-    const std::string name = without_blanks(part.substr(0, equals));
+    const std::string name(trimmed(part.substr(0, equals)));
     if (equals != std::string::npos && !name.empty()) {
-      pairs[name] = http::percent_decoded(without_blanks(part.substr(equals + 1)));
-    } else if (!without_blanks(part).empty()) {
+      pairs[name] = http::percent_decoded(trimmed(part.substr(equals + 1)));
+    } else if (!trimmed(part).empty()) {
       throw config_error("it is not a list of NAME=VALUE, joined by commas");
     }
   }
@@ -74,7 +70,7 @@ public:
 private:
   [[nodiscard]] std::string value_of(const std::string& name) const {
     const char* value = variable_(name.c_str());
-    return without_blanks(value != nullptr ? value : "");
+    return std::string(trimmed(value != nullptr ? value : ""));
   }
 
   /// Calls `use` with the value of a variable that is set. False if that throws.

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
+#include "config/words.hpp"
 #include "transport/json/json_text.hpp"
 
 namespace troupe::transport::outside {
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
+using config::trimmed;
 
 /// Takes what comes before the first `separator` that is in no string and no brackets.
 std::string_view take_until(char separator, std::string_view& text) {

@@ -13,6 +13,7 @@
 #include <fmt/core.h>
 
 #include "config/sha256.hpp"
+#include "config/words.hpp"
 #include "engine/types/model_source.hpp"
 #include "transport/console/one_line.hpp"
 #include "transport/curl/url.hpp"
@@ -24,12 +25,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view blanks = " \t\r";
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
+using config::trimmed;
 
 std::string_view without_comment(std::string_view line) {
   const std::size_t comment = std::min(line.find(" #"), line.find("\t#"));

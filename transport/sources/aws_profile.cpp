@@ -6,20 +6,15 @@
 #include <fstream>
 #include <map>
 
+#include "config/words.hpp"
 #include "engine/types/model_source.hpp"
 #include "transport/download/variables.hpp"
 
 namespace troupe::transport {
 namespace {
 
+using config::trimmed;
 using ini_section = std::map<std::string, std::string>;
-
-std::string trimmed(const std::string& text) {
-  const auto first = text.find_first_not_of(" \t\r\n");
-  return first == std::string::npos
-             ? ""
-             : text.substr(first, text.find_last_not_of(" \t\r\n") - first + 1);
-}
 
 /// Adds the keys that `values` lacks. False if the file has no such section.
 bool read_section(const std::filesystem::path& file, const std::string& name, ini_section& values) {
@@ -28,7 +23,7 @@ bool read_section(const std::filesystem::path& file, const std::string& name, in
   bool is_found = false;
   bool is_nested = false;
   for (std::string line; std::getline(input, line);) {
-    const std::string text = trimmed(line);
+    const std::string_view text = trimmed(line);
     const auto equals = text.find('=');
     if (text.starts_with('[')) {
       is_inside = trimmed(text.substr(1, text.find(']') - 1)) == name;
@@ -66,7 +61,7 @@ ini_section read_profile() {
 aws_profile aws_profile_from_environment() {
   ini_section file = read_profile();
   const auto setting = [&](std::initializer_list<const char*> names, const char* key) {
-    return trimmed(first_variable(names).value_or(file[key]));
+    return std::string(trimmed(first_variable(names).value_or(file[key])));
   };
   // The three must be of one identity.
   if (first_variable({"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"})) {

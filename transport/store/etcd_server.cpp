@@ -5,11 +5,10 @@
 
 #include <array>
 #include <csignal>
-#include <cstdlib>
-#include <sstream>
 
 #include <fmt/core.h>
 
+#include "transport/process/find_program.hpp"
 #include "transport/store/etcd_members.hpp"
 #include "transport/store/record_store.hpp"
 
@@ -23,19 +22,13 @@ constexpr std::uint32_t max_silent_probes_at_start = 60;
 constexpr std::chrono::seconds etcd_exit_time{2};
 
 std::filesystem::path find_etcd() {
-  const std::filesystem::path home = std::filesystem::read_symlink("/proc/self/exe").parent_path();
-  const char* path = std::getenv("PATH");
-  std::istringstream others(path != nullptr ? path : "");
-  std::string folder = home;
-  do {
-    if (!folder.empty() && ::access((folder + "/etcd").c_str(), X_OK) == 0) {
-      return folder + "/etcd";
-    }
-  } while (std::getline(others, folder, ':'));
+  if (const auto found = find_program("etcd", ".")) {
+    return found->lexically_normal();
+  }
   throw store_error(fmt::format(
       "several controllers need the program `etcd`, and it is neither in {} nor on PATH; "
       "`tools/run` installs it, or set `etcd_urls`",
-      home.string()));
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().string()));
 }
 
 /// etcd binds no name.

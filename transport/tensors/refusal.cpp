@@ -41,8 +41,4 @@ std::string listed(std::span<const engine::field_spec> fields) {
   return listed(names);
 }
 
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 } // namespace troupe::transport::tensors

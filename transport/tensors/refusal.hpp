@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "config/words.hpp"
 #include "engine/types/request_error.hpp"
 #include "engine/types/signature.hpp"
 #include "transport/tensors/value.hpp"
@@ -25,7 +26,6 @@ std::string shown(const value& data);
 std::string listed(std::span<const std::string_view> names);
 std::string listed(std::span<const engine::field_spec> fields);
 
-/// `1 column`, `2 columns`.
-std::string counted(std::size_t count, std::string_view noun);
+using config::counted;
 
 } // namespace troupe::transport::tensors

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/difference.hpp"
 #include "tools/shell/json_values.hpp"
@@ -24,8 +25,9 @@ void backup(session& shell, const arguments& given) {
     shell.confirm(fmt::format("Overwrite {}?", file));
   }
   transport::replace_file(file, state);
-  shell.report({{"message", fmt::format("wrote {} to {}", count_of(state.size(), "byte"), file)},
-                {"file", file}});
+  shell.report(
+      {{"message", fmt::format("wrote {} to {}", config::counted(state.size(), "byte"), file)},
+       {"file", file}});
 }
 
 void restore(session& shell, const arguments& given) {
@@ -47,7 +49,7 @@ void restore(session& shell, const arguments& given) {
     return;
   }
   shell.confirm(fmt::format("Replace the cluster's state with the backup ({})?",
-                            count_of(at(preview, "changes").size(), "change")));
+                            config::counted(at(preview, "changes").size(), "change")));
   shell.report(upload("/restore"));
 }
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "config/serve_settings.hpp"
+#include "config/words.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/input.hpp"
 #include "tools/shell/terminal/output.hpp"
@@ -83,7 +84,7 @@ void conversation::say(const std::string& text) {
     remark("[A guard has blocked this.]", tone::warning);
   } else if (is_terminal(stream::out)) {
     remark(fmt::format("[{}: {} in {:.1f} s{}]", text_of(reply.replica),
-                       count_of(number_at(reply.usage, "completion_tokens"), "token"),
+                       config::counted(number_at(reply.usage, "completion_tokens"), "token"),
                        taken.count(), reply.finish_reason == "length" ? ", cut at the limit" : ""));
   }
 }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/commands/columns.hpp"
 #include "tools/shell/commands/diagnosis.hpp"
@@ -12,12 +13,12 @@ namespace {
 
 void print_findings(const json& report) {
   const json& endpoint = report["endpoint"];
-  print(line{{fmt::format("{} ({}) is {}, and has had {} in the last 15 minutes.",
-                          text_at(endpoint, "name"), text_at(endpoint, "model"),
-                          text_at(endpoint, "state"),
-                          report["requests"].is_null()
-                              ? "unknown requests"
-                              : count_of(number_at(report["requests"], "requests"), "request"))}});
+  print(line{{fmt::format(
+      "{} ({}) is {}, and has had {} in the last 15 minutes.", text_at(endpoint, "name"),
+      text_at(endpoint, "model"), text_at(endpoint, "state"),
+      report["requests"].is_null()
+          ? "unknown requests"
+          : config::counted(number_at(report["requests"], "requests"), "request"))}});
   for (const json& finding : report["findings"]) {
     print(line{{"- " + text_of(finding), tone::warning}});
   }

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "cluster/types/media_pool.hpp"
+#include "config/words.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/input.hpp"
 #include "tools/shell/terminal/text.hpp"
@@ -123,9 +124,9 @@ void judge_endpoint(const json& report, finding_list& findings) {
     const std::string state = text_at(replica, "state");
     if (const std::string error = text_at(replica, "last_error"); !error.empty()) {
       const std::uint64_t restarts = number_at(replica, "restarts");
-      findings.push_back(fmt::format("{} is {}{}: {}", text_at(replica, "id"), state,
-                                     restarts > 0 ? " after " + count_of(restarts, "restart") : "",
-                                     error));
+      findings.push_back(
+          fmt::format("{} is {}{}: {}", text_at(replica, "id"), state,
+                      restarts > 0 ? " after " + config::counted(restarts, "restart") : "", error));
     }
   }
 }
@@ -134,7 +135,8 @@ void judge_requests(const json& totals, finding_list& findings) {
   const auto tell = [&](std::string_view key, std::string_view what) {
     if (const std::uint64_t count = number_at(totals, key); count > 0) {
       findings.push_back(fmt::format("{} of {} in the last 15 minutes {}.", count,
-                                     count_of(number_at(totals, "requests"), "request"), what));
+                                     config::counted(number_at(totals, "requests"), "request"),
+                                     what));
     }
   };
   tell("failed", "failed");

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/config_error.hpp"
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/progress.hpp"
@@ -14,8 +15,8 @@ namespace {
 
 std::string load_of(const json& endpoint) {
   return fmt::format(
-      "{} ready, {} under way", count_of(number_at(endpoint, "ready"), "replica"),
-      count_of(number_at(endpoint, "running") + number_at(endpoint, "waiting"), "request"));
+      "{} ready, {} under way", config::counted(number_at(endpoint, "ready"), "replica"),
+      config::counted(number_at(endpoint, "running") + number_at(endpoint, "waiting"), "request"));
 }
 
 void scale(session& shell, const arguments& given) {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/progress.hpp"
@@ -21,8 +22,8 @@ std::optional<std::string> left_to_drain(const session& shell, const std::string
   for (const json& replica : left) {
     requests += number_at(replica, "running") + number_at(replica, "waiting");
   }
-  return fmt::format("node {} still has {} with {}", name, count_of(left.size(), "replica"),
-                     count_of(requests, "request"));
+  return fmt::format("node {} still has {} with {}", name, config::counted(left.size(), "replica"),
+                     config::counted(requests, "request"));
 }
 
 void drain(session& shell, const arguments& given) {
@@ -30,7 +31,7 @@ void drain(session& shell, const arguments& given) {
   const bool is_forced = given.has("--force");
   const progress draining(shell, given);
   const std::string replicas =
-      count_of(number_at(all_nodes.find(shell, name), "replicas"), "replica");
+      config::counted(number_at(all_nodes.find(shell, name), "replicas"), "replica");
   shell.confirm(fmt::format("Drain node {} ({}){}?", name, replicas,
                             is_forced ? ", even if that leaves an endpoint with none" : ""));
   shell.report(shell.api.send("POST", all_nodes.path(name, "drain"), {{"force", is_forced}}));

@@ -5,6 +5,7 @@
 
 #include "config/config_file.hpp"
 #include "config/settings_json.hpp"
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/difference.hpp"
 #include "tools/shell/listing.hpp"
@@ -29,7 +30,7 @@ void show_and_apply(const session& shell, const arguments& given, json body, boo
     return;
   }
   if (is_destructive) {
-    shell.confirm(fmt::format("Make {}?", count_of(changes.size(), "change")));
+    shell.confirm(fmt::format("Make {}?", config::counted(changes.size(), "change")));
   }
   body["dry_run"] = false;
   body["if_version"] = at(preview, "version");

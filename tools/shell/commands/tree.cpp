@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/names.hpp"
 #include "tools/shell/terminal/output.hpp"
@@ -27,7 +28,7 @@ void describe_actor(const json& actor, line& row) {
   const std::uint64_t restarts = number_at(actor, "restarts");
   note(text_at(actor, "strategy"), tone::faint);
   note(state == "running" ? "" : state, tone::bad);
-  note(restarts == 0 ? "" : count_of(restarts, "restart"), tone::warning);
+  note(restarts == 0 ? "" : config::counted(restarts, "restart"), tone::warning);
   note(text_at(actor, "last_error"), tone::faint);
 }
 

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/json_values.hpp"
 #include "tools/shell/listing.hpp"
@@ -63,7 +64,7 @@ void show_usage(session& shell, const arguments& given) {
   }
   if (const std::uint64_t tokens = number_at(at(reply, "total"), "unpriced_tokens"); tokens > 0) {
     remark(fmt::format("The units leave out {} until their endpoint is calibrated.",
-                       count_of(tokens, "token")));
+                       config::counted(tokens, "token")));
   }
   warn_of_missing_parts(reply);
 }

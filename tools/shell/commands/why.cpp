@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "config/words.hpp"
 #include "tools/shell/commands/catalog.hpp"
 #include "tools/shell/json_values.hpp"
 #include "tools/shell/listing.hpp"
@@ -81,7 +82,7 @@ void print_route_decision(const json& decision) {
   print(line{{fmt::format("Attempt {}", text_at(decision, "attempt")), tone::heading},
              {fmt::format(", after {} at the router, with a subset of {}: {}",
                           span_text(decision, "queued_seconds"),
-                          count_of(number_at(decision, "subset"), "replica"),
+                          config::counted(number_at(decision, "subset"), "replica"),
                           text_at(decision, "reason"))}});
   if (at(decision, "replicas").empty()) {
     return;

@@ -146,10 +146,6 @@ std::string render(const line& fragments, bool has_color) {
   return text;
 }
 
-std::string count_of(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string_view last_lines(std::string_view text, std::uint32_t count) {
   std::size_t start = text.size();
   for (; count > 0 && start > 1; --count) {

@@ -38,9 +38,6 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width);
 /// The only escape sequences in the result are those of the tones, if `has_color`.
 std::string render(const line& fragments, bool has_color);
 
-/// As in "1 replica" and "2 replicas".
-std::string count_of(std::size_t count, std::string_view noun);
-
 std::string_view last_lines(std::string_view text, std::uint32_t count);
 
 } // namespace troupe::tools::shell
