@@ -3,6 +3,7 @@
 #include "transport/http/charset.hpp"
 #include "transport/http/content_coding.hpp"
 #include "transport/http/request_reader.hpp"
+#include "transport/otlp/trace_context.hpp"
 #include "transport/outside/event_splitter.hpp"
 #include "transport/outside/object_text.hpp"
 
@@ -35,6 +36,7 @@ bool feed_http(std::string_view bytes) {
     web::request request = reader.take();
     web::to_utf8(web::decode_body(request, bounds.body_bytes),
                  request.find_header("content-type").value_or(""));
+    transport::otlp::callers_span(request);
     is_read = true;
   });
   return is_read;
@@ -44,6 +46,8 @@ std::vector<std::string> http_seeds() {
   using namespace std::string_literals;
   return {
       "\7GET /v1/models/a%2Fb?x=1 HTTP/1.0\r\nHost: h\r\nConnection: keep-alive\r\n\r\n",
+      "\77GET / HTTP/1.1\r\nHost: h\r\ntracestate: a=b,c=d\r\n"
+      "traceparent: 00-0123456789abcdef0123456789abcdef-0123456789abcdef-01\r\n\r\n",
       "\40POST / HTTP/1.1\r\nHost: h\r\nContent-Type: text/csv; charset=utf-16le\r\n"
       "Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n2;x=y\r\na\0\r\n0\r\n\r\n"s,
       "\0POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"s,

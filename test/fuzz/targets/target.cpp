@@ -35,6 +35,14 @@ std::size_t take_choice(std::string_view& bytes, std::size_t count) {
   return choice;
 }
 
+std::vector<std::string> examples_of(std::span<const reader> readers) {
+  std::vector<std::string> seeds;
+  for (const reader& each : readers) {
+    seeds.push_back(static_cast<char>(seeds.size()) + std::string(each.example));
+  }
+  return seeds;
+}
+
 std::filesystem::path as_file(std::string_view name, std::string_view bytes) {
   static const own_folder folder;
   std::filesystem::path file = folder.path / name;

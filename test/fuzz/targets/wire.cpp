@@ -3,6 +3,8 @@
 
 #include "engine/types/invariant.hpp"
 #include "test/fuzz/targets/target.hpp"
+#include "transport/kv/link_protocol.hpp"
+#include "transport/kv/ucx_library.hpp"
 #include "transport/wire/account_messages.hpp"
 #include "transport/wire/admin_messages.hpp"
 #include "transport/wire/kv_messages.hpp"
@@ -97,6 +99,26 @@ frames::frame as_frame(const std::string& bytes) {
   return {bytes.begin(), bytes.end()};
 }
 
+/// The admin frame carries either kind as bytes.
+template <class Command>
+std::optional<Command> decode_command_as(const frames::frame& bytes) {
+  const auto command = frames::decode_command({bytes.begin(), bytes.end()});
+  const Command* found = command ? std::get_if<Command>(&*command) : nullptr;
+  return found == nullptr ? std::nullopt : std::optional(*found);
+}
+
+template <class Command>
+frames::frame encode_command_as(const Command& command) {
+  return as_frame(frames::encode_command(command));
+}
+
+template <class Command>
+using command_codec = codec_of<decode_command_as<Command>, encode_command_as<Command>>;
+
+std::optional<cluster::scaling_memory> decode_past_load(const frames::frame& bytes) {
+  return frames::decode_scaling_memory(bytes);
+}
+
 constexpr channel channels[] = {
     codec_of<frames::decode_preamble, frames::encode_preamble>::whole,
     codec_of<frames::decode_packet, frames::encode_packet>::whole,
@@ -110,6 +132,16 @@ constexpr channel channels[] = {
     codec_of<frames::decode_model_message, frames::encode_model_message>::whole,
     codec_of<frames::decode_to_worker, encode_as<frames::to_worker>>::whole,
     codec_of<frames::decode_from_worker, encode_as<frames::from_worker>>::whole,
+    command_codec<cluster::state_command>::whole,
+    command_codec<cluster::node_command>::whole,
+    codec_of<decode_past_load, frames::encode_scaling_memory>::whole,
+    {[](const frames::frame& bytes) {
+       transport::kv::decode_link_address({bytes.data(), bytes.size()});
+     },
+     [] {
+       const transport::kv::link_address address{1, "here", "near", "far", "lane"};
+       return std::vector<frames::frame>{as_frame(encode(address))};
+     }},
     {[](const frames::frame& bytes) {
        frames::decode_prediction({bytes.data(), bytes.size()});
      },
@@ -133,7 +165,9 @@ constexpr channel channels[] = {
 
 bool feed_wire(std::string_view bytes) {
   const channel& chosen = channels[take_choice(bytes, std::size(channels))];
-  return allowing<frames::wire_error>([&] { chosen.feed({bytes.begin(), bytes.end()}); });
+  return allowing<frames::wire_error, transport::kv::link_error>([&] {
+    chosen.feed({bytes.begin(), bytes.end()});
+  });
 }
 
 std::vector<std::string> wire_seeds() {
