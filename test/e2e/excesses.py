@@ -1,15 +1,18 @@
 """For each stated limit on a request, one that is as far past it as the largest body allows."""
 
+import contextlib
 import gzip
 import json
 from dataclasses import dataclass, field
 
+import psutil
 from api import CHAT, COMPLETIONS, HELLO
 from classic_models import classifier
 from cluster import Cluster, tiny_endpoint
-from harness import ADMIN_TOKEN, bearer
+from harness import ADMIN_TOKEN, SANITIZED, bearer
 from vision_models import chat_about, data_url, image_part, tiny_smolvlm
 
+SPARE_BYTES = 768 << 20
 BODY_BYTES = 16 << 20
 SCORING = "/serving-endpoints/iris/invocations"
 INFERENCE = "/v2/models/iris/infer"
@@ -154,8 +157,9 @@ EXCESSES = {
 }
 
 
-def limited_cluster(folder, env=None):
-    """One node with an endpoint for each kind of excess, and `nowhere`, which has no replica."""
+@contextlib.contextmanager
+def capped_node(folder):
+    """It has an endpoint for each kind of excess, and `nowhere`, which has no replica."""
     iris = {"name": "iris", "model": classifier(folder).path}
     endpoints = [
         tiny_endpoint(),
@@ -163,4 +167,12 @@ def limited_cluster(folder, env=None):
         {"name": "eyes", "model": tiny_smolvlm()},
         iris | {"name": "nowhere", "node_labels": {"zone": "none"}},
     ]
-    return Cluster({"a": {"controller": True}}, endpoints, env=env)
+    # The cap is on mapped memory, which jemalloc would otherwise keep from one request to the next.
+    frugal = {"MALLOC_CONF": "retain:false,dirty_decay_ms:0"}
+    with Cluster({"a": {"controller": True}}, endpoints, env=frugal) as cluster:
+        node = cluster.start()["a"]
+        process = psutil.Process(node.process.pid)
+        # A sanitizer's allocator holds on to what is freed.
+        if not SANITIZED:
+            process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + SPARE_BYTES,) * 2)
+        yield node

@@ -8,22 +8,13 @@ import socket
 
 import psutil
 import pytest
-from excesses import BODY_BYTES, EXCESSES, limited_cluster
-from harness import PATIENCE, SANITIZED, wait_until
-
-SPARE_BYTES = 768 << 20
+from excesses import BODY_BYTES, EXCESSES, capped_node
+from harness import PATIENCE, wait_until
 
 
 @pytest.fixture(scope="module")
 def capped(tmp_path_factory):
-    # The cap is on mapped memory, which jemalloc would otherwise keep from one request to the next.
-    frugal = {"MALLOC_CONF": "retain:false,dirty_decay_ms:0"}
-    with limited_cluster(tmp_path_factory.mktemp("iris"), frugal) as cluster:
-        node = cluster.start()["a"]
-        process = psutil.Process(node.process.pid)
-        # A sanitizer's allocator holds on to what is freed.
-        if not SANITIZED:
-            process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + SPARE_BYTES,) * 2)
+    with capped_node(tmp_path_factory.mktemp("iris")) as node:
         yield node
 
 

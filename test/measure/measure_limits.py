@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from excesses import EXCESSES, limited_cluster
+from excesses import EXCESSES, capped_node
 from measuring import logs_only_on_failure, say
 
 
@@ -17,9 +17,8 @@ def main():
     with (
         logs_only_on_failure(),
         tempfile.TemporaryDirectory() as folder,
-        limited_cluster(Path(folder)) as cluster,
+        capped_node(Path(folder)) as node,
     ):
-        node = cluster.start()["a"]
         process = Path("/proc", str(node.process.pid))
         for name, excess in EXCESSES.items():
             body = excess.body()
