@@ -87,6 +87,12 @@ class HostedNode(Node):
         own = [line.split()[3] for line in lines.splitlines() if f"pid={pid}," in line]
         return [(host, int(port)) for host, port in (each.rsplit(":", 1) for each in own)]
 
+    def processes(self):
+        """The id of every process on its host."""
+        command = ["ip", "netns", "pids", self.namespace]
+        listed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+        return set(map(int, listed.split()))
+
     def send(self, *arguments, **options):
         with inside(self.namespace):
             return super().send(*arguments, **options)

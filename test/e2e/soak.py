@@ -13,10 +13,11 @@ from dataclasses import dataclass
 import psutil
 from classic_models import classifier
 from cluster import three_controllers, tiny_endpoint
-from harness import tiny_model, wait_until
+from harness import freeze, tiny_model, wait_until
 from namespaces import HostedCluster
 from small_disk import small_disk
 from soak_clients import TENANTS, Clients, questions
+from soak_operator import KINDS, Operator
 
 DISK_BYTES = 512 << 20
 # A node keeps so many ended requests for `why`, and no more than this for each.
@@ -53,7 +54,7 @@ def frozen(*processes):
     with contextlib.ExitStack() as thawing:
         for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):
-                process.suspend()
+                freeze(process.pid)
                 thawing.callback(thaw, process)
         yield
 
@@ -64,13 +65,15 @@ def thaw(process):
 
 
 class Soak:
-    def __init__(self, cluster, disks, rows, seed):
+    def __init__(self, cluster, disks, iris, seed):
         self.cluster = cluster
         self.disks = disks
         self.draw = random.Random(seed)
         self.played = Counter()
         self.settle()
-        self.clients = Clients(cluster, questions(rows), random.Random(seed))
+        self.operator = Operator({"model": str(iris.path)} | SMALL, random.Random(seed))
+        asked = questions(iris.rows[::15].tolist())
+        self.clients = Clients(cluster, asked, self.operator, random.Random(seed))
 
     def some_node(self, names="abc"):
         return self.cluster[self.draw.choice(names)]
@@ -135,17 +138,26 @@ class Soak:
         kinds = [self.kill_worker, self.freeze_worker, self.kill_node, self.freeze_node]
         kinds += [self.partition, self.fill_disk]
         end = time.monotonic() + seconds
-        with self.clients.working():
-            while time.monotonic() < end:
+        while time.monotonic() < end:
+            with self.clients.working():
                 for fault in self.draw.sample(kinds, len(kinds)):
                     print(f"{time.strftime('%T')} {fault.__name__}")
                     fault()
                     self.played[fault.__name__] += 1
                     time.sleep(self.draw.uniform(0, 2))
                     assert not self.clients.faults, self.clients.faults[:10]
+            self.check_round()
+        self.operator.ranges.clear()
         self.settle()
+
+    def check_round(self):
+        """A leak goes with its worker, so the end of the run would be too late to see it."""
         assert not self.clients.faults, self.clients.faults[:10]
-        self.check_changes()
+        assert not self.operator.losses
+        for node in self.cluster:
+            wait_until(lambda it=node: self.operator.has_everything(it), "no change is lost")
+            wait_until(lambda it=node: all(map(is_idle, it.replicas())), "no block is held")
+            wait_until(lambda it=node: not orphans_of(it), "no process has outlived its parent")
 
     def settle(self):
         """Until one replica of each endpoint is on each node, and none holds a request or block."""
@@ -161,17 +173,6 @@ class Soak:
             for name in ("chat", "split", "iris"):
                 node.wait_for_replicas(3, name, where=is_idle)
 
-    def check_changes(self):
-        acknowledged = self.clients.acknowledged
-
-        def has_all(node):
-            names = {each["name"] for each in node.list("tenants")}
-            return all((name in names) == is_there for name, is_there in acknowledged.items())
-
-        wait_until(
-            lambda: all(map(has_all, self.cluster)), "each acknowledged change is everywhere"
-        )
-
     def holdings(self):
         """Without what each of its workers accounts for, since replicas move between nodes."""
         node = self.cluster["a"]
@@ -181,13 +182,19 @@ class Soak:
         held.descriptors -= DESCRIPTORS_OF_A_WORKER * workers
         return held
 
+    def kept_requests(self):
+        return min(self.clients.sent_to["a"], KEPT_REQUESTS)
+
     def run(self, seconds):
         """Returns what node `a` held after a fifth of the time, and at the end."""
         self.play(seconds / 5)
         before = min((self.holdings() for _ in range(20)), key=lambda it: it.descriptors)
-        unkept = max(KEPT_REQUESTS - self.clients.counts["answered"] // len(self.disks), 0)
+        kept_before = self.kept_requests()
         self.play(seconds * 4 / 5)
-        most_bytes = before.memory_bytes + SPARE_MEMORY_BYTES + unkept * KEPT_REQUEST_BYTES
+        for outcome in ("answered", "left by their clients", *map("{} acknowledged".format, KINDS)):
+            assert self.clients.counts[outcome] > 0, outcome
+        newly_kept = self.kept_requests() - kept_before
+        most_bytes = before.memory_bytes + SPARE_MEMORY_BYTES + newly_kept * KEPT_REQUEST_BYTES
 
         def back_to_baseline():
             now = self.holdings()
@@ -196,6 +203,12 @@ class Soak:
 
         print(f"before: {before}; now: {self.holdings()}")
         return before, wait_until(back_to_baseline, f"node a holds no more than {before}")
+
+
+def orphans_of(node):
+    listed = node.processes()
+    family = psutil.Process(node.process.pid).children(recursive=True)
+    return listed - {node.process.pid, *(each.pid for each in family)}
 
 
 def is_idle(replica):
@@ -230,4 +243,4 @@ def soaking(folder, seed):
             disks[node.name] = stack.enter_context(disk)
             network = f"--net=/run/netns/{node.namespace}"
             node.launcher = ["nsenter", network, f"--mount={disks[node.name].namespace}"]
-        yield Soak(cluster.start(), disks, iris.rows[::15].tolist(), seed)
+        yield Soak(cluster.start(), disks, iris, seed)

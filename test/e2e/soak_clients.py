@@ -1,7 +1,6 @@
-"""The soak's clients: those that check every answer, those that vanish, and an operator."""
+"""The soak's clients: those that check every answer, and those that vanish."""
 
 import contextlib
-import itertools
 import socket
 import struct
 import threading
@@ -46,16 +45,15 @@ def questions(rows):
 class Clients:
     """Each works in a thread of its own, through the nodes that are not under a fault."""
 
-    def __init__(self, nodes, asked, draw):
+    def __init__(self, nodes, asked, operator, draw):
         self.nodes = list(nodes)
         self.questions = asked
         self.expected = [each.ask(self.nodes[0], "gold") for each in asked]
         self.draw = draw
         self.counts = Counter()
+        self.sent_to = Counter()
         self.faults = []
-        # Whether each tenant is there, by the last acknowledged change to it.
-        self.acknowledged = {}
-        self._serials = itertools.count()
+        self._operator = operator
         self._harms = Counter()
         self._harmed = None
         self._lock = threading.Lock()
@@ -76,7 +74,8 @@ class Clients:
             while not is_over.wait(pause):
                 self._through_a_node(step)
 
-        steps = [(self._ask, 0.05)] * askers + [(self._vanish, 0.1), (self._operate, 0.5)]
+        steps = [(self._ask, 0.05)] * askers
+        steps += [(self._vanish, 0.1), (self._operator.operate, 0.5)]
         threads = [threading.Thread(target=repeat, args=each, daemon=True) for each in steps]
         for thread in threads:
             thread.start()
@@ -87,18 +86,19 @@ class Clients:
         for thread in threads:
             thread.join()
 
-    def _count(self, outcome):
+    def _count(self, node, outcome):
         with self._lock:
+            self.sent_to[node.name] += 1
             self.counts[outcome] += 1
 
     def _through_a_node(self, step):
         harms = self._harms.copy()
         node = self.draw.choice([each for each in self.nodes if each is not self._harmed])
         try:
-            self._count(step(node))
+            self._count(node, step(node))
         except Exception as error:
             if self._harms[node.name] > harms[node.name]:
-                self._count("lost with their ingress")
+                self._count(node, "lost with their ingress")
             else:
                 self.faults.append(f"failed at node {node.name}: {error!r:.400}")
 
@@ -119,25 +119,3 @@ class Clients:
                 reset = struct.pack("ii", 1, 0)
                 connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, reset)
         return "left by their clients"
-
-    def _operate(self, node):
-        serial = next(self._serials)
-        there = [name for name, is_there in self.acknowledged.items() if is_there]
-        if serial % 20 == 0:
-            endpoint = self.draw.choice(["chat", "split", "iris"])
-            kind, reply = "rollouts", node.admin("POST", f"endpoints/{endpoint}/restart")
-        elif serial % 10 == 5:
-            kind = "scalings"
-            size = {"replicas": {"min": self.draw.choice([2, 3]), "max": self.draw.choice([3, 4])}}
-            reply = node.admin(
-                "POST", f"endpoints/{self.draw.choice(['chat', 'iris'])}/scale", size
-            )
-        else:
-            name, is_made = (there[0], False) if len(there) > 20 else (f"guest-{serial}", True)
-            kind = "changes of tenants"
-            self.acknowledged.pop(name, None)
-            reply = node.admin("PUT" if is_made else "DELETE", f"tenants/{name}", b"")
-            if reply.status < 300:
-                self.acknowledged[name] = is_made
-        assert reply.status < 300 or reply.status in (409, 503), reply.body
-        return f"{kind} acknowledged" if reply.status < 300 else "changes refused"

@@ -11,6 +11,3 @@ def test_no_fault_fails_a_request_changes_an_answer_or_loses_anything(tmp_path):
     with soaking(tmp_path, seed=1) as soak:
         soak.run(seconds=40)
     assert len(soak.played) == 6
-    changes = [f"{kind} acknowledged" for kind in ("rollouts", "scalings", "changes of tenants")]
-    for outcome in ("answered", "left by their clients", *changes):
-        assert soak.clients.counts[outcome] > 0

@@ -8,6 +8,8 @@ from pathlib import Path
 from measuring import logs_only_on_failure, say
 from soak import soaking
 
+LEAST_ANSWERS_A_MINUTE = 1000
+
 
 def listing(counts):
     return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
@@ -30,6 +32,8 @@ def main():
     say(f"Faults in {(time.monotonic() - began) / 60:.0f} minutes: {listing(soak.played)}")
     say(f"Requests: {listing(soak.clients.counts)}")
     say(f"Node a held {before} after a fifth of the time, and {after} at the end")
+    least = LEAST_ANSWERS_A_MINUTE * arguments.minutes
+    assert soak.clients.counts["answered"] >= least, f"fewer than {least:,.0f} answers prove little"
 
 
 if __name__ == "__main__":
