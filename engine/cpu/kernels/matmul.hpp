@@ -29,9 +29,25 @@ struct lookahead {
   }
 };
 
-/// For a tile whose reads the hardware foresees better by itself.
-struct no_lookahead {
-  void advance() {}
+/// For one row, which reads `panels` side by side and each weight only once. The hardware foresees
+/// most of those reads, and a longer lead is slower than none.
+template <std::size_t panels>
+struct stream_lookahead {
+  static constexpr std::size_t lead_bytes = 512;
+
+  const std::byte* reading = nullptr;
+  std::size_t panel_bytes = 0;
+  /// About two cache lines.
+  std::size_t step = 0;
+
+  [[gnu::always_inline]] void advance() {
+#pragma GCC unroll 4
+    for (std::size_t panel = 0; panel < panels; ++panel) {
+      __builtin_prefetch(reading + (panel * panel_bytes) + lead_bytes);
+      __builtin_prefetch(reading + (panel * panel_bytes) + lead_bytes + cache_line_bytes);
+    }
+    reading += step;
+  }
 };
 
 /// The groups that a tile sums in one go. Its sums wait in memory for the next stretch, so neither
@@ -156,9 +172,13 @@ struct matmul {
         result.each([&](std::size_t row, std::size_t vector) {
           const auto* left = input + (row * group_size) + (4 * quad);
           const auto* right = weights.panel(vector).quads[quad][weights.column(vector)];
-          dots[row][vector] =
-              Isa::dot_quads(dots[row][vector], ints{} + math::template load<std::int32_t>(left),
-                             Isa::load_quads(right));
+          const ints inputs = ints{} + math::template load<std::int32_t>(left);
+          ints& dot = dots[row][vector];
+          if constexpr (rows == 1 && requires { &Isa::dot_row_quads; }) {
+            dot = Isa::dot_row_quads(dot, inputs, Isa::load_quads(right));
+          } else {
+            dot = Isa::dot_quads(dot, inputs, Isa::load_quads(right));
+          }
         });
       }
       result.each([&](std::size_t row, std::size_t vector) {
@@ -242,11 +262,16 @@ struct matmul {
   static void multiply_row(const product& work) {
     constexpr std::size_t most = std::min(streamed_panels, tile_rows<Isa>(panel_vectors));
     const std::size_t tiles = divide_up(work.panels.count, most);
+    const std::size_t panel_bytes = work.weights.panel_bytes();
+    const std::size_t step = panel_bytes / work.weights.groups / Kernel::steps_per_group;
     for (std::size_t index = 0; index < tiles; ++index) {
       const index_range part = even_part(work.panels.count, tiles, index);
+      const std::size_t first = work.panels.first + part.first;
       with_constant<most>(part.count, [&](auto panels) {
-        run<Kernel, 1, panels() * panel_vectors>(work, {.panel = work.panels.first + part.first},
-                                                 {{0, work.weights.groups}}, no_lookahead{});
+        run<Kernel, 1, panels() * panel_vectors>(
+            work, {.panel = first}, {{0, work.weights.groups}},
+            stream_lookahead<panels()>{work.weights.data + (first * panel_bytes), panel_bytes,
+                                       step});
       });
     }
   }

@@ -19,6 +19,7 @@
 ///   multiply_add          a * b + c
 ///   dot_pairs, narrow     with bf16 operands: sum + two products a lane; rounding to bf16
 ///   load_quads, dot_quads sum + four int8 products a lane
+///   dot_row_quads         optional: the same, for inputs that meet many weights in a row
 ///   signed_weights        whether `load_quads` removes the zero point
 ///   int8_rows             rows of an int8 tile
 namespace troupe::engine::cpu {

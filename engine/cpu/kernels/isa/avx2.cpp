@@ -29,6 +29,11 @@ struct avx2 : vector_types<8> {
     const __m256i pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), signed_inputs);
     return sums + __builtin_bit_cast(ints, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   }
+
+  /// With the sides exchanged, one row takes the magnitude only of its inputs, and only once.
+  static ints dot_row_quads(ints sums, ints row, __m256i columns) {
+    return dot_quads(sums, __builtin_bit_cast(ints, columns), __builtin_bit_cast(__m256i, row));
+  }
 };
 
 } // namespace
