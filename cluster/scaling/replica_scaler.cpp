@@ -64,7 +64,7 @@ std::string explain(const scale_decision& decision, const scale_terms& terms) {
 
 replica_scaler::replica_scaler(std::uint32_t count, load_record earlier)
     : count_(count), calendar_(std::move(earlier)) {
-  needs_.add(count, second_);
+  adopted_.add(count, second_);
 }
 
 std::optional<scale_decision> replica_scaler::step(const demand_sample& sample,
@@ -98,7 +98,7 @@ std::optional<scale_decision> replica_scaler::react(bool is_active, const scale_
 
 void replica_scaler::adopt(std::uint32_t count) {
   if (std::exchange(count_, count) < count) {
-    needs_.add(count, second_);
+    adopted_.add(count, second_);
   }
 }
 
@@ -144,6 +144,7 @@ std::optional<scale_decision> replica_scaler::decide(double backlog_load,
   const std::int64_t forgotten = second_ - std::llround(terms.calm_seconds);
   lasting_loads_.forget_until(forgotten);
   needs_.forget_until(forgotten);
+  adopted_.forget_until(forgotten);
 
   const double lasting = lasting_loads_.value();
   margin_.observe(load, second_);
@@ -152,7 +153,8 @@ std::optional<scale_decision> replica_scaler::decide(double backlog_load,
       std::clamp(margin_.for_load(lasting), (lasting / planned_utilization) - lasting, lasting);
   inputs_ = {load + backlog_load, usual, spare, forecast(terms.start_seconds)};
 
-  const double needed = replicas_for(std::max(lasting + spare, needs_.value()));
+  const double kept = std::min<double>(adopted_.value(), count_);
+  const double needed = replicas_for(std::max({lasting + spare, needs_.value(), kept}));
   const double wanted = std::max(needed, replicas_for(inputs_.forecast));
   if (wanted < count_) {
     return change_to(wanted, wanted == 0 ? scale_cause::idle : scale_cause::calm, terms, inputs_);

@@ -92,6 +92,8 @@ private:
   /// Over the calm time: loads that are likely to last, and counts that were needed outright.
   recent_high lasting_loads_;
   recent_high needs_;
+  /// Counts that it did not choose. They put a fall off, but are no reason to rise again.
+  recent_high adopted_;
   rise_margin margin_;
   load_calendar calendar_;
   scale_inputs inputs_;

@@ -70,7 +70,9 @@ class SteadyLoad:
         self.changed = []
         self._finished = [0] * clients
         self._stopping = threading.Event()
-        self._threads = [threading.Thread(target=self._run, args=(n,)) for n in range(clients)]
+        self._threads = [
+            threading.Thread(target=self._run, args=(n,), daemon=True) for n in range(clients)
+        ]
 
     def __enter__(self):
         for thread in self._threads:

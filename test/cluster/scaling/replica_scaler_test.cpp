@@ -52,6 +52,16 @@ TEST_CASE("a steady load gets replicas that are 85% busy, and keeps them") {
   CHECK(chat.decisions.empty());
 }
 
+TEST_CASE("a count that another scaler has set is kept for a while, but never brought back") {
+  scaled_endpoint chat;
+  chat.scaler.adopt(4);
+  CHECK(chat.hold(minute, 0.1) == 4);
+  chat.scaler.adopt(3);
+  CHECK(chat.hold(minute, 0.1) == 3);
+  CHECK(chat.decisions.empty());
+  CHECK(chat.hold(hour, 0.1) == 1);
+}
+
 TEST_CASE("a spike is answered within three seconds") {
   scaled_endpoint chat;
   chat.hold(10 * minute, 0.1);
