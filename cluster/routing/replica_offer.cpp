@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cluster/cost/prices.hpp"
+#include "cluster/routing/policies/catalog.hpp"
 
 namespace troupe::cluster {
 namespace {
@@ -15,12 +16,6 @@ constexpr double planned_share = 0.8;
 constexpr double least_wait_share = 0.25;
 /// A second spread over an answer matters less than one before its first token.
 constexpr double output_weight = 0.25;
-/// An owner keeps a key unless another replica is this much better: later requests of the key, from
-/// any ingress, will look there first.
-constexpr double session_discount = 0.8;
-constexpr double prefix_discount = 0.95;
-/// Of a job's prompt, the part that an outside engine is taken to have cached if it owns the key.
-constexpr double owner_prompt_share = 0.5;
 
 std::uint64_t whole_blocks(std::uint64_t tokens) {
   return (tokens + engine::block_tokens - 1) / engine::block_tokens;
@@ -47,18 +42,69 @@ replica_offer make_job_offer(const offer_terms& terms, route_target& target, boo
   const job_demand job{request.prompt.tokens, time.total(), is_guaranteed};
   const double wait = target.jobs().wait_seconds(job) + line_seconds(terms, target, job.seconds);
   const double score = wait + (job.seconds * (1 + target.jobs().occupancy(is_guaranteed)));
-  return {
+  return {.target = &target,
+          .owns_key = owns_key,
+          .demand = {.is_guaranteed = is_guaranteed,
+                     .priority = terms.workers_heed_priority ? request.priority : 0,
+                     .job = job},
+          .busy_seconds = job.seconds,
+          .wait_seconds = wait,
+          .prompt_seconds = time.prefill,
+          .allowed_wait_seconds = std::max(((planned_share - terms.margin) * due) - time.prefill,
+                                           least_wait_share * due),
+          .score = score};
+}
+
+replica_offer make_sequence_offer(const offer_terms& terms, route_target& target,
+                                  const prefix_match& match, bool owns_key,
+                                  std::span<const possible_sender> senders) {
+  const route_request& request = terms.request;
+  const std::uint64_t tokens = request.prompt.tokens;
+  const workload& work = target.work();
+  const double first_token = terms.targets.first_token_seconds;
+  replica_offer offer{
       .target = &target,
       .owns_key = owns_key,
-      .demand = {.is_guaranteed = is_guaranteed,
-                 .priority = terms.workers_heed_priority ? request.priority : 0,
-                 .job = job},
-      .busy_seconds = job.seconds,
-      .wait_seconds = wait,
-      .prompt_seconds = time.prefill,
-      .allowed_wait_seconds =
-          std::max(((planned_share - terms.margin) * due) - time.prefill, least_wait_share * due),
-      .score = owns_key ? session_discount * (score - (owner_prompt_share * time.prefill)) : score};
+      .cached_tokens = match.cached * engine::block_tokens,
+      .help = find_help(request, target, match, senders, planned_share * first_token, terms.now)};
+
+  const std::uint64_t helped = offer.help ? offer.help->tokens : offer.cached_tokens;
+  const token_work prompts = request.has_source ? token_work{} : prompts_of(request, helped);
+  const std::uint64_t listed = request.prompt.blocks.size();
+  const std::uint64_t private_blocks =
+      whole_blocks(tokens + request.other_tokens) - listed + request.sequences;
+  attempt_demand& demand = offer.demand = {
+      .sequences = request.sequences,
+      .context = tokens,
+      .output = expected_output(request),
+      .max_output = request.max_output - std::min(request.max_output, request.output_so_far),
+      .prompt_tokens = prompts.uncached_input,
+      .prompt_seconds = target.rates().of(prompts).prefill,
+      .new_blocks = listed - match.held + private_blocks,
+      .private_blocks = private_blocks,
+      .is_guaranteed = request.wishes.claim.is_guaranteed(),
+      .priority = terms.workers_heed_priority ? request.priority : 0};
+  offer.busy_seconds = demand.prompt_seconds + target.rates().of(outputs_of(request)).decode;
+
+  const double line = line_seconds(terms, target, offer.busy_seconds);
+  offer.wait_seconds =
+      work.holdups_for(demand, target.kv().held_blocks(), terms.now).seconds() + line;
+  offer.prompt_seconds = work.prompt_wall_seconds(demand) + (offer.help ? offer.help->seconds : 0);
+  offer.allowed_wait_seconds =
+      std::max(((planned_share - terms.margin) * first_token) - offer.prompt_seconds,
+               least_wait_share * first_token);
+
+  // A second copy of a prefix takes room in a cache, as a cached token does.
+  const double copying = cached_price_share * target.rates().uncached_input *
+                         static_cast<double>(helped - offer.cached_tokens);
+  const double likely = owns_key ? 1 - terms.owner_hit_share : 1;
+  const double streams = work.sequences(demand.is_guaranteed);
+  const double share = work.step_share(demand);
+  const double output = std::max(demand.output, 1U) *
+                        (work.step_seconds(demand.is_guaranteed) + share + (streams * share));
+  offer.score = offer.wait_seconds + (likely * (offer.prompt_seconds + copying)) +
+                (output_weight * ((likely * streams * demand.prompt_seconds) + output));
+  return offer;
 }
 
 } // namespace
@@ -133,61 +179,11 @@ token_work work_of(const route_request& request, std::uint64_t cached_tokens) {
 
 replica_offer make_offer(const offer_terms& terms, route_target& target, const prefix_match& match,
                          bool owns_key, std::span<const possible_sender> senders) {
-  const route_request& request = terms.request;
-  if (request.is_job) {
-    return make_job_offer(terms, target, owns_key);
-  }
-  const std::uint64_t tokens = request.prompt.tokens;
-  const workload& work = target.work();
-  const double first_token = terms.targets.first_token_seconds;
-  replica_offer offer{
-      .target = &target,
-      .owns_key = owns_key,
-      .cached_tokens = match.cached * engine::block_tokens,
-      .help = find_help(request, target, match, senders, planned_share * first_token, terms.now)};
-
-  const std::uint64_t helped = offer.help ? offer.help->tokens : offer.cached_tokens;
-  const token_work prompts = request.has_source ? token_work{} : prompts_of(request, helped);
-  const std::uint64_t listed = request.prompt.blocks.size();
-  const std::uint64_t private_blocks =
-      whole_blocks(tokens + request.other_tokens) - listed + request.sequences;
-  attempt_demand& demand = offer.demand = {
-      .sequences = request.sequences,
-      .context = tokens,
-      .output = expected_output(request),
-      .max_output = request.max_output - std::min(request.max_output, request.output_so_far),
-      .prompt_tokens = prompts.uncached_input,
-      .prompt_seconds = target.rates().of(prompts).prefill,
-      .new_blocks = listed - match.held + private_blocks,
-      .private_blocks = private_blocks,
-      .is_guaranteed = request.wishes.claim.is_guaranteed(),
-      .priority = terms.workers_heed_priority ? request.priority : 0};
-  offer.busy_seconds = demand.prompt_seconds + target.rates().of(outputs_of(request)).decode;
-
-  const double line = line_seconds(terms, target, offer.busy_seconds);
-  offer.wait_seconds =
-      work.holdups_for(demand, target.kv().held_blocks(), terms.now).seconds() + line;
-  offer.prompt_seconds = work.prompt_wall_seconds(demand) + (offer.help ? offer.help->seconds : 0);
-  offer.allowed_wait_seconds =
-      std::max(((planned_share - terms.margin) * first_token) - offer.prompt_seconds,
-               least_wait_share * first_token);
-
-  // A second copy of a prefix takes room in a cache, as a cached token does.
-  const double copying = cached_price_share * target.rates().uncached_input *
-                         static_cast<double>(helped - offer.cached_tokens);
-  const double likely = owns_key ? 1 - terms.owner_hit_share : 1;
-  const double streams = work.sequences(demand.is_guaranteed);
-  const double share = work.step_share(demand);
-  const double output = std::max(demand.output, 1U) *
-                        (work.step_seconds(demand.is_guaranteed) + share + (streams * share));
-  offer.score = offer.wait_seconds + (likely * (offer.prompt_seconds + copying)) +
-                (output_weight * ((likely * streams * demand.prompt_seconds) + output));
-  if (demand.is_guaranteed) {
-    // Among equals it takes the replica where it stops the fewest others.
-    offer.score *= 1 + (0.01 * work.sequences() / (1 + work.sequences()));
-  }
-  if (owns_key) {
-    offer.score *= request.wishes.claim.session.empty() ? prefix_discount : session_discount;
+  replica_offer offer = terms.request.is_job
+                            ? make_job_offer(terms, target, owns_key)
+                            : make_sequence_offer(terms, target, match, owns_key, senders);
+  for (score_policy* policy : score_policies) {
+    offer.score = policy(terms.request, offer);
   }
   return offer;
 }

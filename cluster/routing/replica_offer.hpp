@@ -67,7 +67,8 @@ token_work work_of(const route_request& request, std::uint64_t cached_tokens);
 ///
 /// That is its own time to the first token, and at the weight w the pause that its prompt gives
 /// each stream, its own output, and what that adds to theirs. A job's score is its wait and its
-/// own time, which counts up to double as the replica's slots fill.
+/// own time, which counts up to double as the replica's slots fill. Those in `policies/` then
+/// adjust either.
 replica_offer make_offer(const offer_terms& terms, route_target& target, const prefix_match& match,
                          bool owns_key, std::span<const possible_sender> senders);
 
