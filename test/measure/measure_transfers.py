@@ -27,7 +27,8 @@ draw = random.Random(1)
 
 @contextlib.contextmanager
 def running_node():
-    common = {"model": SMOLLM2, "resources": {"cpus": 1}}
+    # Guessed tokens would come several to a step, and each step is one event.
+    common = {"model": SMOLLM2, "resources": {"cpus": 1}, "env": {"TROUPE_SPECULATION": "off"}}
     endpoints = [
         common | {"name": "split", "prefill": 1, "decode": 1},
         common | {"name": "whole", "replicas": 2},
