@@ -91,8 +91,9 @@ bool office::start_next(const outlook& known) {
   if (enrol_live_nodes(next, view) || derives_pools(next, view)) {
     begin({std::move(next)});
   } else if (!proposals_.empty()) {
-    take_up(std::move(proposals_.front()), view);
+    proposal change = std::move(proposals_.front());
     proposals_.pop_front();
+    take_up(std::move(change), view);
   } else if (auto steps = judge_rollouts(next, known); !steps.empty()) {
     begin({.state = std::move(next), .events = std::move(steps)});
   } else if (auto events = adopt_measurements(next, view);

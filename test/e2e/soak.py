@@ -151,7 +151,7 @@ class Soak:
         self.settle()
 
     def check_round(self):
-        """A leak goes with its worker, so the end of the run would be too late to see it."""
+        """A leak goes with its worker, so it shows only in those that outlast a round."""
         assert not self.clients.faults, self.clients.faults[:10]
         assert not self.operator.losses
         for node in self.cluster:

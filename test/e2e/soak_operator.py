@@ -41,7 +41,9 @@ class Operator:
         """A state that has lost a change numbers the next as it did that one."""
         reply = node.admin(method, path, body)
         if reply.status >= 300:
-            assert reply.status in (409, 503), reply.body
+            # A node may still list what another has just deleted.
+            is_gone = method == "DELETE" and reply.status == 404
+            assert is_gone or reply.status in (409, 503), reply.body
             return False
         outcome = reply.json()
         if outcome["version"] < self.version + bool(outcome["changes"]):
@@ -59,7 +61,8 @@ class Operator:
 
     def _make_or_delete(self, node, things, serial):
         known = self.is_there[things]
-        there = [name for name, is_there in known.items() if is_there]
+        # With those whose last change is in doubt, which would otherwise pile up.
+        there = [each["name"] for each in node.list(things) if each["name"].startswith("guest-")]
         is_made = len(there) < MOST_GUESTS[things]
         name = f"guest-{serial}" if is_made else there[0]
         body = self.guest_endpoint if is_made and things == "endpoints" else None
