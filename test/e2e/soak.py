@@ -24,7 +24,8 @@ DISK_BYTES = 512 << 20
 KEPT_REQUESTS = 20_000
 KEPT_REQUEST_BYTES = 2500
 SPARE_MEMORY_BYTES = 16 << 20
-DESCRIPTORS_OF_A_WORKER = 3
+# A socket, two pipes and an event.
+DESCRIPTORS_OF_A_WORKER = 4
 SMALL = {"resources": {"cpus": 1, "memory": "512MiB"}}
 
 

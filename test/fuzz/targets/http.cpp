@@ -47,7 +47,7 @@ std::vector<std::string> http_seeds() {
   return {
       "\7GET /v1/models/a%2Fb?x=1 HTTP/1.0\r\nHost: h\r\nConnection: keep-alive\r\n\r\n",
       "\77GET / HTTP/1.1\r\nHost: h\r\ntracestate: a=b,c=d\r\n"
-      "traceparent: 00-0123456789abcdef0123456789abcdef-0123456789abcdef-01\r\n\r\n",
+      "traceparent: 00-0123456789abcdef0123456789abcdef-0123456789abcdef-01\r\n\r\n"s,
       "\40POST / HTTP/1.1\r\nHost: h\r\nContent-Type: text/csv; charset=utf-16le\r\n"
       "Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n2;x=y\r\na\0\r\n0\r\n\r\n"s,
       "\0POST / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"s,
