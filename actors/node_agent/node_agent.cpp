@@ -13,6 +13,7 @@
 #include "cluster/health/slow_judge.hpp"
 #include "cluster/health/suspicion_cap.hpp"
 #include "cluster/replicas/restart_backoff.hpp"
+#include "cluster/replicas/worker_fate.hpp"
 
 namespace troupe::actors {
 
@@ -90,7 +91,7 @@ public:
 
   void handle(const stop_worker& order) {
     if (const worker* child = find_serving(order.replica)) {
-      tell_manager(*child, cluster::worker_leaving{child->slowness.has_value()});
+      tell_manager(*child, cluster::worker_leaving{child->fate.is_suspect()});
       self_->send(child->link, drain_link{stop_limit});
     }
   }
@@ -157,17 +158,16 @@ public:
   void handle(const process_exited& notice) {
     worker& child = workers_.at(notice.replica);
     const std::optional<std::string> overrun = child.process->overrun();
-    const bool is_own_doing = notice.end.is_own_doing || overrun;
-    condemn(child, {.error = overrun.value_or("its worker " + notice.end.how),
-                    .cause = is_own_doing ? end_cause::crashed : end_cause::stopped});
+    if (child.fate.follow({notice.end.how, notice.end.is_own_doing, overrun})) {
+      take_down(child);
+    }
     if (overrun) {
       record(child, "replica_out_of_memory", "is killed", *overrun);
-      // It may have reported first that its child has died, which says less.
-      child.verdict->error = *overrun;
     }
+    const cluster::worker_ended& why = child.fate.verdict();
     child.record->log->append(
-        fmt::format("[worker {} ended: {}]\n", child.process->pid(), child.verdict->error));
-    forget(child, *child.verdict);
+        fmt::format("[worker {} ended: {}]\n", child.process->pid(), why.error));
+    forget(child, why);
   }
 
   void handle(const watcher_due& tick) {
@@ -179,7 +179,7 @@ public:
 
   void handle_down(const caf::down_msg& down) {
     for (auto& [replica, child] : workers_) {
-      if (child.verdict) {
+      if (child.fate.is_settled()) {
         continue;
       }
       if (child.link.address() == down.source) {
@@ -205,10 +205,7 @@ private:
     std::vector<engine::gpu_grant> gpus;
     bool has_arrived = false;
     bool has_link_ended = false;
-    /// Why it is being drained on suspicion.
-    std::optional<std::string> slowness;
-    /// The first reason for its end, which says more than the signal that then ends the process.
-    std::optional<cluster::worker_ended> verdict;
+    cluster::worker_fate fate;
   };
 
   [[nodiscard]] cluster::time_point now() const { return self_->clock().now(); }
@@ -225,7 +222,7 @@ private:
   /// Null if the replica has no worker, or one whose end is settled.
   worker* find_serving(const cluster::replica_id& replica) {
     const auto found = workers_.find(replica);
-    return found == workers_.end() || found->second.verdict ? nullptr : &found->second;
+    return found == workers_.end() || found->second.fate.is_settled() ? nullptr : &found->second;
   }
 
   /// Likewise, and null if the message is from the actors of an earlier worker.
@@ -292,7 +289,7 @@ private:
 
   void act_on(const cluster::slow_verdict& verdict) {
     worker* child = find_serving(verdict.replica);
-    if (child == nullptr || child->slowness) {
+    if (child == nullptr || child->fate.is_suspect()) {
       return;
     }
     if (verdict.is_chronic) {
@@ -300,21 +297,22 @@ private:
              verdict.reason);
     } else if (!cap_.try_drain(identity_of(*child))) {
       slow_judge_.drained(child->replica);
-      child->slowness = verdict.reason;
+      child->fate.suspect(verdict.reason);
       record(*child, "replica_slow", "is drained", verdict.reason);
       tell_manager(*child, cluster::worker_leaving{.is_suspect = true});
       self_->send(child->link, drain_link{slow_drain_limit});
     }
   }
 
-  /// Streams move on at once, since a process that is stuck in a driver may take long to die.
   void condemn(worker& child, cluster::worker_ended why) {
-    if (child.verdict) {
-      return;
+    if (child.fate.condemn(std::move(why))) {
+      take_down(child);
     }
-    if (child.slowness && why.cause == end_cause::stopped) {
-      why.error = *child.slowness;
-    }
+  }
+
+  /// Streams move on at once, since a process that is stuck in a driver may take long to die.
+  void take_down(worker& child) {
+    const cluster::worker_ended& why = child.fate.verdict();
     child.has_link_ended = true;
     dismantle(child);
     if (child.has_arrived) {
@@ -323,7 +321,6 @@ private:
     if (why.is_device_fault && settings_.gpus && !child.gpus.empty()) {
       settings_.gpus->send(gpu_faulted{child.gpus.front().uuid, why.error});
     }
-    child.verdict = std::move(why);
   }
 
   static void dismantle(const worker& child) {

@@ -1,0 +1,28 @@
+#include "cluster/replicas/worker_fate.hpp"
+
+#include <utility>
+
+namespace troupe::cluster {
+
+bool worker_fate::condemn(worker_ended why) {
+  if (verdict_) {
+    return false;
+  }
+  if (slowness_ && why.cause == end_cause::stopped) {
+    why.error = *slowness_;
+  }
+  verdict_ = std::move(why);
+  return true;
+}
+
+bool worker_fate::follow(const worker_exit& exit) {
+  if (verdict_ && exit.overrun) {
+    // It may have reported first that its child has died, which says less.
+    verdict_->error = *exit.overrun;
+  }
+  const bool has_crashed = exit.is_own_doing || exit.overrun;
+  return condemn({.error = exit.overrun.value_or("its worker " + exit.how),
+                  .cause = has_crashed ? end_cause::crashed : end_cause::stopped});
+}
+
+} // namespace troupe::cluster
