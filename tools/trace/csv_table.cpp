@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "config/words.hpp"
 #include "tools/trace/timestamp.hpp"
 #include "transport/console/status_line.hpp"
 
@@ -74,8 +75,9 @@ bool csv_table::advance() {
       continue;
     }
     if (row_.size() <= std::ranges::max(positions_) || row_.size() > width_) {
-      lines_.reject_line(fmt::format("'{}' has {} values, but the header has {} columns",
-                                     transport::printable(lines_.line(), 60), row_.size(), width_));
+      lines_.reject_line(
+          fmt::format("'{}' has {}, but the header has {}", transport::printable(lines_.line(), 60),
+                      config::counted(row_.size(), "value"), config::counted(width_, "column")));
     }
     // Files that were joined repeat their header.
     if (plain_name(field(0)) != plain_name(columns_[0])) {

@@ -77,6 +77,7 @@ TEST_CASE("a bad trace is refused with its line and value") {
       {header + time + "\"1,234\",5", "ContextTokens is '1,234'"},
       {header + time + "1,234,5", "has 4 values, but the header has 3"},
       {header + time + "5", "has 2 values"},
+      {header + "x", "has 1 value, but the header has 3 columns"},
       {header + time + "5,-1", "GeneratedTokens is '-1'"},
       {header + time + "99999999999,1", "up to 16777216"},
       {header + "01/02/2024 10:00:00,1,1", "TIMESTAMP is '01/02/2024 10:00:00'"},
