@@ -66,6 +66,15 @@ def test_bad_images_are_refused(resnet, images, words):
     assert (reply.status, words in reply.json()["message"]) == (400, True), reply.body
 
 
+@pytest.mark.parametrize(
+    ("body", "kind", "words"),
+    [(b"", "image/jpeg", "is empty"), (b"II*\0\xff", "Image/TIFF", "not a JPEG, PNG, WebP or GIF")],
+)
+def test_a_body_that_is_no_image_is_blamed_and_not_its_type(resnet, body, kind, words):
+    reply = resnet.post("/invocations", body, {"Content-Type": kind})
+    assert (reply.status, words in reply.json()["message"]) == (415, True), reply.body
+
+
 def test_an_unknown_processor_is_refused_before_any_export(tmp_path):
     real = Path(try_to_load_from_cache(RESNET, "config.json")).parent
     shutil.copy(real / "config.json", tmp_path)

@@ -9,19 +9,34 @@ namespace troupe::actors {
 
 namespace mlflow = transport::mlflow;
 
+namespace {
+
+bool names_an_image(std::string_view content_type) {
+  constexpr std::string_view kind = "image/";
+  return transport::http::equals_ignoring_case(content_type.substr(0, kind.size()), kind);
+}
+
+} // namespace
+
 void invoke(const route_context& context, call& incoming) {
   const std::shared_ptr<const served_endpoint> endpoint =
       incoming.name.empty() ? context.directory.find_default(incoming.scope)
                             : context.directory.find(incoming.name, incoming.scope);
   const engine::signature& signature = admit_tensors(incoming, *endpoint);
   transport::http::request& request = incoming.request;
+  const std::string_view content_type = request.find_header("content-type").value_or("");
+  const bool takes_images = std::holds_alternative<engine::image_classifier>(endpoint->reader);
   mlflow::decoded_scoring decoded;
-  if (std::holds_alternative<engine::image_classifier>(endpoint->reader) &&
-      has_image_body(request)) {
+  if (takes_images && has_image_body(request)) {
     decoded.request.inputs.emplace_back().strings.push_back(std::move(request.body));
+  } else if (takes_images && names_an_image(content_type)) {
+    throw transport::http::protocol_error(
+        transport::http::status::unsupported_media_type,
+        request.body.empty()
+            ? "The body is empty, but its Content-Type announces an image."
+            : "The body is not a JPEG, PNG, WebP or GIF file; convert it to one of those.");
   } else {
-    decoded = mlflow::decode_scoring(std::move(request.body),
-                                     request.find_header("content-type").value_or(""), signature);
+    decoded = mlflow::decode_scoring(std::move(request.body), content_type, signature);
   }
   start_typed(context, incoming, endpoint, std::move(decoded.request),
               [is_bare = decoded.is_bare](const engine::prediction& answer) {
