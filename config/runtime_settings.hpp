@@ -43,8 +43,7 @@ constexpr std::string_view to_string(runtime_kind kind) {
 /// Those that users may write.
 inline constexpr auto runtime_names = [] {
   std::array<std::string_view, all_runtime_names.size() - 1> names{};
-  std::remove_copy(all_runtime_names.begin(), all_runtime_names.end(), names.begin(), // NOLINT
-                   to_string(runtime_kind::media));
+  std::ranges::remove_copy(all_runtime_names, names.begin(), to_string(runtime_kind::media));
   return names;
 }();
 
