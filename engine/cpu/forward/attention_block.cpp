@@ -47,6 +47,7 @@ void attention_block::project(std::size_t layer, std::span<const step_row> rows,
 
   queries_ = query_buffer_.fit(rows.size(), model_.shape.heads * model_.head_width);
   const matrix_rows run{&matrix, {0, rows.size()}};
+  cpu_.expect(weights.attention_output);
   cpu_.multiply_then({&run, 1}, input, model_.head_width,
                      [&](index_range block, std::size_t head, float_rows values) {
                        for (std::size_t row = 0; row < block.count; ++row) {
@@ -100,6 +101,7 @@ void attention_block::attend(std::size_t layer, std::span<const step_row> rows,
     cpu_.kernels.encode({mixed_[row], 0}, input, {row, 1}, {0, matrix.groups});
   });
   const matrix_rows run{&matrix, {0, rows.size()}};
+  cpu_.expect(model_.layers[layer].after_attention());
   cpu_.multiply_add({&run, 1}, input, residual);
 }
 

@@ -50,6 +50,9 @@ public:
     });
   }
 
+  /// The product after the next one is likely to be with `weights`.
+  void expect(const packed_matrix& weights) { threads.expect({weights.data, weights.bytes()}); }
+
   /// Sets `output`, which has a row for each row of `input`.
   void multiply(std::span<const matrix_rows> runs, activations input, float_rows output);
 

@@ -19,7 +19,10 @@ void feed_forward_block::add_to(std::size_t layer, std::size_t rows, float_rows 
       weights.feed_forward_norm, rows, [&](auto row) { return residual[row]; }, input);
   const matrix_rows expanding{&block.expand, {0, rows}};
   const matrix_rows contracting{&block.contract, {0, rows}};
-  cpu_.multiply_add({&contracting, 1}, expand({&expanding, 1}, input), target);
+  cpu_.expect(block.contract);
+  const activations expanded = expand({&expanding, 1}, input);
+  cpu_.expect(model_.after_layer(layer));
+  cpu_.multiply_add({&contracting, 1}, expanded, target);
 }
 
 activations feed_forward_block::expand(std::span<const matrix_rows> runs, activations input) {

@@ -84,7 +84,7 @@ bool forward_pass::run(const step_batch& batch, const interruption& should_stop)
 }
 
 float_rows forward_pass::logits(index_range readouts) {
-  const packed_matrix& matrix = model_.output ? *model_.output : model_.token_embedding;
+  const packed_matrix& matrix = model_.to_logits();
   const activations input = final_input_.fit(matrix.format, readouts.count, matrix.groups);
   const float_rows outliers = outlier_values_.fit(readouts.count, max_outlier_channels);
   cpu_.for_each_row(readouts.count, model_.hidden_width, [&](std::size_t row, float_rows scratch) {

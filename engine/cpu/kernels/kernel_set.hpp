@@ -35,7 +35,7 @@ struct product {
 /// The inputs of this many rows stay in the L2 cache while the weights stream past.
 inline constexpr std::size_t block_rows = 144;
 
-/// A product of one row is fastest with this many panels, which are then read side by side.
+/// A product of one row needs this many panels to be fast, since it reads them side by side.
 inline constexpr std::size_t streamed_panels = 3;
 
 struct normalization {

@@ -30,11 +30,9 @@ struct lookahead {
 };
 
 /// For one row, which reads `panels` side by side and each weight only once. The hardware foresees
-/// most of those reads, and a longer lead is slower than none.
-template <std::size_t panels>
+/// most of those reads, so the lead is short, or 0 for none at all.
+template <std::size_t panels, std::size_t lead_bytes>
 struct stream_lookahead {
-  static constexpr std::size_t lead_bytes = 512;
-
   const std::byte* reading = nullptr;
   std::size_t panel_bytes = 0;
   /// About two cache lines.
@@ -42,7 +40,7 @@ struct stream_lookahead {
 
   [[gnu::always_inline]] void advance() {
 #pragma GCC unroll 4
-    for (std::size_t panel = 0; panel < panels; ++panel) {
+    for (std::size_t panel = 0; panel < (lead_bytes > 0 ? panels : 0); ++panel) {
       __builtin_prefetch(reading + (panel * panel_bytes) + lead_bytes);
       __builtin_prefetch(reading + (panel * panel_bytes) + lead_bytes + cache_line_bytes);
     }
@@ -257,10 +255,13 @@ struct matmul {
     }
   }
 
+  /// As many as a gated activation takes at once. More outrun the hardware's prefetcher.
+  static constexpr std::size_t most_streams = 4;
+
   /// One row waits only for memory, and a core gets more from several streams than from one.
   template <class Kernel>
   static void multiply_row(const product& work) {
-    constexpr std::size_t most = std::min(streamed_panels, tile_rows<Isa>(panel_vectors));
+    constexpr std::size_t most = std::min(most_streams, tile_rows<Isa>(panel_vectors));
     const std::size_t tiles = divide_up(work.panels.count, most);
     const std::size_t panel_bytes = work.weights.panel_bytes();
     const std::size_t step = panel_bytes / work.weights.groups / Kernel::steps_per_group;
@@ -270,8 +271,8 @@ struct matmul {
       with_constant<most>(part.count, [&](auto panels) {
         run<Kernel, 1, panels() * panel_vectors>(
             work, {.panel = first}, {{0, work.weights.groups}},
-            stream_lookahead<panels()>{work.weights.data + (first * panel_bytes), panel_bytes,
-                                       step});
+            stream_lookahead<panels(), Isa::row_lead_bytes>{
+                work.weights.data + (first * panel_bytes), panel_bytes, step});
       });
     }
   }

@@ -22,6 +22,7 @@
 ///   dot_row_quads         optional: the same, for inputs that meet many weights in a row
 ///   signed_weights        whether `load_quads` removes the zero point
 ///   int8_rows             rows of an int8 tile
+///   row_lead_bytes        how far a product of one row prefetches ahead of its reads
 namespace troupe::engine::cpu {
 
 template <std::size_t count>

@@ -25,10 +25,12 @@ void relax() {
 
 /// Returns whether `ready` came true within `yield_time`.
 template <class Condition>
-bool poll(const Condition& ready) {
-  if (ready()) {
-    return true;
-  }
+bool poll(read_ahead& ahead, const Condition& ready) {
+  do {
+    if (ready()) {
+      return true;
+    }
+  } while (ahead.advance());
   const steady::time_point start = steady::now();
   while (!ready()) {
     const steady::duration waited = steady::now() - start;
@@ -73,7 +75,8 @@ void thread_pool::run(std::size_t tasks, loop body) {
     wake_ups_.notify_all();
   }
   drain(0);
-  while (!poll([&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+  while (
+      !poll(shares_[0].ahead, [&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
   }
 }
 
@@ -96,6 +99,8 @@ void thread_pool::drain(std::size_t thread) {
     }
   }
   if (finished > 0) {
+    const index_range part = even_part(expected_.size(), size(), thread);
+    shares_[thread].ahead.aim(expected_.subspan(part.first, part.count));
     unfinished_.fetch_sub(finished, std::memory_order_release);
   }
 }
@@ -107,7 +112,7 @@ void thread_pool::serve(std::size_t thread) {
     return tasks.next < tasks.end || stopping_.load(std::memory_order_relaxed);
   };
   while (!stopping_) {
-    if (poll(has_work)) {
+    if (poll(shares_[thread].ahead, has_work)) {
       drain(thread);
       continue;
     }

@@ -3,10 +3,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <thread>
 #include <vector>
 
 #include "engine/cpu/kernels/layout.hpp"
+#include "engine/cpu/system/read_ahead.hpp"
 
 namespace troupe::engine::cpu {
 
@@ -15,7 +17,7 @@ namespace troupe::engine::cpu {
 /// Each thread starts on its own contiguous share of a loop, which keeps its reads sequential, and
 /// then takes tasks from the others. A loop ends when its tasks are done, not when every thread has
 /// turned up, so a thread that has lost its core delays at most the task that it holds. Between
-/// loops a thread spins, then yields, then sleeps.
+/// loops a thread reads ahead, then spins, then yields, then sleeps.
 class thread_pool {
 public:
   /// The caller of `for_each` counts as one of the threads.
@@ -38,6 +40,10 @@ public:
                 }});
   }
 
+  /// Names memory that a later loop will read in even shares. From the next loop on, a thread that
+  /// has to wait fetches the start of its share meanwhile. It is only a hint.
+  void expect(std::span<const std::byte> memory) { expected_ = memory; }
+
 private:
   struct loop {
     const void* context = nullptr;
@@ -51,6 +57,8 @@ private:
 
   struct alignas(2 * cache_line_bytes) share {
     std::atomic<unclaimed> tasks;
+    /// Its own thread's alone.
+    alignas(cache_line_bytes) read_ahead ahead;
   };
 
   void run(std::size_t tasks, loop body);
@@ -58,8 +66,9 @@ private:
   void serve(std::size_t thread);
 
   std::vector<share> shares_;
-  /// Read only by a thread that holds one of its tasks, which keeps it from changing.
+  /// Read only by a thread that holds a task, which keeps them from changing.
   alignas(2 * cache_line_bytes) loop loop_;
+  std::span<const std::byte> expected_;
   std::atomic<std::size_t> unfinished_ = 0;
   alignas(2 * cache_line_bytes) std::atomic<std::uint32_t> sleepers_ = 0;
   std::atomic<std::uint32_t> wake_ups_ = 0;

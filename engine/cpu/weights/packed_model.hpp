@@ -27,6 +27,10 @@ struct packed_layer {
   normalization feed_forward_norm;
   std::optional<packed_matrix> router;
   std::vector<packed_feed_forward> feed_forward;
+
+  [[nodiscard]] const packed_matrix& after_attention() const {
+    return router ? *router : feed_forward.front().expand;
+  }
 };
 
 /// A model as the kernels read it. It owns its norms and biases; the matrices are views.
@@ -47,6 +51,14 @@ struct packed_model {
   std::optional<packed_matrix> output;
   std::vector<outlier_channel> outliers;
   std::vector<std::vector<float>> vectors;
+
+  [[nodiscard]] const packed_matrix& to_logits() const {
+    return output ? *output : token_embedding;
+  }
+
+  [[nodiscard]] const packed_matrix& after_layer(std::size_t layer) const {
+    return layer + 1 < layers.size() ? layers[layer + 1].projection : to_logits();
+  }
 };
 
 /// Fills in all of `model` but the outliers and the matrices' data, and returns the plan that makes

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <span>
 #include <vector>
 
 #include <catch2/catch.hpp>
@@ -14,7 +15,9 @@ TEST_CASE("every task of every loop runs once, and its writes are seen afterward
   bool each_once = true;
   std::atomic<bool> shared_a_thread = false;
   std::vector<std::atomic<bool>> inside(threads.size());
+  const std::vector<std::byte> memory(100'000);
   for (std::size_t loop = 0; loop < 2000; ++loop) {
+    threads.expect(std::span(memory).subspan(loop % 7, loop % 3 * 40'001));
     std::vector<int> runs(loop % 23);
     threads.for_each(runs.size(), [&](std::size_t task, std::size_t thread) {
       if (inside.at(thread).exchange(true)) {

@@ -10,6 +10,7 @@ struct avx2 : vector_types<8> {
   using operand = float;
   static constexpr std::size_t registers = 16;
   static constexpr std::size_t int8_rows = 4;
+  static constexpr std::size_t row_lead_bytes = 512;
   static constexpr bool signed_weights = true;
 
   /// In assembly because GCC 12 moves a tile's sums between registers, and then runs out of them.

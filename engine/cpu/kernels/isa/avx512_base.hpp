@@ -15,6 +15,8 @@ template <class Isa>
 struct avx512_base : vector_types<16> { // NOLINT(bugprone-crtp-*): none is ever constructed.
   static constexpr std::size_t registers = 32;
   static constexpr std::size_t int8_rows = 6;
+  /// A prefetch costs a Zen 5 about 6% of its decode.
+  static constexpr std::size_t row_lead_bytes = 0;
   static constexpr bool signed_weights = false;
 
   static floats multiply_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }

@@ -13,6 +13,7 @@ struct portable : vector_types<4> {
   using operand = float;
   using shorts = std::int16_t __attribute__((vector_size(16)));
   static constexpr std::size_t int8_rows = 4;
+  static constexpr std::size_t row_lead_bytes = 512;
   static constexpr bool signed_weights = true;
 
 #ifdef __aarch64__
