@@ -68,7 +68,12 @@ def test_bad_images_are_refused(resnet, images, words):
 
 @pytest.mark.parametrize(
     ("body", "kind", "words"),
-    [(b"", "image/jpeg", "is empty"), (b"II*\0\xff", "Image/TIFF", "not a JPEG, PNG, WebP or GIF")],
+    [
+        (b"", "image/jpeg", "is empty"),
+        (b"II*\0\xff", "Image/TIFF", "not a JPEG, PNG, WebP or GIF"),
+        (b"II*\0\xff", "application/octet-stream", "not a JPEG, PNG, WebP or GIF"),
+        (b"{}", "text/plain", 'neither "application/json" nor "text/csv"'),
+    ],
 )
 def test_a_body_that_is_no_image_is_blamed_and_not_its_type(resnet, body, kind, words):
     reply = resnet.post("/invocations", body, {"Content-Type": kind})

@@ -183,18 +183,35 @@ decoded_scoring decode_csv(std::string_view body, const engine::signature& model
   return {.request = type_frame(file.table(), model)};
 }
 
+std::string_view without_parameters(std::string_view content_type) {
+  return tensors::trimmed(content_type.substr(0, content_type.find(';')));
+}
+
+bool names_json(std::string_view type) {
+  return http::equals_ignoring_case(type, "application/json");
+}
+
+bool names_csv(std::string_view type) {
+  return http::equals_ignoring_case(type, "text/csv") ||
+         http::equals_ignoring_case(type, "application/csv") ||
+         http::equals_ignoring_case(type, "text/tab-separated-values");
+}
+
 } // namespace
+
+bool is_scoring_type(std::string_view content_type) {
+  const std::string_view type = without_parameters(content_type);
+  return names_json(type) || names_csv(type);
+}
 
 decoded_scoring decode_scoring(std::string body, std::string_view content_type,
                                const engine::signature& model) {
-  const std::string_view type = tensors::trimmed(content_type.substr(0, content_type.find(';')));
-  if (http::equals_ignoring_case(type, "application/json")) {
+  const std::string_view type = without_parameters(content_type);
+  if (names_json(type)) {
     return decode_json(std::move(body), model);
   }
-  for (const std::string_view name : {"text/csv", "application/csv", "text/tab-separated-values"}) {
-    if (http::equals_ignoring_case(type, name)) {
-      return decode_csv(body, model);
-    }
+  if (names_csv(type)) {
+    return decode_csv(body, model);
   }
   throw http::protocol_error(
       http::status::unsupported_media_type,

@@ -19,4 +19,7 @@ struct decoded_scoring {
 decoded_scoring decode_scoring(std::string body, std::string_view content_type,
                                const engine::signature& model);
 
+/// Whether `decode_scoring` reads bodies of this type.
+bool is_scoring_type(std::string_view content_type);
+
 } // namespace troupe::transport::mlflow

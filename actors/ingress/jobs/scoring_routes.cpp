@@ -9,15 +9,6 @@ namespace troupe::actors {
 
 namespace mlflow = transport::mlflow;
 
-namespace {
-
-bool names_an_image(std::string_view content_type) {
-  constexpr std::string_view kind = "image/";
-  return transport::http::equals_ignoring_case(content_type.substr(0, kind.size()), kind);
-}
-
-} // namespace
-
 void invoke(const route_context& context, call& incoming) {
   const std::shared_ptr<const served_endpoint> endpoint =
       incoming.name.empty() ? context.directory.find_default(incoming.scope)
@@ -29,12 +20,13 @@ void invoke(const route_context& context, call& incoming) {
   mlflow::decoded_scoring decoded;
   if (takes_images && has_image_body(request)) {
     decoded.request.inputs.emplace_back().strings.push_back(std::move(request.body));
-  } else if (takes_images && names_an_image(content_type)) {
+  } else if (takes_images && !mlflow::is_scoring_type(content_type)) {
     throw transport::http::protocol_error(
         transport::http::status::unsupported_media_type,
         request.body.empty()
-            ? "The body is empty, but its Content-Type announces an image."
-            : "The body is not a JPEG, PNG, WebP or GIF file; convert it to one of those.");
+            ? "The body is empty; send a JPEG, PNG, WebP or GIF file."
+            : "The body is not a JPEG, PNG, WebP or GIF file, and its Content-Type is neither "
+              R"("application/json" nor "text/csv".)");
   } else {
     decoded = mlflow::decode_scoring(std::move(request.body), content_type, signature);
   }
