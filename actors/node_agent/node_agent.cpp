@@ -158,7 +158,8 @@ public:
   void handle(const process_exited& notice) {
     worker& child = workers_.at(notice.replica);
     const std::optional<std::string> overrun = child.process->overrun();
-    if (child.fate.follow({notice.end.how, notice.end.is_own_doing, overrun})) {
+    if (child.fate.follow(
+            {.how = notice.end.how, .is_own_doing = notice.end.is_own_doing, .overrun = overrun})) {
       take_down(child);
     }
     if (overrun) {

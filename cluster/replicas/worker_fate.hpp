@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "cluster/types/replica_event.hpp"
 
@@ -31,8 +32,8 @@ public:
   [[nodiscard]] bool is_suspect() const { return slowness_.has_value(); }
   [[nodiscard]] bool is_settled() const { return verdict_.has_value(); }
 
-  /// Throws unless it is settled.
-  [[nodiscard]] const worker_ended& verdict() const { return verdict_.value(); }
+  /// Only once it is settled.
+  [[nodiscard]] const worker_ended& verdict() const;
 
 private:
   std::optional<std::string> slowness_;
