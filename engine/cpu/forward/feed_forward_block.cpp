@@ -8,11 +8,11 @@ namespace troupe::engine::cpu {
 
 void feed_forward_block::add_to(std::size_t layer, std::size_t rows, float_rows residual,
                                 float_rows target) {
-  const packed_layer& weights = model_.layers[layer];
   if (const std::optional<expert_routing>& routing = model_.shape.layers[layer].routing) {
-    add_experts(weights, *routing, rows, residual, target);
+    add_experts(layer, *routing, rows, residual, target);
     return;
   }
+  const packed_layer& weights = model_.layers[layer];
   const packed_feed_forward& block = weights.feed_forward.front();
   const activations input = input_.fit(block.expand.format, rows, block.expand.groups);
   cpu_.normalize(
@@ -38,8 +38,9 @@ activations feed_forward_block::expand(std::span<const matrix_rows> runs, activa
   return expanded;
 }
 
-void feed_forward_block::add_experts(const packed_layer& weights, const expert_routing& routing,
+void feed_forward_block::add_experts(std::size_t layer, const expert_routing& routing,
                                      std::size_t rows, float_rows residual, float_rows target) {
+  const packed_layer& weights = model_.layers[layer];
   const normalization& norm = weights.feed_forward_norm;
   const packed_matrix& router = *weights.router;
   const activations router_input = input_.fit(router.format, rows, router.groups);
@@ -63,7 +64,9 @@ void feed_forward_block::add_experts(const packed_layer& weights, const expert_r
   cpu_.normalize(
       norm, visits_.size(), [&](auto row) { return residual[source_rows_[row]]; }, input);
   const float_rows outputs = expert_outputs_.fit(visits_.size(), norm.width);
-  cpu_.multiply(contracting_, expand(expanding_, input), outputs);
+  const activations expanded = expand(expanding_, input);
+  cpu_.expect(model_.after_layer(layer));
+  cpu_.multiply(contracting_, expanded, outputs);
 
   // Each row adds its experts in its own order, whatever other rows chose.
   cpu_.for_each_row(rows, norm.width, [&](std::size_t row, float_rows /*scratch*/) {

@@ -27,7 +27,7 @@ private:
     std::size_t sorted_row = 0;
   };
 
-  void add_experts(const packed_layer& weights, const expert_routing& routing, std::size_t rows,
+  void add_experts(std::size_t layer, const expert_routing& routing, std::size_t rows,
                    float_rows residual, float_rows target);
   static void choose_experts(const expert_routing& routing, float* logits, std::span<visit> chosen);
   void sort_visits(const packed_layer& weights, const expert_routing& routing);

@@ -35,7 +35,8 @@ struct product {
 /// The inputs of this many rows stay in the L2 cache while the weights stream past.
 inline constexpr std::size_t block_rows = 144;
 
-/// A product of one row needs this many panels to be fast, since it reads them side by side.
+/// One row's panels are dealt to threads in multiples of this, so that a kernel can read several
+/// side by side.
 inline constexpr std::size_t streamed_panels = 3;
 
 struct normalization {

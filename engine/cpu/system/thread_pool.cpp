@@ -75,8 +75,8 @@ void thread_pool::run(std::size_t tasks, loop body) {
     wake_ups_.notify_all();
   }
   drain(0);
-  while (
-      !poll(shares_[0].ahead, [&] { return unfinished_.load(std::memory_order_acquire) == 0; })) {
+  const auto is_done = [&] { return unfinished_.load(std::memory_order_acquire) == 0; };
+  while (!poll(shares_[0].ahead, is_done)) {
   }
 }
 

@@ -41,7 +41,9 @@ public:
   }
 
   /// Names memory that a later loop will read in even shares. From the next loop on, a thread that
-  /// has to wait fetches the start of its share meanwhile. It is only a hint.
+  /// has to wait fetches the start of its share meanwhile. Shares are counted in bytes here, so
+  /// they miss by up to a task where the loop's do not divide evenly. The memory is only
+  /// prefetched, and may be freed at any time.
   void expect(std::span<const std::byte> memory) { expected_ = memory; }
 
 private:
