@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import psutil
 from classic_models import classifier
 from cluster import three_controllers, tiny_endpoint
-from harness import freeze, tiny_model, wait_until
+from harness import SANITIZED, freeze, tiny_model, wait_until
 from namespaces import HostedCluster
 from small_disk import small_disk
 from soak_clients import TENANTS, Clients, questions
@@ -200,7 +200,9 @@ class Soak:
         def back_to_baseline():
             now = self.holdings()
             is_back = now.descriptors <= before.descriptors and now.processes <= before.processes
-            return now if is_back and now.memory_bytes <= most_bytes else None
+            # A sanitizer holds on to what is freed, so the size says nothing of the node.
+            is_small = SANITIZED or now.memory_bytes <= most_bytes
+            return now if is_back and is_small else None
 
         print(f"before: {before}; now: {self.holdings()}")
         return before, wait_until(back_to_baseline, f"node a holds no more than {before}")
