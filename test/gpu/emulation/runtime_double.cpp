@@ -10,6 +10,7 @@
 
 #include "engine/cuda/driver/status.hpp"
 #include "test/gpu/emulation/emulated_gpu.hpp"
+#include "test/gpu/emulation/fair_mutex.hpp"
 #include "test/gpu/emulation/grid.hpp"
 
 // Only the compiler that sanitizes has the header of these, and the linter is another.
@@ -51,10 +52,10 @@ struct region {
 };
 
 using regions = std::map<std::byte*, region, std::less<>>;
-using turn = std::scoped_lock<std::recursive_mutex>;
+using turn = std::scoped_lock<fair_mutex>;
 
 /// Guards all of the emulation.
-std::recursive_mutex one_thread;
+fair_mutex one_thread;
 regions gpu_regions;
 regions pinned_regions;
 thread_local int captures = 0;
@@ -101,13 +102,22 @@ cudaError_t run_until(cudaStream_t stream, std::size_t finished, pinned_memory p
   const auto is_guarded = [&](const region& place) {
     return place.stream == stream && pinned == pinned_memory::is_guarded;
   };
-  set_reachable(gpu_regions, true, is_own);
-  set_reachable(pinned_regions, false, is_guarded);
-  for (; stream->finished < finished && stream->queued.front()(); ++stream->finished) {
+  const auto set_running = [&](bool is_running) {
+    set_reachable(gpu_regions, is_running, is_own);
+    set_reachable(pinned_regions, !is_running, is_guarded);
+  };
+  set_running(true);
+  while (stream->finished < finished && stream->queued.front()()) {
     stream->queued.pop_front();
+    ++stream->finished;
+    // A step takes seconds here, and a real one would not hold up a transfer's stream.
+    if (one_thread.is_wanted()) {
+      set_running(false);
+      one_thread.give_way();
+      set_running(true);
+    }
   }
-  set_reachable(gpu_regions, false, is_own);
-  set_reachable(pinned_regions, true, is_guarded);
+  set_running(false);
   return stream->finished < finished ? cudaErrorNotReady : cudaSuccess;
 }
 
